@@ -20,7 +20,7 @@ set_source_files_properties(serve/assets.c PROPERTIES
 add_library(gpuline-core STATIC ${core_sources})
 target_include_directories(gpuline-core SYSTEM PRIVATE ${XXHASH_INCLUDE_DIRS})
 # The C++ runtime is there for __cxa_demangle alone.
-target_link_libraries(gpuline-core PUBLIC PkgConfig::LIBRARIES -l:libstdc++.so.6 m)
+target_link_libraries(gpuline-core PUBLIC PkgConfig::LIBRARIES Threads::Threads -l:libstdc++.so.6 m)
 if(GPULINE_SANITIZE)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
   target_compile_options(gpuline-core PUBLIC ${sanitizers} -O1)

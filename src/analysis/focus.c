@@ -19,9 +19,8 @@ static void count_operation(void *context, const struct span *span)
     ((struct gap_search *)context)->operations++;
 }
 
-static void weigh_gap(void *context, struct time_range piece, const struct running *running)
+static void weigh_gap(struct gap_search *search, struct time_range piece, const struct running *running)
 {
-    struct gap_search *search = context;
     if (running_total(running) == 0 &&
         piece.to_ns - piece.from_ns > search->longest.to_ns - search->longest.from_ns) {
         search->longest = piece;
@@ -36,7 +35,12 @@ static bool cut_longest_gap(struct store *store, struct focus *focus)
     for (uint32_t track = 0; track < store->catalog.tracks.count; track++)
         if (store->catalog.tracks.items[track].type == TRACK_STREAM)
             span_cursor_add_track(operations, track);
-    query_sweep(operations, focus->range, &(struct sweep_visitor){&search, weigh_gap, count_operation});
+    struct sweep sweep = sweep_open(operations, focus->range);
+    sweep.on_operation = count_operation;
+    sweep.context = &search;
+    for (struct time_range piece; sweep_next(&sweep, &piece);)
+        weigh_gap(&search, piece, &sweep.running);
+    sweep_close(&sweep);
 
     int64_t gap_ns = search.longest.to_ns - search.longest.from_ns;
     uint64_t after = search.operations - search.operations_before,

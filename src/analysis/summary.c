@@ -83,21 +83,20 @@ static void visit_operation(void *context, const struct span *span)
     progress_step("summing", pass->done++, pass->total);
 }
 
-static void visit_piece(void *context, struct time_range piece, const struct running *running)
-{
-    struct pass *pass = context;
-    count_piece(pass->device, piece.to_ns - piece.from_ns, running);
-    count_piece(pass->all, piece.to_ns - piece.from_ns, running);
-}
-
 static void sum_devices(struct store *store, struct pass *pass, struct summary *summary)
 {
     uint32_t *order = query_device_order(&store->catalog);
     for (size_t i = 0; i < store->catalog.devices.count; i++) {
         struct device_summary device = {.device = order[i]};
         pass->device = &device.totals;
-        query_sweep_device(store, device.device, pass->range,
-                           &(struct sweep_visitor){pass, visit_piece, visit_operation});
+        struct sweep sweep = sweep_open_device(store, device.device, pass->range);
+        sweep.on_operation = visit_operation;
+        sweep.context = pass;
+        for (struct time_range piece; sweep_next(&sweep, &piece);) {
+            count_piece(pass->device, piece.to_ns - piece.from_ns, &sweep.running);
+            count_piece(pass->all, piece.to_ns - piece.from_ns, &sweep.running);
+        }
+        sweep_close(&sweep);
         if (gpu_operations(&device.totals))
             *ARRAY_PUSH(summary->devices) = device;
     }

@@ -21,16 +21,10 @@ static bool choose_format(const struct options *options, int *format, struct err
             error_set(error, ERROR_USAGE, "--json and --format %s disagree", names[*format]));
 }
 
-static bool compile_name(const char *pattern, regex_t *regex, struct selection *selection, struct error *error)
+static bool read_name(const char *pattern, struct selection *selection, struct error *error)
 {
-    int status = pattern ? regcomp(regex, pattern, REG_EXTENDED | REG_NOSUB) : 0;
-    if (status != 0) {
-        char cause[128];
-        regerror(status, regex, cause, sizeof cause);
-        return error_set(error, ERROR_USAGE, "--name %s: %s", pattern, cause);
-    }
-    selection->name = pattern ? regex : NULL;
-    return true;
+    return !pattern || selection_set_name(selection, pattern, false, error) ||
+           error_prefix(error, "--name %s", pattern);
 }
 
 static int run(const struct options *options, struct error *error)
@@ -38,13 +32,11 @@ static int run(const struct options *options, struct error *error)
     struct reading reading;
     struct terminal terminal;
     struct selection selection = {.kinds = KINDS_SPANS};
-    regex_t regex;
     int format;
     if (reading_prepare(&reading, options, error) &&
         console_terminal(options, STDOUT_FILENO, &terminal, error) && choose_format(options, &format, error) &&
         option_set(options, OPTION_KIND, kind_names, KIND_COUNT, &selection.kinds, error) &&
-        compile_name(options->values[OPTION_NAME], &regex, &selection, error) &&
-        reading_open(&reading, error)) {
+        read_name(options->values[OPTION_NAME], &selection, error) && reading_open(&reading, error)) {
         struct writer writer = reading_stdout();
         selection.range = reading.range;
         if (format == FORMAT_TABLE)
@@ -55,8 +47,7 @@ static int run(const struct options *options, struct error *error)
                                                                                 &selection, reading.absolute);
         reading_close_stdout(&writer, error);
     }
-    if (selection.name)
-        regfree(&regex);
+    selection_free(&selection);
     reading_close(&reading);
     return EXIT_FINE;
 }

@@ -31,6 +31,7 @@ void import_adopt_catalog(struct sink *sink, const struct catalog *from, uint32_
         const struct process *process = &from->processes.items[i];
         catalog_add_process(to, sources + process->source, slice_of(process->pid), slice_of(process->name));
         to->processes.items[processes + i].rank = process->rank;
+        string_replace(&to->processes.items[processes + i].host, xstrdup(process->host));
     }
     for (size_t i = 0; i < from->devices.count; i++) {
         const struct device *device = &from->devices.items[i];

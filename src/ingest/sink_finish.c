@@ -8,6 +8,7 @@
 #include "ingest/packed_event.h"
 #include "ingest/pairing.h"
 #include "ingest/placement.h"
+#include "query/activity.h"
 #include "store/catalog_block.h"
 #include "store/pyramid.h"
 
@@ -178,6 +179,16 @@ static void write_scratch(struct sink *sink, enum block_type type)
     block_write(&sink->writer, (struct block_label){.type = type}, buffer_slice(&sink->scratch));
 }
 
+static void write_tiles(struct sink *sink)
+{
+    struct store *written = store_open_unfinished(&sink->writer, sink->budget_bytes);
+    if (!written)
+        return;
+    pyramid_write(&sink->writer, written);
+    activity_write_tiles(&sink->writer, written);
+    store_close(written);
+}
+
 static void write_store(struct sink *sink)
 {
     pairing_drain(sink->pairs, sink, last_time_on_track);
@@ -199,7 +210,7 @@ static void write_store(struct sink *sink)
     linking_write(link_ends, &sink->writer, sink_share(sink, SHARE_SPANS), sink_notes(sink), &sink->failure);
     release(&link_ends);
     notes_add(sink_notes(sink), "loose-flow", unbound_points, LOOSE_FLOW_MESSAGE);
-    pyramid_write(&sink->writer);
+    write_tiles(sink);
 
     sink->scratch.size = 0;
     notes_encode(sink_notes(sink), &sink->scratch);

@@ -17,6 +17,8 @@ void catalog_free(struct catalog *catalog)
 {
     FREE_ALL(catalog->sources, name, format);
     FREE_ALL(catalog->properties, key, json);
+    for (size_t i = 0; i < catalog->processes.count; i++)
+        free(catalog->processes.items[i].host);
     FREE_ALL(catalog->processes, pid, name);
     FREE_ALL(catalog->devices, name, model);
     FREE_ALL(catalog->tracks, tid, name);
@@ -35,7 +37,8 @@ uint32_t catalog_add_source(struct catalog *catalog, struct slice name, struct s
 
 uint32_t catalog_add_process(struct catalog *catalog, uint32_t source, struct slice pid, struct slice name)
 {
-    *ARRAY_PUSH(catalog->processes) = (struct process){source, NO_RANK, slice_dup(pid), slice_dup(name)};
+    *ARRAY_PUSH(catalog->processes) =
+        (struct process){source, NO_RANK, slice_dup(pid), slice_dup(name), xstrdup("")};
     return (uint32_t)catalog->processes.count - 1;
 }
 
@@ -90,6 +93,14 @@ bool catalog_has_times(const struct catalog *catalog)
             return true;
     }
     return catalog->tracks.count == 0;
+}
+
+bool catalog_has_several_hosts(const struct catalog *catalog)
+{
+    for (size_t i = 1; i < catalog->processes.count; i++)
+        if (strcmp(catalog->processes.items[i].host, catalog->processes.items[0].host) != 0)
+            return true;
+    return false;
 }
 
 /* Without its folders, unless that would make two files alike. */

@@ -24,6 +24,7 @@ struct process {
     int32_t rank;
     char *pid; /* text, since trace files put names there too */
     char *name;
+    char *host; /* empty if unknown */
 };
 
 struct device {
@@ -87,6 +88,14 @@ void catalog_forget_last_source(struct catalog *catalog);
 
 /* Whether events have real start times, as opposed to durations alone. */
 bool catalog_has_times(const struct catalog *catalog);
+
+/* A device is on the host of the processes that use it. */
+static inline const char *track_host(const struct catalog *catalog, const struct track *track)
+{
+    return catalog->processes.items[track->process].host;
+}
+
+bool catalog_has_several_hosts(const struct catalog *catalog);
 
 /* Names that tell items apart in this trace: with the rank or the file, when there are several. */
 void catalog_label_device(const struct catalog *catalog, uint32_t device, struct buffer *out);

@@ -38,31 +38,46 @@ static void spread(struct bin_row *row, const struct bin *bin, int64_t start_ns,
     }
 }
 
-void query_lane_bins(struct store *store, const struct lane *lane, struct bin_row *row)
+void query_tiled_bins(struct store *store, const struct tiled_series *series, struct bin_row *rows)
 {
-    memset(row->bins, 0, row->count * sizeof *row->bins);
-    unsigned level = MIN_OF(level_for(row), tile_top_level(lane->end_ns));
-    int64_t from_ns = MAX_OF(row->range.from_ns, lane->start_ns),
-            last_ns = MIN_OF(row->range.to_ns - 1, lane->end_ns);
+    for (size_t k = 0; k < series->count; k++)
+        memset(rows[k].bins, 0, rows[k].count * sizeof *rows[k].bins);
+    unsigned level = MIN_OF(level_for(rows), tile_top_level(series->end_ns));
+    int64_t from_ns = MAX_OF(rows->range.from_ns, series->start_ns),
+            last_ns = MIN_OF(rows->range.to_ns - 1, series->end_ns);
     if (from_ns > last_ns)
         return;
     uint64_t first = (uint64_t)from_ns >> (level + TILE_SHIFT),
              last = (uint64_t)last_ns >> (level + TILE_SHIFT);
 
-    /* Stretches between stored tiles are read span by span. */
     int64_t unread_ns = from_ns;
     for (uint64_t index = first; index <= last; index++) {
         struct time_range covered = tile_range(level, index);
-        const struct bin *stored = store_tile(store, lane, level, index);
-        if (!stored)
+        if (!store_tile(store, series->first_lane, level, index))
             continue;
-        for (size_t i = 0; i < TILE_BINS; i++)
-            if (!bin_is_empty(&stored[i]))
-                spread(row, &stored[i], covered.from_ns + (int64_t)(i << level), INT64_C(1) << level);
-        pyramid_bin_spans(store, lane, (struct time_range){unread_ns, covered.from_ns}, row);
+        for (size_t k = 0; k < series->count; k++) {
+            const struct bin *stored = store_tile(store, series->first_lane + k, level, index);
+            for (size_t i = 0; stored && i < TILE_BINS; i++)
+                if (!bin_is_empty(&stored[i]))
+                    spread(&rows[k], &stored[i], covered.from_ns + (int64_t)(i << level), INT64_C(1) << level);
+        }
+        if (unread_ns < covered.from_ns)
+            series->compute(store, series->context, (struct time_range){unread_ns, covered.from_ns}, rows);
         unread_ns = covered.to_ns;
     }
-    pyramid_bin_spans(store, lane, (struct time_range){unread_ns, row->range.to_ns}, row);
+    if (unread_ns < rows->range.to_ns)
+        series->compute(store, series->context, (struct time_range){unread_ns, rows->range.to_ns}, rows);
+}
+
+static void bin_lane(struct store *store, const void *lane, struct time_range clip, struct bin_row *row)
+{
+    pyramid_bin_spans(store, lane, clip, row);
+}
+
+void query_lane_bins(struct store *store, const struct lane *lane, struct bin_row *row)
+{
+    query_tiled_bins(store, &(struct tiled_series){lane->key, 1, lane->start_ns, lane->end_ns, bin_lane, lane},
+                     row);
 }
 
 static void bin_union(struct store *store, uint32_t track, uint32_t kinds, struct bin_row *row)

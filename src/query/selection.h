@@ -7,24 +7,36 @@
 struct selection {
     struct time_range range;
     uint32_t kinds;
-    const regex_t *name; /* or NULL */
+    regex_t *name; /* owned, or NULL */
     int64_t least_ns;
     const char *argument; /* "key" or "key=value"; or NULL */
 };
 
+/* `pattern` is an extended regular expression, to be found anywhere in a name. */
+bool selection_set_name(struct selection *selection, const char *pattern, bool ignore_case,
+                        struct error *error);
+void selection_free(struct selection *selection);
+
 #define MATCH_MEMO_SIZE 4096
 
-struct selection_cursor {
+/* Tests spans against all of a selection but its range. */
+struct matcher {
     struct store *store;
-    struct selection selection;
-    struct span_cursor *spans;
+    const struct selection *selection;
     struct buffer text, args;
     uint64_t memo[MATCH_MEMO_SIZE]; /* (string id + 1) * 2 + whether it matched */
 };
 
+struct matcher *matcher_new(struct store *store, const struct selection *selection);
+void matcher_free(struct matcher *matcher);
+bool matcher_accepts(struct matcher *matcher, const struct found_span *found);
+
+struct selection_cursor {
+    struct matcher *matcher;
+    struct span_cursor *spans;
+};
+
+/* The selection must outlive it. */
 struct selection_cursor *selection_open(struct store *store, const struct selection *selection);
 void selection_close(struct selection_cursor *cursor);
 const struct found_span *selection_next(struct selection_cursor *cursor);
-
-/* By all but the range. */
-bool selection_matches(struct selection_cursor *cursor, const struct found_span *found);

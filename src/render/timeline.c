@@ -6,9 +6,10 @@
 
 #include "analysis/focus.h"
 #include "base/decimal.h"
+#include "query/activity.h"
 #include "query/bins.h"
 #include "query/rows.h"
-#include "query/sweep.h"
+#include "query/spans.h"
 
 /* A thread's cell shows its API calls instead of the regions around them once they fill this part of it. */
 #define CALLS_SHOWN_DIVISOR 10
@@ -140,7 +141,7 @@ int64_t timeline_cells(const struct timeline *timeline, const struct timeline_ro
     struct bin_row all = {timeline->range, count, xcalloc(2 * count, sizeof(struct bin))};
     struct bin_row calls = {timeline->range, count, all.bins + count};
     if (row->type == ROW_OVERLAP)
-        query_device_bins(timeline->store, row->index, NULL, &all);
+        query_overlap_bins(timeline->store, row->index, &all);
     else
         query_track_bins(timeline->store, row->index, KINDS_ALL, &all);
     if (row->type == ROW_TRACK && timeline->store->catalog.tracks.items[row->index].type == TRACK_THREAD)

@@ -5,15 +5,16 @@
 #include "base/decimal.h"
 #include "codec/quote.h"
 #include "export/fields.h"
+#include "query/activity.h"
 #include "query/bins.h"
-#include "query/sweep.h"
+#include "query/spans.h"
 
 static void put_row(struct buffer *out, const struct timeline *timeline, const struct timeline_row *row,
                     struct bin_row *bins)
 {
     const char *type = "overlap";
     if (row->type == ROW_OVERLAP) {
-        query_device_bins(timeline->store, row->index, NULL, bins);
+        query_overlap_bins(timeline->store, row->index, bins);
     } else {
         query_track_bins(timeline->store, row->index, KINDS_ALL, bins);
         type = track_type_names[timeline->store->catalog.tracks.items[row->index].type];

@@ -11,8 +11,9 @@
 #include "base/text.h"
 #include "codec/quote.h"
 #include "export/fields.h"
+#include "query/activity.h"
 #include "query/bins.h"
-#include "query/sweep.h"
+#include "query/spans.h"
 
 #define MARGIN 16
 #define LABEL_WIDTH 190
@@ -194,7 +195,7 @@ static void put_row(struct picture *picture, const struct timeline_row *row, con
         return;
     }
     if (row->type == ROW_OVERLAP) {
-        query_device_bins(timeline->store, row->index, NULL, &picture->pixels);
+        query_overlap_bins(timeline->store, row->index, &picture->pixels);
         put_bars(picture, (struct band){top, OTHER_LANE_HEIGHT}, LOOK_OVERLAP);
     } else {
         query_track_bins(timeline->store, row->index, KINDS_ALL, &picture->pixels);

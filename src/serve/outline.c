@@ -24,6 +24,7 @@ static void put_track(struct buffer *out, struct store *store, uint32_t id, bool
         struct buffer label = {0};
         catalog_label_group(&store->catalog, track, &label);
         json_put_string(out, "group", buffer_slice(&label));
+        json_put_string(out, "host", slice_of(track_host(&store->catalog, track)));
         buffer_free(&label);
     }
     size_t count;

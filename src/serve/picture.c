@@ -7,8 +7,8 @@
 #include "base/dictionary.h"
 #include "codec/quote.h"
 #include "export/fields.h"
+#include "query/activity.h"
 #include "query/bins.h"
-#include "query/sweep.h"
 #include "render/palette.h"
 #include "serve/request.h"
 
@@ -16,15 +16,14 @@
 #define LANES_MAX 256
 #define LABEL_MAX_BYTES 200
 #define FULL_SHARE 1000
-/* Searches and overlap read spans, not tiles; past this many in one request, the answer says so instead. */
-#define SCANNED_SPANS_MAX 2000000
-#define SWEPT_OPERATIONS_MAX 100000
+/* A search reads spans, not tiles. Past this many, a picture leaves the rest of its lanes to answer_matches. */
+#define SCANNED_SPANS_MAX 500000
 
 struct picture {
     struct store *store;
     struct buffer *out;
     struct bin_row row;
-    struct selection_cursor *search; /* or NULL */
+    struct matcher *search; /* or NULL */
     uint64_t scan_allowance;
     bool search_is_partial;
     struct dictionary label_numbers;
@@ -73,30 +72,36 @@ static void put_spans(struct picture *picture, const struct lane *lane)
         const struct span *span = &found->span;
         int64_t numbers[] = {span->start_ns, span->end_ns, look_of(span->kind, span->direction, span->flags),
                              label_of(picture, span->name),
-                             !picture->search || selection_matches(picture->search, found)};
+                             !picture->search || matcher_accepts(picture->search, found)};
         put_numbers(picture->out, numbers, COUNT_OF(numbers));
     }
     span_cursor_free(cursor);
 }
 
-static void find_matches(struct picture *picture, const struct lane *lane, uint64_t count, bool *matches)
+/* A bin needs one match, so the rest of its spans are passed over unread. */
+static void find_matches(struct matcher *search, const struct lane *lane, const struct bin_row *row,
+                         bool *matches)
 {
-    const struct bin_row *row = &picture->row;
-    if (count > picture->scan_allowance) {
-        picture->search_is_partial = true;
-        return;
+    struct found_span found = {.ref = {lane->key, store_lane_seek(search->store, lane, row->range.from_ns)}};
+    struct span *block = xmalloc(BLOCK_SPANS_MAX * sizeof *block); /* as matching turns the cache over */
+    const struct span *spans;
+    int64_t lit_until_ns = row->range.from_ns - 1;
+    for (size_t count; (count = store_lane_spans(search->store, lane, &found.ref.index, &spans)) &&
+                       spans->start_ns < row->range.to_ns;) {
+        memcpy(block, spans, count * sizeof *block);
+        for (size_t i = 0; i < count && block[i].start_ns < row->range.to_ns; i++, found.ref.index++) {
+            found.span = block[i];
+            if (found.span.end_ns < lit_until_ns || !matcher_accepts(search, &found))
+                continue;
+            int64_t first_ns = MAX_OF(found.span.start_ns, row->range.from_ns);
+            size_t last = bin_row_index(row, MAX_OF(first_ns, MIN_OF(found.span.end_ns, row->range.to_ns) - 1));
+            for (size_t bin = bin_row_index(row, first_ns); bin <= last; bin++)
+                matches[bin] = true;
+            lit_until_ns = bin_row_edge(row, last + 1);
+        }
+        found.ref.index = MAX_OF(found.ref.index, store_lane_seek(search->store, lane, lit_until_ns));
     }
-    picture->scan_allowance -= count;
-    struct span_cursor *cursor = open_lane(picture, lane);
-    for (const struct found_span *found; (found = span_cursor_next(cursor));) {
-        if (!selection_matches(picture->search, found))
-            continue;
-        int64_t first_ns = MAX_OF(found->span.start_ns, row->range.from_ns);
-        int64_t last_ns = MAX_OF(first_ns, MIN_OF(found->span.end_ns, row->range.to_ns) - 1);
-        for (size_t i = bin_row_index(row, first_ns), last = bin_row_index(row, last_ns); i <= last; i++)
-            matches[i] = true;
-    }
-    span_cursor_free(cursor);
+    free(block);
 }
 
 static int64_t busy_share(const struct bin_row *row, size_t index)
@@ -109,8 +114,13 @@ static int64_t busy_share(const struct bin_row *row, size_t index)
 static void put_bins(struct picture *picture, const struct lane *lane, uint64_t count)
 {
     bool matches[BINS_MAX] = {0};
-    if (picture->search)
-        find_matches(picture, lane, count, matches);
+    if (picture->search && count > picture->scan_allowance) {
+        picture->search_is_partial = true;
+        buffer_put_string(picture->out, "\"unsearched\":true,");
+    } else if (picture->search) {
+        picture->scan_allowance -= count;
+        find_matches(picture->search, lane, &picture->row, matches);
+    }
     query_lane_bins(picture->store, lane, &picture->row);
     buffer_put_string(picture->out, "\"bins\":[");
     for (size_t i = 0; i < picture->row.count; i++) {
@@ -191,7 +201,7 @@ void answer_lanes(struct request *request)
                               .row = read_row(request),
                               .scan_allowance = SCANNED_SPANS_MAX};
     if (selection->name || selection->argument || selection->least_ns || selection->kinds != KINDS_SPANS)
-        picture.search = selection_open(request->store, selection);
+        picture.search = matcher_new(request->store, selection);
     buffer_put_string(picture.out, "{\"lanes\":[");
     struct slice names = slice_of(request_text(request, "lanes"));
     for (size_t count = 0; names.size && !error_is_set(&request->error); count++) {
@@ -205,20 +215,27 @@ void answer_lanes(struct request *request)
     buffer_printf(picture.out, "],\"search_is_partial\":%s", picture.search_is_partial ? "true" : "false");
     put_labels(&picture);
     buffer_put_char(picture.out, '}');
-    selection_close(picture.search);
+    matcher_free(picture.search);
     dictionary_free(&picture.label_numbers);
     free(picture.labels.items);
     free(picture.row.bins);
 }
 
-static uint64_t count_operations(struct store *store, uint32_t device, struct time_range range)
+void answer_matches(struct request *request)
 {
-    uint64_t count = 0;
-    for (uint32_t i = 0; i < store->catalog.tracks.count; i++)
-        if (store->catalog.tracks.items[i].device == device &&
-            store->catalog.tracks.items[i].type == TRACK_STREAM)
-            count += query_track_count(store, i, range);
-    return count;
+    const struct lane *lane = request_lane(request, slice_of(request_text(request, "lane")));
+    if (!lane || !request_read_selection(request))
+        return;
+    struct bin_row row = read_row(request);
+    struct matcher *search = matcher_new(request->store, &request->selection);
+    bool matches[BINS_MAX] = {0};
+    find_matches(search, lane, &row, matches);
+    buffer_put_string(&request->writer->text, "{\"matches\":[");
+    for (size_t i = 0; i < row.count; i++)
+        put_numbers(&request->writer->text, &(int64_t){matches[i]}, 1);
+    buffer_put_string(&request->writer->text, "]}");
+    matcher_free(search);
+    free(row.bins);
 }
 
 static void put_shares(struct buffer *out, const char *opening, const struct bin_row *row)
@@ -234,16 +251,11 @@ void answer_device(struct request *request)
     int64_t device = request_number(request, "device", 0, (int64_t)request->store->catalog.devices.count - 1);
     if (!request_read_selection(request))
         return;
-    struct time_range range = request->selection.range;
-    if (count_operations(request->store, (uint32_t)device, range) > SWEPT_OPERATIONS_MAX) {
-        buffer_put_string(out, "null");
-        return;
-    }
-    struct bin_row busy = read_row(request), overlap = read_row(request);
-    query_device_bins(request->store, (uint32_t)device, &busy, &overlap);
-    put_shares(out, "{\"busy\":[", &busy);
-    put_shares(out, "],\"overlap\":[", &overlap);
+    struct bin_row rows[ACTIVITY_COUNT] = {read_row(request), read_row(request)};
+    query_activity_bins(request->store, (uint32_t)device, rows);
+    put_shares(out, "{\"busy\":[", &rows[ACTIVITY_BUSY]);
+    put_shares(out, "],\"overlap\":[", &rows[ACTIVITY_OVERLAP]);
     buffer_put_string(out, "]}");
-    free(busy.bins);
-    free(overlap.bins);
+    for (size_t i = 0; i < ACTIVITY_COUNT; i++)
+        free(rows[i].bins);
 }

@@ -26,18 +26,10 @@ int64_t request_number(struct request *request, const char *name, int64_t least,
 
 static void read_pattern(struct request *request, const char *pattern)
 {
-    if (strlen(pattern) > PATTERN_MAX_BYTES) {
+    if (strlen(pattern) > PATTERN_MAX_BYTES)
         error_set(&request->error, ERROR_USAGE, "a search may have at most %d bytes", PATTERN_MAX_BYTES);
-        return;
-    }
-    int status = regcomp(&request->regex, pattern, REG_EXTENDED | REG_NOSUB | REG_ICASE);
-    if (status == 0) {
-        request->selection.name = &request->regex;
-        return;
-    }
-    char cause[128];
-    regerror(status, &request->regex, cause, sizeof cause);
-    error_set(&request->error, ERROR_USAGE, "the search is not a regular expression: %s", cause);
+    else if (!selection_set_name(&request->selection, pattern, true, &request->error))
+        error_prefix(&request->error, "the search is not a regular expression");
 }
 
 bool request_read_selection(struct request *request)

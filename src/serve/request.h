@@ -10,7 +10,6 @@ struct request {
     struct writer *writer; /* only a download may be drained */
     struct error error;    /* once set, it is the answer */
     struct selection selection;
-    regex_t regex;
 };
 
 /* "" if absent. */
@@ -33,6 +32,7 @@ void put_outline(struct buffer *out, struct store *store, struct time_range firs
 
 void answer_trace(struct request *request);
 void answer_lanes(struct request *request);
+void answer_matches(struct request *request);
 void answer_device(struct request *request);
 void answer_span(struct request *request);
 void answer_list(struct request *request);

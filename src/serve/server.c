@@ -20,20 +20,22 @@
 static const struct route {
     const char *path, *type;
     void (*answer)(struct request *request);
+    enum server_queue queue;
     bool is_download; /* it may be large, so it goes through a temporary file */
 } routes[] = {
-    {"", "text/html; charset=utf-8", answer_page, false},
-    {"viewer.js", "text/javascript", answer_script, false},
-    {"viewer.css", "text/css", answer_style, false},
-    {"api/trace", JSON, answer_trace, false},
-    {"api/lanes", JSON, answer_lanes, false},
-    {"api/device", JSON, answer_device, false},
-    {"api/span", JSON, answer_span, false},
-    {"api/list", JSON, answer_list, false},
-    {"api/durations", JSON, answer_durations, false},
-    {"api/summary", JSON, answer_summary, false},
-    {"spans.csv", "text/csv; charset=utf-8", answer_csv, true},
-    {"timeline.svg", "image/svg+xml", answer_svg, true},
+    {"", "text/html; charset=utf-8", answer_page},
+    {"viewer.js", "text/javascript", answer_script},
+    {"viewer.css", "text/css", answer_style},
+    {"api/trace", JSON, answer_trace},
+    {"api/lanes", JSON, answer_lanes},
+    {"api/device", JSON, answer_device},
+    {"api/span", JSON, answer_span},
+    {"api/matches", JSON, answer_matches, QUEUE_SEARCH},
+    {"api/list", JSON, answer_list, QUEUE_SEARCH},
+    {"api/durations", JSON, answer_durations, QUEUE_FIGURES},
+    {"api/summary", JSON, answer_summary, QUEUE_FIGURES},
+    {"spans.csv", "text/csv; charset=utf-8", answer_csv, QUEUE_FIGURES, true},
+    {"timeline.svg", "image/svg+xml", answer_svg, QUEUE_FIGURES, true},
 };
 
 static enum MHD_Result send_response(struct MHD_Connection *connection, unsigned status, const char *type,
@@ -91,18 +93,25 @@ static const char *after_token(const struct server *server, const char *url)
     return differences ? NULL : url + size + 2;
 }
 
-static enum MHD_Result answer(const struct server *server, struct MHD_Connection *connection,
+static void answer_in_turn(struct server *server, const struct route *route, struct request *request)
+{
+    struct store **store = &server->queues[route->queue].store;
+    pthread_mutex_lock(&server->queues[route->queue].lock);
+    request->store = *store = *store ? *store : store_reopen(server->store, &request->error);
+    if (!error_is_set(&request->error))
+        route->answer(request);
+    pthread_mutex_unlock(&server->queues[route->queue].lock);
+    selection_free(&request->selection);
+}
+
+static enum MHD_Result answer(struct server *server, struct MHD_Connection *connection,
                               const struct route *route)
 {
-    struct request request = {
-        .store = server->store, .first_view = server->first_view, .connection = connection};
+    struct request request = {.first_view = server->first_view, .connection = connection};
     int fd = route->is_download ? scratch_open(&request.error) : -1;
     struct writer writer = writer_open(fd, false);
     request.writer = &writer;
-    if (!error_is_set(&request.error))
-        route->answer(&request);
-    if (request.selection.name)
-        regfree(&request.regex);
+    answer_in_turn(server, route, &request);
     if (fd >= 0 && !error_is_set(&request.error))
         writer_close(&writer, "a temporary file", &request.error);
 
@@ -173,9 +182,14 @@ bool server_listen(struct server *server, unsigned port, struct error *error)
 
 bool server_start(struct server *server, struct error *error)
 {
-    server->daemon = MHD_start_daemon(MHD_USE_AUTO_INTERNAL_THREAD, 0, NULL, NULL, on_request, server,
-                                      MHD_OPTION_LISTEN_SOCKET, server->socket, MHD_OPTION_CONNECTION_LIMIT,
-                                      CONNECTIONS_MAX, MHD_OPTION_CONNECTION_TIMEOUT, IDLE_LIMIT_SECONDS,
+    server->store->memory_bytes /= QUEUE_COUNT;
+    server->queues[QUEUE_PICTURE].store = server->store;
+    for (size_t i = 0; i < QUEUE_COUNT; i++)
+        pthread_mutex_init(&server->queues[i].lock, NULL);
+    server->daemon = MHD_start_daemon(MHD_USE_AUTO_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION, 0, NULL,
+                                      NULL, on_request, server, MHD_OPTION_LISTEN_SOCKET, server->socket,
+                                      MHD_OPTION_CONNECTION_LIMIT, CONNECTIONS_MAX,
+                                      MHD_OPTION_CONNECTION_TIMEOUT, IDLE_LIMIT_SECONDS,
                                       MHD_OPTION_CONNECTION_MEMORY_LIMIT, REQUEST_MAX_BYTES, MHD_OPTION_END);
     server->socket = -1; /* it is the library's now */
     return server->daemon || error_set(error, ERROR_OUTPUT, "cannot start the server: %s", strerror(errno));
@@ -185,6 +199,8 @@ void server_stop(struct server *server)
 {
     if (server->daemon)
         MHD_stop_daemon(server->daemon);
+    for (size_t i = QUEUE_PICTURE + 1; i < QUEUE_COUNT; i++)
+        store_close(server->queues[i].store);
     if (server->socket >= 0)
         close(server->socket);
 }

@@ -1,11 +1,25 @@
 /* Serves the viewer and one open trace on the loopback interface, to whoever has its URL. */
 #pragma once
+#include <pthread.h>
+
 #include "store/store.h"
 
 #define TOKEN_BYTES 16
 
+/* Each has a reader of the trace to itself, so that the picture never waits for a scan. */
+enum server_queue {
+    QUEUE_PICTURE,
+    QUEUE_SEARCH,
+    QUEUE_FIGURES,
+    QUEUE_COUNT,
+};
+
 struct server {
-    struct store *store; /* the server's thread alone uses it, from start to stop */
+    struct store *store; /* borrowed from start to stop */
+    struct {
+        pthread_mutex_t lock;
+        struct store *store; /* opened on first use */
+    } queues[QUEUE_COUNT];
     struct time_range first_view;
     unsigned port;
     int socket;

@@ -60,7 +60,7 @@ void answer_list(struct request *request)
             continue;
         if (listed == PAGE_SPANS || scanned++ == PAGE_SCANNED_MAX || out->size > PAGE_BYTES)
             break;
-        if (selection_matches(cursor, found)) {
+        if (matcher_accepts(cursor->matcher, found)) {
             buffer_put_string(out, listed++ ? "," : "");
             put_span_fields(out, request->store, found);
             buffer_put_char(out, '}');

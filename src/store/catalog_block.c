@@ -12,7 +12,8 @@ enum item_type {
     ITEM_DEVICE,
     ITEM_TRACK,
     ITEM_CLOCK,
-    ITEM_NOTE
+    ITEM_NOTE,
+    ITEM_HOST
 };
 
 void catalog_item_put(struct buffer *out, const struct catalog_item *item)
@@ -56,6 +57,8 @@ void catalog_encode(const struct catalog *catalog, struct buffer *out)
     for (size_t i = 0; i < catalog->processes.count; i++) {
         const struct process *process = &catalog->processes.items[i];
         PUT_ITEM(out, ITEM_PROCESS, process->pid, process->name, process->source, process->rank);
+        if (process->host[0])
+            PUT_ITEM(out, ITEM_HOST, process->host, "", (int64_t)i);
     }
     for (size_t i = 0; i < catalog->devices.count; i++) {
         const struct device *device = &catalog->devices.items[i];
@@ -99,6 +102,11 @@ static bool add_item(struct catalog *catalog, const struct catalog_item *item)
     case ITEM_CLOCK: catalog_add_clock(catalog, item->first, item->numbers[0]); return true;
     case ITEM_NOTE: add_note(&catalog->notes, item); return true;
     case ITEM_TRACK: return add_track(catalog, item);
+    case ITEM_HOST:
+        if ((uint64_t)item->numbers[0] >= catalog->processes.count)
+            return false;
+        string_replace(&catalog->processes.items[item->numbers[0]].host, slice_dup(item->first));
+        return true;
     case ITEM_PROPERTY: catalog_add_property(catalog, source, item->first, item->second); break;
     case ITEM_PROCESS:
         index = catalog_add_process(catalog, source, item->first, item->second);

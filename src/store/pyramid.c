@@ -1,7 +1,5 @@
 #include "store/pyramid.h"
 
-#include <errno.h>
-
 #include "base/progress.h"
 
 void pyramid_bin_spans(struct store *store, const struct lane *lane, struct time_range clip,
@@ -37,7 +35,6 @@ struct builder {
     struct block_writer *writer;
     struct store *store;
     const struct lane *lane;
-    struct buffer encoded;
 };
 
 static void build_tile(struct builder *builder, unsigned level, uint64_t index, struct bin *bins)
@@ -51,33 +48,21 @@ static void build_tile(struct builder *builder, unsigned level, uint64_t index, 
         struct bin finer[TILE_BINS];
         for (size_t half = 0; half < 2; half++) {
             build_tile(builder, level - 1, 2 * index + half, finer);
-            for (size_t i = 0; i < TILE_BINS; i++)
-                bin_merge(&bins[(half * TILE_BINS + i) / 2], &finer[i]);
+            tile_merge_half(bins, half, finer);
         }
     }
-    if (dense) {
-        builder->encoded.size = 0;
-        tile_encode(bins, &builder->encoded);
-        struct block_label label = {BLOCK_TILE, 1, builder->lane->key, tile_key(level, index), 0, 0};
-        block_write(builder->writer, label, buffer_slice(&builder->encoded));
-    }
+    if (dense)
+        tile_write(builder->writer, builder->lane->key, level, index, bins);
 }
 
-void pyramid_write(struct block_writer *writer)
+void pyramid_write(struct block_writer *writer, struct store *written)
 {
-    struct builder builder = {.writer = writer, .store = store_open_unfinished(writer)};
-    if (!builder.store) {
-        writer->failure = writer->failure ? writer->failure : EIO;
-        return;
-    }
-    for (size_t i = 0; i < builder.store->lanes.count; i++) {
+    for (size_t i = 0; i < written->lanes.count; i++) {
         struct bin bins[TILE_BINS];
-        builder.lane = &builder.store->lanes.items[i];
+        struct builder builder = {writer, written, &written->lanes.items[i]};
         if (builder.lane->block_count < TILE_MIN_BLOCKS)
             continue;
-        progress_report("indexing", builder.lane->first_block, builder.store->cache.directory.count);
+        progress_report("indexing", builder.lane->first_block, written->cache.directory.count);
         build_tile(&builder, tile_top_level(builder.lane->end_ns), 0, bins);
     }
-    buffer_free(&builder.encoded);
-    store_close(builder.store);
 }

@@ -7,4 +7,4 @@ void pyramid_bin_spans(struct store *store, const struct lane *lane, struct time
                        struct bin_row *row);
 
 /* Appends the tiles worth storing for every lane written so far, in one pass over the lanes that have any. */
-void pyramid_write(struct block_writer *writer);
+void pyramid_write(struct block_writer *writer, struct store *written);

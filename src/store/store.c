@@ -1,5 +1,6 @@
 #include "store/store.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -131,19 +132,31 @@ struct store *store_open(int fd, const char *name, size_t memory_bytes, struct e
     return store;
 }
 
-struct store *store_open_unfinished(struct block_writer *writer)
+struct store *store_reopen(const struct store *store, struct error *error)
+{
+    return store_open(fcntl(store->cache.reader.fd, F_DUPFD_CLOEXEC, 0), store->name, store->memory_bytes,
+                      error);
+}
+
+struct store *store_open_unfinished(struct block_writer *writer, size_t memory_bytes)
 {
     struct error error;
     block_writer_flush(writer);
     struct store *store =
-        writer->failure ? NULL : store_new(fcntl(writer->fd, F_DUPFD_CLOEXEC, 0), "", 0, &error);
-    if (!store)
-        return NULL;
-    for (size_t i = 0; i < writer->directory.count; i++)
-        if (writer->directory.items[i].label.type == BLOCK_SPANS)
+        writer->failure ? NULL : store_new(fcntl(writer->fd, F_DUPFD_CLOEXEC, 0), "", memory_bytes, &error);
+    for (size_t i = 0; store && i < writer->directory.count; i++) {
+        uint32_t type = writer->directory.items[i].label.type;
+        if (type == BLOCK_SPANS || type == BLOCK_CATALOG)
             *ARRAY_PUSH(store->cache.directory) = writer->directory.items[i];
-    directory_sort(&store->cache.directory);
-    index_lanes(store, SIZE_MAX);
+    }
+    if (store)
+        directory_sort(&store->cache.directory);
+    if (!store || !read_catalog(store, &error)) {
+        writer->failure = writer->failure ? writer->failure : EIO;
+        store_close(store);
+        return NULL;
+    }
+    index_lanes(store, store->catalog.tracks.count);
     cache_start(&store->cache, 0);
     return store;
 }
@@ -263,9 +276,9 @@ struct slice store_args(struct store *store, struct span_ref ref)
     return block ? packed_args_of(&block->packed, ref.index - label_at(store, entry)->first) : NO_SLICE;
 }
 
-const struct bin *store_tile(struct store *store, const struct lane *lane, unsigned level, uint64_t index)
+const struct bin *store_tile(struct store *store, uint64_t lane, unsigned level, uint64_t index)
 {
-    size_t entry = entry_holding(store, BLOCK_TILE, lane->key, tile_key(level, index));
+    size_t entry = entry_holding(store, BLOCK_TILE, lane, tile_key(level, index));
     const struct decoded_block *block = entry == NO_ENTRY ? NULL : cache_get(&store->cache, entry);
     return block ? block->bins : NULL;
 }

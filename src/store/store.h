@@ -26,8 +26,12 @@ bool store_has_magic(struct slice head);
 /* Takes over `fd`, also on failure. */
 struct store *store_open(int fd, const char *name, size_t memory_bytes, struct error *error);
 
-/* The lanes that a writer has written so far, with no catalog. */
-struct store *store_open_unfinished(struct block_writer *writer);
+/* The catalog and the spans that a writer has written so far. On failure it is NULL, and the writer has failed.
+ */
+struct store *store_open_unfinished(struct block_writer *writer, size_t memory_bytes);
+
+/* A second reader of the same file, for another thread. */
+struct store *store_reopen(const struct store *store, struct error *error);
 void store_close(struct store *store);
 
 struct slice store_string(struct store *store, uint32_t id);
@@ -51,7 +55,7 @@ bool store_span(struct store *store, struct span_ref ref, struct span *span);
 struct slice store_args(struct store *store, struct span_ref ref);
 
 /* A stored tile, or NULL. */
-const struct bin *store_tile(struct store *store, const struct lane *lane, unsigned level, uint64_t index);
+const struct bin *store_tile(struct store *store, uint64_t lane, unsigned level, uint64_t index);
 
 /* Walks the links that have a span on their `side`. */
 struct link_cursor {

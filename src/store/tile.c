@@ -64,7 +64,13 @@ unsigned tile_top_level(int64_t end_ns)
     return level;
 }
 
-void tile_encode(const struct bin *bins, struct buffer *out)
+void tile_merge_half(struct bin *bins, size_t half, const struct bin *finer)
+{
+    for (size_t i = 0; i < TILE_BINS; i++)
+        bin_merge(&bins[(half * TILE_BINS + i) / 2], &finer[i]);
+}
+
+static void encode(const struct bin *bins, struct buffer *out)
 {
     for (size_t i = 0; i < TILE_BINS; i++)
         buffer_put_varint(out, (uint64_t)bins[i].busy_ns);
@@ -77,6 +83,16 @@ void tile_encode(const struct bin *bins, struct buffer *out)
         buffer_put_varint(out, bins[i].name);
         buffer_put_varint(out, span_pack_class(&longest));
     }
+}
+
+void tile_write(struct block_writer *writer, uint64_t lane, unsigned level, uint64_t index,
+                const struct bin *bins)
+{
+    struct buffer encoded = {0};
+    encode(bins, &encoded);
+    block_write(writer, (struct block_label){BLOCK_TILE, 1, lane, tile_key(level, index), 0, 0},
+                buffer_slice(&encoded));
+    buffer_free(&encoded);
 }
 
 bool tile_decode(struct slice contents, struct bin *bins)

@@ -52,5 +52,9 @@ struct time_range tile_range(unsigned level, uint64_t index);
 /* The lowest level at which tile 0 covers all up to and including `end_ns`. */
 unsigned tile_top_level(int64_t end_ns);
 
-void tile_encode(const struct bin *bins, struct buffer *out);
+/* Adds a tile of the level below to the first (0) or second (1) half of `bins`. */
+void tile_merge_half(struct bin *bins, size_t half, const struct bin *finer);
+
+void tile_write(struct block_writer *writer, uint64_t lane, unsigned level, uint64_t index,
+                const struct bin *bins);
 bool tile_decode(struct slice contents, struct bin *bins);

@@ -5,6 +5,7 @@ import json
 import os
 import signal
 import subprocess
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
@@ -14,8 +15,8 @@ RANGE = "from=0&to=1000000000"
 
 
 class Server:
-    def __init__(self, *args, env=None):
-        command = [GPULINE, "view", "--no-open", *args]
+    def __init__(self, *args, env=None, flags=("--no-open",)):
+        command = [GPULINE, "view", *flags, *args]
         self.process = subprocess.Popen(
             command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, env=os.environ | (env or {})
         )
@@ -93,6 +94,19 @@ def test_over_ssh_it_gives_the_tunnel_and_each_run_has_its_own_secret(server):
         assert other.url.path != server.url.path
         assert json.loads(other.get("api/trace").text)["origin_ns"] is None
     assert f"ssh -N -L {other.url.port}:127.0.0.1:{other.url.port} " in other.err
+
+
+def test_the_browser_gets_a_private_file_and_never_the_secret(tmp_path):
+    os.mkfifo(tmp_path / "opened")
+    opener = tmp_path / "xdg-open"
+    opener.write_text(f'#!/bin/sh\necho "$1" > {tmp_path}/opened\n')
+    opener.chmod(0o755)
+    env = {"PATH": f"{tmp_path}:{os.environ['PATH']}", "DISPLAY": ":9", "XDG_RUNTIME_DIR": str(tmp_path)}
+    with Server(TWO_STREAMS, env=env, flags=()) as server:
+        page = Path((tmp_path / "opened").read_text().strip())
+        assert server.url.geturl() in page.read_text()
+        assert page.stat().st_mode & 0o777 == 0o600
+    assert not page.exists()
 
 
 def test_a_counter_keeps_each_bins_peak_and_the_value_before_the_range(tmp_path):

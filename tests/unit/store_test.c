@@ -7,6 +7,7 @@
 #include "analysis/summary.h"
 #include "base/file.h"
 #include "ingest/sink.h"
+#include "query/activity.h"
 #include "query/bins.h"
 #include "query/links.h"
 
@@ -200,7 +201,7 @@ TEST(tiles_give_the_true_busy_time)
     size_t count;
     const struct lane *dense = store_track_lanes(store, DENSE_STREAM, &count);
     assert_int_equal(count, 1);
-    assert_non_null(store_tile(store, dense, tile_top_level(dense->end_ns), 0));
+    assert_non_null(store_tile(store, dense->key, tile_top_level(dense->end_ns), 0));
     struct bin bins[TILE_BINS];
     for (unsigned level = 8; level <= 15; level++) {
         struct bin_row row = {tile_range(level, (LENGTH_NS / 2) >> (level + TILE_SHIFT)), TILE_BINS, bins};
@@ -217,12 +218,35 @@ TEST(tiles_give_the_true_busy_time)
     }
 }
 
+TEST(a_devices_tiles_give_its_true_busy_time_and_overlap)
+{
+    assert_non_null(store_tile(store, lane_key(UINT32_C(1) << 31, ACTIVITY_OVERLAP), 12, 0));
+    struct bin bins[ACTIVITY_COUNT][TILE_BINS];
+    uint64_t seed = 17;
+    for (unsigned level = 6; level <= 14; level++) {
+        int64_t from_ns = random_below(&seed, LENGTH_NS / 4) >> level << level;
+        struct time_range range = {from_ns, from_ns + (TILE_BINS << level)};
+        query_activity_bins(store, 0,
+                            (struct bin_row[]){{range, TILE_BINS, bins[0]}, {range, TILE_BINS, bins[1]}});
+        uint8_t *painted = paint(range, 1 << DENSE_STREAM | 1 << OTHER_STREAM);
+        for (int64_t ns = 0; ns < range.to_ns - from_ns; ns++) {
+            bins[ACTIVITY_BUSY][ns >> level].busy_ns -= painted[ns] != 0;
+            bins[ACTIVITY_OVERLAP][ns >> level].busy_ns -=
+                painted[ns] & KIND_BIT(KIND_KERNEL) && painted[ns] & KIND_BIT(KIND_COPY);
+        }
+        for (size_t i = 0; i < TILE_BINS; i++)
+            assert_true(bins[ACTIVITY_BUSY][i].busy_ns == 0 && bins[ACTIVITY_OVERLAP][i].busy_ns == 0);
+        free(painted);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_span_comes_back_once_with_its_name_arguments_and_link),
         cmocka_unit_test(no_lane_has_an_overlap),
         cmocka_unit_test(summaries_of_any_range_match_a_count_of_nanoseconds),
-        cmocka_unit_test(tiles_give_the_true_busy_time)};
+        cmocka_unit_test(tiles_give_the_true_busy_time),
+        cmocka_unit_test(a_devices_tiles_give_its_true_busy_time_and_overlap)};
     return cmocka_run_group_tests(tests, build_store, close_store);
 }

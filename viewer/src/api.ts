@@ -17,6 +17,7 @@ export interface Track {
   type: string;
   name: string;
   group?: string; // on the first track of each
+  host?: string; // with the group
   overlap_device: number | null;
   depths: number[];
 }
@@ -40,9 +41,11 @@ export interface Lane {
   spans?: number[]; // start, end, look, label, whether it matches
   bins?: number[]; // busy share, look, label, whether anything in it matches
   samples?: number[]; // time, value
+  unsearched?: boolean; // its bins' matches take long, and are to be asked for apart
 }
 export const SPAN_FIELDS = 5;
 export const BIN_FIELDS = 4;
+export const BIN_MATCHES = 3;
 export const FULL_SHARE = 1000;
 
 export interface Lanes {

@@ -3,7 +3,7 @@ import { getSpan } from "./api";
 import type { Span } from "./api";
 import { showTooltip } from "./details";
 import { attempt, byId, coalesced } from "./dom";
-import { laneOf, moveRow } from "./rows";
+import { isHeading, laneOf, moveRow } from "./rows";
 import { toggle } from "./state";
 import { LABELS_WIDTH, OVERVIEW_HEIGHT } from "./timeline";
 import type { Timeline } from "./timeline";
@@ -42,7 +42,7 @@ function watchPointer(timeline: Timeline, actions: Actions): void {
   }
   function click({ offsetX: x, offsetY: y }: PointerEvent): void {
     const row = timeline.rowAt(y);
-    if (row?.foldable && (x < LABELS_WIDTH || row.type === "heading")) {
+    if (row?.foldable && (x < LABELS_WIDTH || isHeading(row))) {
       toggle(state.folded, row.key);
       state.onChange();
     } else {

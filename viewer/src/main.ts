@@ -23,6 +23,7 @@ class Viewer {
   private frameWanted = false;
   private settling = 0;
   private summarised = "";
+  private overview?: Promise<void>;
   /** While the user picks from the list, it keeps its range, though the view moves. */
   private heldList: { range: Range; view: Range } | null = null;
 
@@ -102,10 +103,23 @@ class Viewer {
     const { state, timeline } = this;
     await timeline.load();
     this.redraw();
+    this.search();
+    this.overview ??= timeline.loadOverview().then(
+      () => this.redraw(),
+      () => undefined,
+    ); // a failure shows elsewhere too
     if (state.selected === (timeline.selection?.id ?? "")) return;
     timeline.selection = state.selected ? await getSpan(state.selected) : null;
     this.showSelection();
     this.redraw();
+  });
+
+  private readonly search = coalesced(async () => {
+    while (await this.timeline.searchNextLane()) {
+      byId("searching").hidden = false;
+      this.redraw();
+    }
+    byId("searching").hidden = true;
   });
 
   private readonly summarise = coalesced(async () => {

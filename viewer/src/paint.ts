@@ -4,6 +4,7 @@ import { duration, tickLabel } from "./format";
 import { paintBins, paintOverlap, paintSamples, paintSpans } from "./paint_lanes";
 import type { Brush } from "./paint_lanes";
 import { Pixels } from "./pixels";
+import { isHeading } from "./rows";
 import type { Row } from "./rows";
 import { HEADER_HEIGHT, LABELS_WIDTH, OVERVIEW_HEIGHT } from "./timeline";
 import type { Timeline } from "./timeline";
@@ -65,16 +66,6 @@ function paintAxis(frame: Frame): void {
     box(frame, theme.line, x, OVERVIEW_HEIGHT + 4, 1, frame.height);
     write(frame, theme.faint, tickLabel((first + i) * step, step, view.to), x + 4, HEADER_HEIGHT - 10);
   }
-  const scale = timeline.width / (whole.to - whole.from);
-  box(frame, theme.band, LABELS_WIDTH, 4, timeline.width, OVERVIEW_HEIGHT - 8);
-  box(
-    frame,
-    theme.accent,
-    LABELS_WIDTH + (view.from - whole.from) * scale,
-    4,
-    Math.max((view.to - view.from) * scale, 2),
-    OVERVIEW_HEIGHT - 8,
-  );
   write(
     frame,
     theme.faint,
@@ -82,6 +73,29 @@ function paintAxis(frame: Frame): void {
     10,
     HEADER_HEIGHT - 10,
   );
+}
+
+/** The whole trace, with how busy its devices were, and the part in view. */
+function paintOverview(frame: Frame): void {
+  const { timeline, theme, context } = frame;
+  const { view, whole } = timeline.state;
+  const [top, height] = [2, OVERVIEW_HEIGHT - 2];
+  const step = timeline.width / timeline.overview.length;
+  box(frame, theme.band, LABELS_WIDTH, top, timeline.width, height);
+  context.globalAlpha = 0.5;
+  timeline.overview.forEach((share, i) =>
+    box(frame, theme.faint, LABELS_WIDTH + i * step, top + height * (1 - share), step, height * share),
+  );
+  const scale = timeline.width / (whole.to - whole.from);
+  const [left, width] = [
+    LABELS_WIDTH + (view.from - whole.from) * scale,
+    Math.max((view.to - view.from) * scale, 2),
+  ];
+  context.globalAlpha = 0.25;
+  box(frame, theme.accent, left, top, width, height);
+  context.globalAlpha = 1;
+  box(frame, theme.accent, left, top, 1, height);
+  box(frame, theme.accent, left + width - 1, top, 1, height);
 }
 
 function paintContents(frame: Frame, row: Row): void {
@@ -92,18 +106,16 @@ function paintContents(frame: Frame, row: Row): void {
   else if (lane?.bins) paintBins(frame, lane.bins, top, height);
   else if (lane?.samples) paintSamples(frame, lane.samples, top, height);
   else if (overlap) paintOverlap(frame, overlap, top, height);
-  else if (overlap === null)
-    write(frame, frame.theme.faint, "zoom in to see it", LABELS_WIDTH + 3, top + height / 2);
 }
 
 function paintName(frame: Frame, row: Row): void {
   const top = frame.timeline.topOf(row);
-  const isHeading = row.type === "heading";
-  const indent = isHeading ? 8 : 18;
-  if (isHeading) box(frame, frame.theme.band, 0, top, frame.right, row.height);
+  const indent = isHeading(row) ? 8 : 18;
+  if (isHeading(row))
+    box(frame, row.type === "host" ? frame.theme.line : frame.theme.band, 0, top, frame.right, row.height);
   const arrow = frame.timeline.state.folded.has(row.key) ? "▸" : "▾";
   if (row.foldable) write(frame, frame.theme.faint, arrow, indent, top + row.height / 2);
-  frame.context.font = isHeading ? `600 ${FONT}` : FONT;
+  frame.context.font = isHeading(row) ? `600 ${FONT}` : FONT;
   write(
     frame,
     row.type === "overlap" ? frame.theme.faint : frame.ink,
@@ -199,10 +211,9 @@ export function paint(timeline: Timeline): void {
   const rows = timeline.visibleRows();
   box(frame, theme.page, 0, 0, right, height);
   paintAxis(frame);
+  paintOverview(frame);
   for (const row of rows)
-    clipped(frame, 0, HEADER_HEIGHT, row.type === "heading" ? right : LABELS_WIDTH - 6, () =>
-      paintName(frame, row),
-    );
+    clipped(frame, 0, HEADER_HEIGHT, isHeading(row) ? right : LABELS_WIDTH - 6, () => paintName(frame, row));
   clipped(frame, LABELS_WIDTH, HEADER_HEIGHT, right, () => {
     for (const row of rows) paintContents(frame, row);
     pixels.drawOn(context);

@@ -3,7 +3,7 @@ import type { Track } from "./api";
 import type { State } from "./state";
 
 export interface Row {
-  type: "heading" | "lane" | "overlap";
+  type: "host" | "heading" | "lane" | "overlap";
   key: string; // what folding, pinning and hiding go by
   label: string;
   source: string; // a lane's TRACK.DEPTH, or a device
@@ -15,23 +15,34 @@ export interface Row {
 interface Group {
   key: string;
   name: string;
+  host: string;
   tracks: Track[];
 }
 
 const HEIGHTS = { heading: 22, stream: 22, nested: 16, counter: 32, overlap: 20 };
 const TRACK_GAP = 3;
 
+/** Each host's key, in the order of their first rows; none if there is only one host. */
+function hostKeys(state: State): Map<string, string> {
+  const keys = new Map<string, string>();
+  for (const { host, id } of state.trace.tracks)
+    if (host !== undefined && !keys.has(host)) keys.set(host, `h${id}`);
+  if (keys.size === 1) keys.clear();
+  return keys;
+}
+
 function groupsOf(state: State): Group[] {
-  const pinned: Group = { key: "pinned", name: "Pinned", tracks: [] };
+  const pinned: Group = { key: "pinned", name: "Pinned", host: "", tracks: [] };
   const groups = [pinned];
   const filter = state.rows.toLowerCase();
   for (const track of state.trace.tracks) {
-    if (track.group !== undefined) groups.push({ key: `g${track.id}`, name: track.group, tracks: [] });
+    if (track.group !== undefined)
+      groups.push({ key: `g${track.id}`, name: track.group, host: track.host ?? "", tracks: [] });
     const group = groups[groups.length - 1];
     if (state.pinned.has(String(track.id))) pinned.tracks.push(track);
     else if (
       !state.hidden.has(String(track.id)) &&
-      `${group.name} ${track.name}`.toLowerCase().includes(filter)
+      `${group.host} ${group.name} ${track.name}`.toLowerCase().includes(filter)
     )
       group.tracks.push(track);
   }
@@ -39,7 +50,11 @@ function groupsOf(state: State): Group[] {
   const byPlace = (a: string, b: string): number =>
     (places.get(a) ?? places.size) - (places.get(b) ?? places.size);
   for (const group of groups) group.tracks.sort((a, b) => byPlace(String(a.id), String(b.id)));
-  const ordered = [pinned, ...groups.slice(1).sort((a, b) => byPlace(a.key, b.key))];
+  const hosts = hostKeys(state);
+  const hostPlaces = new Map([...hosts.keys()].map((host, place) => [host, place]));
+  const byHost = (a: Group, b: Group): number => (hostPlaces.get(a.host) ?? 0) - (hostPlaces.get(b.host) ?? 0);
+  const shown = groups.slice(1).filter((group) => !state.hidden.has(hosts.get(group.host) ?? "no host"));
+  const ordered = [pinned, ...shown.sort((a, b) => byHost(a, b) || byPlace(a.key, b.key))];
   return ordered.filter((group) => group.tracks.length && !state.hidden.has(group.key));
 }
 
@@ -74,7 +89,21 @@ export function layOut(state: State): Row[] {
     });
     top += TRACK_GAP;
   }
-  for (const { key, name, tracks } of groupsOf(state)) {
+  const hosts = hostKeys(state);
+  let lastHost: string | undefined;
+  for (const { key, name, host, tracks } of groupsOf(state)) {
+    const hostKey = key === "pinned" ? undefined : hosts.get(host);
+    if (hostKey && hostKey !== lastHost)
+      add({
+        type: "host",
+        key: hostKey,
+        label: host || "unknown host",
+        source: "",
+        foldable: true,
+        height: HEIGHTS.heading,
+      });
+    lastHost = hostKey;
+    if (hostKey && state.folded.has(hostKey)) continue;
     add({ type: "heading", key, label: name, source: "", foldable: true, height: HEIGHTS.heading });
     if (state.folded.has(key)) continue;
     top += TRACK_GAP;
@@ -94,6 +123,10 @@ export function layOut(state: State): Row[] {
     });
   }
   return rows;
+}
+
+export function isHeading(row: Row): boolean {
+  return row.type === "heading" || row.type === "host";
 }
 
 export function rowsBetween(rows: Row[], top: number, bottom: number): Row[] {

@@ -7,7 +7,8 @@ export interface Range {
   to: number;
 }
 
-const NARROWEST_NS = 10;
+const NARROWEST_NS = 1;
+const FRAME_MARGIN_MIN_NS = 5;
 const TEXTS = ["search", "regex", "kind", "least", "argument", "rows", "selected"] as const;
 const SETS = ["folded", "pinned", "hidden", "order"] as const;
 
@@ -57,7 +58,7 @@ export class State {
   }
 
   frame(range: Range): void {
-    const margin = Math.max((range.to - range.from) / 4, NARROWEST_NS / 2);
+    const margin = Math.max((range.to - range.from) / 4, FRAME_MARGIN_MIN_NS);
     this.setView(range.from - margin, range.to + margin);
   }
 

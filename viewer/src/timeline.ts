@@ -1,7 +1,7 @@
 // The timeline's geometry and the data for the rows in sight. Old data is drawn, stretched, until new comes.
-import { get, SPAN_FIELDS } from "./api";
+import { BIN_FIELDS, BIN_MATCHES, FULL_SHARE, get, SPAN_FIELDS } from "./api";
 import type { DeviceBins, Lane, Lanes, LinkedSpan, Query } from "./api";
-import { byId, showMessage } from "./dom";
+import { byId } from "./dom";
 import { laneOf, layOut, rowsBetween } from "./rows";
 import type { Row } from "./rows";
 import type { Range, State } from "./state";
@@ -12,12 +12,14 @@ export const HEADER_HEIGHT = 38;
 const BINS_MAX = 4096;
 const LANES_MAX = 256;
 const PICK_SLACK_PX = 3;
+const OVERVIEW_BINS = 256;
+const OVERVIEW_DEVICES_MAX = 8;
 
 export interface Picture {
-  range: Range;
+  range: Query & Range;
   lanes: Map<string, Lane>;
   labels: string[];
-  overlaps: Map<string, DeviceBins | null>;
+  overlaps: Map<string, DeviceBins>;
 }
 
 export class Timeline {
@@ -25,6 +27,7 @@ export class Timeline {
   readonly scroller = byId("scroller");
   rows: Row[] = [];
   picture: Picture = { range: { from: 0, to: 1 }, lanes: new Map(), labels: [], overlaps: new Map() };
+  overview: number[] = []; // busy shares, from 0 to 1
   selection: LinkedSpan | null = null;
   private loaded = "";
   private laidOut = "";
@@ -92,7 +95,7 @@ export class Timeline {
     const start = performance.now();
     const [answer, overlaps] = await Promise.all([
       get<Lanes>("lanes", { ...query, lanes: lanes.join() }),
-      Promise.all(devices.map((device) => get<DeviceBins | null>("device", { ...query, device }))),
+      Promise.all(devices.map((device) => get<DeviceBins>("device", { ...query, device }))),
     ]);
     this.loaded = wanted;
     performance.measure("load", { start });
@@ -102,8 +105,31 @@ export class Timeline {
       lanes: new Map(lanes.map((lane, i) => [lane, answer.lanes[i]])),
       overlaps: new Map(devices.map((device, i) => [device, overlaps[i]])),
     };
-    if (answer.search_is_partial)
-      showMessage("Some rows have too many spans in view to light the matches: zoom in.");
+  }
+
+  /** Lights the matches in one more of the rows that are too full to search at once; false if none is left. */
+  async searchNextLane(): Promise<boolean> {
+    const { range, lanes } = this.picture;
+    const [name, lane] = [...lanes].find(([, each]) => each.unsearched) ?? [];
+    if (!name || !lane?.bins) return false;
+    const { matches } = await get<{ matches: number[] }>("matches", { ...range, lane: name });
+    for (let i = 0; i < matches.length; i++) lane.bins[i * BIN_FIELDS + BIN_MATCHES] = matches[i];
+    lane.unsearched = false;
+    return true;
+  }
+
+  async loadOverview(): Promise<void> {
+    const { whole, trace } = this.state;
+    const devices = [...new Set(trace.tracks.flatMap((track) => track.overlap_device ?? []))].slice(
+      0,
+      OVERVIEW_DEVICES_MAX,
+    );
+    const sums: number[] = [];
+    for (const device of devices) {
+      const { busy } = await get<DeviceBins>("device", { ...whole, bins: OVERVIEW_BINS, device });
+      busy.forEach((share, i) => (sums[i] = (sums.at(i) ?? 0) + share / FULL_SHARE / devices.length));
+    }
+    this.overview = sums;
   }
 
   /** The id of the span at a point, or of the nearest within a few pixels. */

@@ -21,8 +21,8 @@ export const listed = (...words) => JSON.parse(gpuline("list", "--json", ...word
 export const hash = (page) => new URLSearchParams(new URL(page.url()).hash.slice(1));
 export const digits = (text) => Number(text.split(" ")[0].replaceAll(",", ""));
 
-export function writeTrace(name, events) {
-  writeFileSync(`${scratch}/${name}`, JSON.stringify({ traceEvents: events }));
+export function writeTrace(name, events, properties = {}) {
+  writeFileSync(`${scratch}/${name}`, JSON.stringify({ traceEvents: events, ...properties }));
   return `${scratch}/${name}`;
 }
 

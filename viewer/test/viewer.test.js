@@ -1,7 +1,8 @@
 import assert from "node:assert/strict";
-import { existsSync, readFileSync } from "node:fs";
+import { execFileSync } from "node:child_process";
+import { existsSync, mkdirSync, readFileSync } from "node:fs";
 import { test } from "node:test";
-import { CORPUS, gpuline, ROOT } from "./harness.js";
+import { BUILD, CORPUS, gpuline, ROOT } from "./harness.js";
 import {
   becomes,
   cells,
@@ -159,7 +160,7 @@ test("keys, wheel and drag move the view, and the URL and history follow", async
   await page.keyboard.press("d");
   await becomes(() => hash(page).get("view"), "424000-524000");
   await page.keyboard.down("Control");
-  for (let i = 0; i < 25; i++) await page.mouse.wheel(0, -100);
+  for (let i = 0; i < 30; i++) await page.mouse.wheel(0, -100);
   await page.keyboard.up("Control");
   await becomes(
     () =>
@@ -167,7 +168,7 @@ test("keys, wheel and drag move the view, and the URL and history follow", async
         .get("view")
         .split("-")
         .reduce((from, to) => to - from),
-    10,
+    1,
   );
   await page.keyboard.press("?");
   assert.ok(await page.isVisible("#help"));
@@ -210,6 +211,34 @@ test("the last of thousands of rows can be reached", async (t) => {
     await pointAt(page, x++, height - 8);
     return page.locator("#tooltip h3").allTextContents();
   }, ["call 2999"]);
+});
+
+test("rows are grouped by host, and a host folds away", async (t) => {
+  mkdirSync(`${scratch}/hosts`);
+  ["north", "south", "north"].forEach((host_name, rank) =>
+    writeTrace(`hosts/rank${rank}.json`, [span("kernel", `on rank ${rank}`, 7, 10, 5)], { host_name }),
+  );
+  const page = await view(t, `${scratch}/hosts`);
+  const [heading, group] = [22, 22 + 3 + ROW_PITCH + 23];
+  async function nameAt(y, name) {
+    let x = 600;
+    await becomes(async () => {
+      await pointAt(page, x++, y);
+      return page.locator("#tooltip:visible h3").allTextContents();
+    }, [name]);
+  }
+  await nameAt(FIRST_ROW_Y + heading + group, "on rank 2");
+  await page.click("#timeline", { position: { x: 600, y: 48 } });
+  await nameAt(FIRST_ROW_Y + 2 * heading, "on rank 1");
+});
+
+test("in millions of spans, the strip is drawn and the matches are lit", async (t) => {
+  execFileSync(`${BUILD}/bench/generate_store`, ["6000000", `${scratch}/large.gpuline`]);
+  const page = await view(t, `${scratch}/large.gpuline`, "#view=0-10000000000&search=operation_4&regex=1");
+  const bottomOf = (row) => pixel(page, 700, FIRST_ROW_Y + row * ROW_PITCH + 8);
+  await becomes(() => pixel(page, 700, FIRST_ROW_Y + 4 * ROW_PITCH + 7), [213, 94, 0]);
+  await page.fill("#search", "^operation_3$");
+  await becomes(async () => [(await bottomOf(0))[2] > 200, (await bottomOf(3))[0] < 100], [true, true]);
 });
 
 test("exports and notes are the command line's", async (t) => {

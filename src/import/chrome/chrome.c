@@ -141,6 +141,8 @@ static void take_property(struct chrome_reader *reader, struct slice key, struct
     if (slice_is(key, "distributedInfo") && json_integer(json_member(value, "rank"), &number) && number >= 0 &&
         number <= INT32_MAX)
         reader->rank = (int32_t)number;
+    if (slice_is(key, "host_name") && reader->host.size == 0)
+        buffer_put_slice(&reader->host, chrome_text(reader, value));
     if (slice_is(key, "deviceProperties") || slice_is(key, "computeProperties")) {
         reader->device_properties.size = 0;
         buffer_put_slice(&reader->device_properties, value.text);

@@ -68,7 +68,7 @@ struct chrome_reader {
     struct buffer thread_key; /* of the last event, which the next mostly shares */
     uint32_t last_thread;
     int32_t rank;
-    struct buffer device_properties;
+    struct buffer host, device_properties;
 
     bool has_correlations;   /* then the flows that repeat them are not needed */
     bool whole_microseconds; /* flows are coarser than the spans that they point to */

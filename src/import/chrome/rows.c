@@ -131,6 +131,7 @@ static void finish_processes(struct chrome_reader *reader, struct catalog *catal
             continue;
         struct process *process = &catalog->processes.items[from->index];
         string_replace(&process->name, xstrdup(from->name));
+        string_replace(&process->host, slice_dup(buffer_slice(&reader->host)));
         process->rank = slice_starts_with(slice_of(from->name), "RANK ") ? rank_in(from->name) : file_rank;
     }
 }
@@ -232,5 +233,6 @@ void chrome_finish_rows(struct chrome_reader *reader)
     dictionary_free(&reader->device_ids);
     dictionary_free(&reader->named_tracks);
     buffer_free(&reader->thread_key);
+    buffer_free(&reader->host);
     buffer_free(&reader->device_properties);
 }

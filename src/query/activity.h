@@ -1,0 +1,18 @@
+/* How busy a device was, and how long its copies and kernels overlapped, in bins. Where its operations are
+ * dense this comes from tiles of its own, since neither figure is a sum over lanes. */
+#pragma once
+#include "store/store.h"
+
+enum activity {
+    ACTIVITY_BUSY,
+    ACTIVITY_OVERLAP,
+    ACTIVITY_COUNT,
+};
+
+/* The rows have one range and count, and only their bins' `busy_ns` is set. It is as exact as query_lane_bins.
+ */
+void query_activity_bins(struct store *store, uint32_t device, struct bin_row rows[ACTIVITY_COUNT]);
+void query_overlap_bins(struct store *store, uint32_t device, struct bin_row *row);
+
+/* Appends the tiles worth storing, in one sweep over each device that has many operations. */
+void activity_write_tiles(struct block_writer *writer, struct store *written);

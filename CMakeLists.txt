@@ -15,7 +15,7 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/lib)
 add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wno-missing-field-initializers
                     $<$<BOOL:${GPULINE_WERROR}>:-Werror>)
 add_compile_definitions(_GNU_SOURCE GPULINE_VERSION="${PROJECT_VERSION}"
-                        RECORDER_LIBRARY="libgpuline-recorder.so"
+                        ANNOTATION_LIBRARY="libgpuline.so.1" RECORDER_LIBRARY="libgpuline-recorder.so"
                         OPENCL_PRELOAD_LIBRARY="libgpuline-opencl.so" ROCTX_PRELOAD_LIBRARY="libgpuline-roctx.so")
 include_directories(src recorder)
 
@@ -34,4 +34,5 @@ endif()
 
 # The binary looks for its recorders in ../lib.
 install(TARGETS gpuline RUNTIME DESTINATION bin)
-install(TARGETS gpuline-recorder gpuline-opencl gpuline-roctx LIBRARY DESTINATION lib)
+install(DIRECTORY include/gpuline DESTINATION include)
+install(TARGETS gpuline-library gpuline-recorder gpuline-opencl gpuline-roctx LIBRARY DESTINATION lib)

@@ -21,8 +21,8 @@ LAYERS = [
     "serve",
     "cli",
 ]
-# The two sides share these, which hold only types, constants and inline functions.
-RECORDER_PROTOCOL = {"core/pool.h", "core/records.h"}
+# The two sides share these. None has state of its own or needs more than libc.
+RECORDER_PROTOCOL = {f"core/{name}.h" for name in ("pool", "records", "drain", "config", "injection", "system")}
 MODEL_FOR_RECORDER = {"model/span.h"}
 
 

@@ -4,6 +4,9 @@ pkg_check_modules(XXHASH REQUIRED libxxhash)
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS *.c)
 list(FILTER core_sources EXCLUDE REGEX "/cli/[^/]*$")
+foreach(shared config drain system)
+  list(APPEND core_sources ${PROJECT_SOURCE_DIR}/recorder/core/${shared}.c)
+endforeach()
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
 
 set(viewer ${PROJECT_SOURCE_DIR}/viewer)

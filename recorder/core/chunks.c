@@ -1,23 +1,22 @@
-/* Attaching to the pool, and claiming its chunks. */
-#include "core/recorder.h"
+/* Claiming the pool's chunks, for each thread's events and for the process's definitions. */
+#include "core/chunks.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
-#include <stdlib.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define TEXT_MAX_BYTES (CHUNK_BYTES - sizeof(struct text_record))
-#define WAIT_STEP_US 200
+#include "core/recorder.h"
+#include "core/standalone.h"
+#include "core/system.h"
 
-struct pool *recorder_pool;
-bool recorder_counts_cycles;
-_Thread_local struct chunk_writer recorder_thread_writer;
+#define TEXT_MAX_BYTES (CHUNK_BYTES - sizeof(struct text_record) - 8)
+#define WAIT_STEP_US 200
+#define KEPT_DEFINITIONS_BYTES ((size_t)16 << 20)
+
+_Thread_local struct recorder_thread recorder_thread;
 
 static pthread_key_t thread_exit_key;
 static _Thread_local bool thread_is_named, thread_is_defining;
@@ -26,63 +25,59 @@ static pthread_mutex_t definitions_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct chunk_writer definitions;
 static _Atomic uint32_t process_id; /* 0 until this process has been defined */
 
+/* With no launcher, a forked child gets a file of its own, and needs there the ids that it inherited. */
+static struct {
+    char *bytes;
+    size_t size;
+    bool overflowed;
+} kept;
+
 static void leave_chunk(struct chunk_writer *writer)
 {
     if (writer->chunk)
         atomic_store_explicit(&writer->chunk->state, CHUNK_LEFT, memory_order_release);
-    *writer = (struct chunk_writer){.busy = writer->busy};
+    *writer = (struct chunk_writer){0};
 }
 
-static void on_thread_exit(void *writer)
+static void on_thread_exit(void *thread)
 {
-    leave_chunk(writer);
+    leave_chunk(&((struct recorder_thread *)thread)->writer);
 }
 
-/* The child shares the pool, but its parent goes on writing to the chunks. */
+/* The child shares the pool, but its parent goes on writing to the chunks. The parent's regions are not its
+ * own. */
 static void on_fork_in_child(void)
 {
-    recorder_thread_writer = definitions = (struct chunk_writer){0};
+    recorder_thread.writer = definitions = (struct chunk_writer){0};
+    for (struct thread_regions *stack = recorder_thread.stacks; stack < recorder_thread.stacks + STACK_COUNT;
+         stack++) {
+        stack->left_out = stack->depth < OPEN_REGIONS_MAX ? (UINT64_C(1) << stack->depth) - 1 : UINT64_MAX;
+        stack->recorded = 0;
+    }
     thread_is_named = false;
     process_id = 0;
     pthread_mutex_init(&definitions_lock, NULL);
 }
 
-static void map_pool(void)
+bool chunks_prepare(bool has_own_file)
 {
-    const char *path = secure_getenv(POOL_VARIABLE);
-    int fd = path ? open(path, O_RDWR | O_CLOEXEC | O_NOCTTY | O_NONBLOCK) : -1;
-    if (fd < 0)
-        return;
-    struct stat status;
-    struct pool *pool = MAP_FAILED;
-    if (fstat(fd, &status) == 0 && (size_t)status.st_size > sizeof *pool)
-        pool = mmap(NULL, (size_t)status.st_size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    close(fd);
-    if (pool == MAP_FAILED)
-        return;
-    if (pool->magic != POOL_MAGIC || pool_size(pool->chunk_count) != (size_t)status.st_size ||
-        pthread_key_create(&thread_exit_key, on_thread_exit) != 0) {
-        munmap(pool, (size_t)status.st_size);
-        return;
-    }
-    madvise(pool, (size_t)status.st_size, MADV_DONTDUMP);
-    pthread_atfork(NULL, NULL, on_fork_in_child);
-    recorder_counts_cycles = pool->counts_cycles;
-    recorder_pool = pool;
-}
-
-bool recorder_attach(enum source_id source)
-{
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    int saved_errno = errno;
-    pthread_once(&once, map_pool);
-    errno = saved_errno;
-    return recorder_pool && recorder_pool->sources >> source & 1;
+    kept.bytes = has_own_file ? system_reserve(KEPT_DEFINITIONS_BYTES) : NULL;
+    return pthread_key_create(&thread_exit_key, on_thread_exit) == 0 &&
+           pthread_atfork(NULL, NULL, on_fork_in_child) == 0;
 }
 
 uint32_t recorder_new_id(void)
 {
     return atomic_fetch_add_explicit(&recorder_pool->next_id, 1, memory_order_relaxed);
+}
+
+/* A burst, above all of new threads, could fill the pool before the drain's next pass. */
+static void wake_drain(const struct pool *pool)
+{
+    if (pool->drainer_pid == (uint32_t)getpid())
+        standalone_wake();
+    else
+        kill((pid_t)pool->drainer_pid, POOL_WAKE_SIGNAL);
 }
 
 /* The lowest free chunk, so that the same few pages are used again and again. */
@@ -95,18 +90,22 @@ static struct chunk *find_free_chunk(int32_t keep_free)
         uint32_t expected = CHUNK_FREE;
         if (atomic_load_explicit(&chunk->state, memory_order_relaxed) == CHUNK_FREE &&
             atomic_compare_exchange_strong(&chunk->state, &expected, CHUNK_CLAIMED)) {
-            atomic_fetch_sub(&pool->free_count, 1);
+            uint32_t touched = pool->chunks_touched, needed = (uint32_t)(chunk - pool->chunks) + 1;
+            while (touched < needed && !atomic_compare_exchange_weak(&pool->chunks_touched, &touched, needed))
+                continue;
+            if (atomic_fetch_sub(&pool->free_count, 1) == (int32_t)(pool->chunk_count - pool->chunk_count / 8))
+                wake_drain(pool);
             return chunk;
         }
     }
     return NULL;
 }
 
-/* Waiting helps only while the launcher lives and some chunk is on its way back. */
+/* Waiting helps only while the drain runs and some chunk is on its way back. */
 static bool worth_waiting(void)
 {
     struct pool *pool = recorder_pool;
-    if (!pool->waits_when_full || pool->paused || kill((pid_t)pool->launcher_pid, 0) != 0)
+    if (!pool->choices.waits_when_full || pool->paused || kill((pid_t)pool->drainer_pid, 0) != 0)
         return false;
     for (uint32_t i = 0; i < pool->chunk_count; i++)
         if (pool->chunks[i].state == CHUNK_LEFT)
@@ -121,10 +120,8 @@ static bool claim_chunk(struct chunk_writer *writer, uint32_t process, bool for_
     struct chunk *chunk;
     while (!(chunk = find_free_chunk(for_definitions ? 0 : CHUNKS_FOR_DEFINITIONS)) && worth_waiting())
         usleep(WAIT_STEP_US);
-    if (!chunk) {
-        atomic_fetch_add_explicit(&pool->dropped, 1, memory_order_relaxed);
+    if (!chunk)
         return false;
-    }
     chunk->pid = (uint32_t)getpid();
     chunk->tid = (uint32_t)syscall(SYS_gettid);
     chunk->process = process;
@@ -133,47 +130,78 @@ static bool claim_chunk(struct chunk_writer *writer, uint32_t process, bool for_
     atomic_store_explicit(&chunk->state, CHUNK_OPEN, memory_order_release);
     char *bytes =
         (char *)pool + pool_data_offset(pool->chunk_count) + (size_t)(chunk - pool->chunks) * CHUNK_BYTES;
-    *writer = (struct chunk_writer){bytes, chunk, 0, CHUNK_BYTES, writer->busy};
+    *writer = (struct chunk_writer){bytes, chunk, 0, CHUNK_BYTES, 0};
     return true;
+}
+
+static size_t definition_size(const struct text_record *record)
+{
+    return sizeof *record + (record->size + 7) / 8 * 8;
+}
+
+static void format_definition(char *at, struct text_record record, const char *text)
+{
+    record.head.words = (uint16_t)(definition_size(&record) / 8);
+    memset(at + definition_size(&record) - 8, 0, 8);
+    memcpy(at, &record, sizeof record);
+    memcpy(at + sizeof record, text, record.size);
 }
 
 static bool append_definition(uint32_t process, struct text_record record, const char *text)
 {
-    size_t size = sizeof record + (record.size + 7) / 8 * 8;
-    record.head.words = (uint16_t)(size / 8);
-    if (definitions.used + size > definitions.capacity && !claim_chunk(&definitions, process, true))
+    size_t size = definition_size(&record);
+    if (definitions.used + 1 + size > definitions.capacity && !claim_chunk(&definitions, process, true)) {
+        recorder_count_drop();
         return false;
+    }
     char *at = definitions.bytes + definitions.used;
-    memset(at + size - 8, 0, 8);
-    memcpy(at, &record, sizeof record);
-    memcpy(at + sizeof record, text, record.size);
-    definitions.used += (uint32_t)size;
-    atomic_store_explicit(&definitions.chunk->used, definitions.used, memory_order_release);
+    *at++ = ENTRY_RECORD;
+    format_definition(at, record, text);
+    chunk_publish(&definitions, at + size);
     return true;
 }
 
-static int64_t rank_from_environment(void)
+static void keep_definition(struct text_record record, const char *text)
 {
-    static const char *const names[] = {"RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK",
-                                        "SLURM_PROCID"};
-    for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
-        const char *value = getenv(names[i]);
-        if (value && *value >= '0' && *value <= '9')
-            return strtol(value, NULL, 10);
+    uint16_t type = record.head.type;
+    if (!kept.bytes || (type != RECORD_STRING && type != RECORD_LABEL && type != RECORD_KERNEL_NAME))
+        return;
+    kept.overflowed |= kept.size + definition_size(&record) > KEPT_DEFINITIONS_BYTES;
+    if (!kept.overflowed) {
+        format_definition(kept.bytes + kept.size, record, text);
+        kept.size += definition_size(&record);
     }
-    return -1;
+}
+
+static void repeat_kept_definitions(void)
+{
+    static const char note[] = "names-lost\na forked process inherited more names than are kept for it, so "
+                               "some of its events have none";
+    struct text_record record;
+    for (size_t at = 0; at < kept.size; at += definition_size(&record)) {
+        memcpy(&record, kept.bytes + at, sizeof record);
+        append_definition(process_id, record, kept.bytes + at + sizeof record);
+    }
+    if (kept.overflowed)
+        append_definition(process_id, (struct text_record){{RECORD_NOTE, 0, 0}, 1, sizeof note - 1}, note);
 }
 
 static bool define_process_locked(void)
 {
     if (process_id)
         return true;
+    bool needs_own_pool = standalone_is_inherited();
+    struct pool *pool = needs_own_pool ? standalone_open(recorder_pool) : recorder_pool;
+    if (!pool)
+        return false;
+    recorder_pool = pool;
     uint32_t id = recorder_new_id();
     const char *name = program_invocation_short_name;
-    struct text_record record = {
-        {RECORD_PROCESS, 0, (uint32_t)getpid()}, rank_from_environment(), strnlen(name, 256)};
+    struct text_record record = {{RECORD_PROCESS, 0, (uint32_t)getpid()}, system_rank(), strnlen(name, 256)};
     if (append_definition(id, record, name))
         process_id = id;
+    if (process_id && needs_own_pool)
+        repeat_kept_definitions();
     return process_id != 0;
 }
 
@@ -187,6 +215,8 @@ bool recorder_define(enum record_type type, uint32_t id, int64_t number, const c
     thread_is_defining = true;
     pthread_mutex_lock(&definitions_lock);
     bool defined = define_process_locked() && append_definition(process_id, record, text);
+    if (defined)
+        keep_definition(record, text);
     pthread_mutex_unlock(&definitions_lock);
     thread_is_defining = false;
     if (size > TEXT_MAX_BYTES)
@@ -196,7 +226,25 @@ bool recorder_define(enum record_type type, uint32_t id, int64_t number, const c
     return defined;
 }
 
-bool recorder_renew_chunk(struct chunk_writer *writer)
+static void restate_open_regions(struct recorder_thread *thread)
+{
+    struct {
+        struct open_regions_record head;
+        struct open_region open[OPEN_REGIONS_MAX];
+    } record;
+    for (uint32_t i = 0; i < STACK_COUNT; i++) {
+        const struct thread_regions *stack = &thread->stacks[i];
+        size_t size =
+            (stack->recorded < OPEN_REGIONS_MAX ? stack->recorded : OPEN_REGIONS_MAX) * sizeof *record.open;
+        record.head = (struct open_regions_record){
+            {RECORD_OPEN_REGIONS, (uint16_t)((sizeof record.head + size) / 8), i}, stack->recorded};
+        memcpy(record.open, stack->open, size);
+        if (size)
+            chunk_append(&thread->writer, &record, sizeof record.head + size);
+    }
+}
+
+bool recorder_renew_chunk(struct recorder_thread *thread)
 {
     int saved_errno = errno;
     if (!thread_is_named) {
@@ -204,9 +252,11 @@ bool recorder_renew_chunk(struct chunk_writer *writer)
         prctl(PR_GET_NAME, name);
         thread_is_named = recorder_define(RECORD_THREAD, (uint32_t)syscall(SYS_gettid), 0, name, strlen(name));
     }
-    bool claimed = thread_is_named && claim_chunk(writer, process_id, false);
-    if (claimed)
-        pthread_setspecific(thread_exit_key, writer);
+    bool claimed = thread_is_named && claim_chunk(&thread->writer, process_id, false);
+    if (claimed) {
+        pthread_setspecific(thread_exit_key, thread);
+        restate_open_regions(thread);
+    }
     errno = saved_errno;
     return claimed;
 }

@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "core/capture.h"
 #include "core/hash.h"
 
 #define STRING_SLOTS 65536
@@ -17,12 +18,13 @@ static struct {
     _Atomic uint32_t id;
 } strings[STRING_SLOTS];
 
-static __attribute__((noinline)) uint32_t define_string(enum record_type type, const char *text, size_t size,
-                                                        uint64_t hash)
+static __attribute__((noinline)) uint32_t define_string(enum record_type type, int64_t number, const char *text,
+                                                        size_t size, uint64_t hash)
 {
     uint32_t id = recorder_new_id();
-    if (!recorder_define(type, id, 0, text, size))
+    if (!recorder_define(type, id, number, text, size))
         return 0;
+    capture_rule_on(id, text);
     for (uint64_t probe = 0; probe < PROBES_MAX; probe++) {
         size_t slot = (hash + probe) % STRING_SLOTS;
         uint64_t found = 0;
@@ -35,12 +37,12 @@ static __attribute__((noinline)) uint32_t define_string(enum record_type type, c
     return id;
 }
 
-static inline uint32_t intern(enum record_type type, const char *text)
+static inline uint32_t intern(enum record_type type, int64_t number, const char *text)
 {
     if (!text)
         return 0;
     size_t size = strlen(text);
-    uint64_t hash = hash_text(text, size, type) | UINT64_C(1) << 63;
+    uint64_t hash = hash_text(text, size, (uint64_t)number << 8 | type) | UINT64_C(1) << 63;
     for (uint64_t probe = 0; probe < PROBES_MAX; probe++) {
         size_t slot = (hash + probe) % STRING_SLOTS;
         uint64_t found = atomic_load_explicit(&strings[slot].hash, memory_order_relaxed);
@@ -50,26 +52,33 @@ static inline uint32_t intern(enum record_type type, const char *text)
         if (found == 0)
             break;
     }
-    return define_string(type, text, size, hash);
+    return define_string(type, number, text, size, hash);
 }
 
 uint32_t recorder_string(const char *text)
 {
-    return intern(RECORD_STRING, text);
+    return intern(RECORD_STRING, 0, text);
 }
 
 uint32_t recorder_kernel_name(const char *text)
 {
-    return intern(RECORD_KERNEL_NAME, text);
+    return intern(RECORD_KERNEL_NAME, 0, text);
 }
 
-static void define_lines(enum record_type type, uint32_t id, int64_t number, const char *first_line,
-                         const char *format, va_list args)
+uint32_t recorder_label(enum span_kind kind, uint32_t category, const char *text)
+{
+    return intern(RECORD_LABEL, (int64_t)category << 8 | kind, text);
+}
+
+/* Returns the size that the text has when it is not cut. */
+static size_t define_lines(enum record_type type, uint32_t id, int64_t number, const char *first_line,
+                           const char *format, va_list args)
 {
     char text[LINE_BYTES];
     size_t size = first_line ? (size_t)snprintf(text, sizeof text, "%.100s\n", first_line) : 0;
-    vsnprintf(text + size, sizeof text - size, format, args);
+    size += (size_t)vsnprintf(text + size, sizeof text - size, format, args);
     recorder_define(type, id, number, text, strlen(text));
+    return size;
 }
 
 void recorder_note(const char *code, uint64_t count, const char *format, ...)
@@ -86,8 +95,10 @@ void recorder_property(const char *key, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    define_lines(RECORD_PROPERTY, 0, 0, key, format, args);
+    size_t size = define_lines(RECORD_PROPERTY, 0, 0, key, format, args);
     va_end(args);
+    recorder_note("long-text", size >= LINE_BYTES,
+                  "the value of %.100s was cut to the recorder's limit of %d bytes", key, LINE_BYTES);
 }
 
 void recorder_define_stream(uint32_t id, uint32_t device, const char *format, ...)

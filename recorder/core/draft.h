@@ -9,6 +9,7 @@ struct draft {
         struct record_head head;
         struct span_record span;
         struct range_record range;
+        struct attributes_record attributes;
         uint64_t words[DRAFT_WORDS];
     };
 };
@@ -54,6 +55,13 @@ static inline void draft_triple(struct draft *draft, uint32_t key, uint64_t x, u
         values[1] = y;
         values[2] = z;
     }
+}
+
+static inline uint64_t bits_of_real(double value)
+{
+    uint64_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
 }
 
 /* The key is a string literal. */

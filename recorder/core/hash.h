@@ -12,9 +12,9 @@ static inline uint64_t hash_mix(uint64_t a, uint64_t b)
 
 static inline uint64_t hash_load(const char *at, size_t size)
 {
-    uint64_t word = 0;
-    memcpy(&word, at, size);
-    return word;
+    uint64_t value = 0;
+    memcpy(&value, at, size);
+    return value;
 }
 
 static inline uint64_t hash_text(const char *text, size_t size, uint64_t seed)

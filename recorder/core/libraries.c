@@ -30,3 +30,32 @@ void *library_open_loaded(const char *prefix)
     char path[PATH_MAX];
     return library_find_loaded(prefix, path) ? dlopen(path, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE) : NULL;
 }
+
+struct nth_library {
+    size_t remaining;
+    char path[PATH_MAX];
+};
+
+static int take_nth(struct dl_phdr_info *library, size_t size, void *context)
+{
+    (void)size;
+    struct nth_library *nth = context;
+    if (nth->remaining-- > 0)
+        return 0;
+    snprintf(nth->path, sizeof nth->path, "%s", library->dlpi_name ? library->dlpi_name : "");
+    return 1;
+}
+
+void *library_next_symbol(const char *name)
+{
+    void *symbol = dlsym(RTLD_NEXT, name);
+    /* One at a time, since dlopen within dl_iterate_phdr can deadlock. */
+    struct nth_library nth;
+    for (size_t i = 0; !symbol && (nth.remaining = i, dl_iterate_phdr(take_nth, &nth)); i++) {
+        void *library = dlopen(nth.path[0] ? nth.path : NULL, RTLD_LAZY | RTLD_NOLOAD);
+        symbol = library ? dlsym(library, name) : NULL;
+        if (library && !symbol)
+            dlclose(library);
+    }
+    return symbol;
+}

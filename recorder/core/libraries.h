@@ -14,3 +14,7 @@ void *library_open_loaded(const char *prefix);
 /* Sets table.name to the library's function `prefix##name`, and is false if it has none. */
 #define LIBRARY_BIND(library, table, prefix, name)                                                             \
     (((table).name = (__typeof__((table).name))dlsym(library, #prefix #name)) != NULL)
+
+/* The function that a hook stands in for. A Python module's libraries are out of RTLD_NEXT's sight, so after
+ * that every loaded library is asked. NULL if there is none. */
+void *library_next_symbol(const char *name);

@@ -29,11 +29,11 @@ static void *run(void *context)
     return NULL;
 }
 
-void poller_start(struct poller *poller)
+bool poller_try_start(struct poller *poller)
 {
     pid_t self = getpid();
     if (atomic_exchange(&poller->owner, self) == self)
-        return;
+        return true;
     int saved_errno = errno;
     poller->stopping = false;
     sem_init(&poller->wake, 0, 0);
@@ -42,13 +42,17 @@ void poller_start(struct poller *poller)
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    if (pthread_create(&poller->thread, NULL, run, poller) != 0) {
+    if (pthread_create(&poller->thread, NULL, run, poller) != 0)
         poller->thread = 0;
-        recorder_note("no-timer", 1,
-                      "the recorder could not start its thread, so a kill loses more of the last work");
-    }
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     errno = saved_errno;
+    return poller->thread != 0;
+}
+
+void poller_start(struct poller *poller)
+{
+    recorder_note("no-timer", !poller_try_start(poller),
+                  "the recorder could not start its thread, so a kill loses more of the last work");
 }
 
 void poller_stop(struct poller *poller)

@@ -21,3 +21,6 @@ struct poller {
 /* Does nothing if it was started in this process before. Call poller_stop from an atexit handler. */
 void poller_start(struct poller *poller);
 void poller_stop(struct poller *poller);
+
+/* As poller_start, but it leaves the note on a failure to the caller. */
+bool poller_try_start(struct poller *poller);

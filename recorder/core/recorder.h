@@ -1,19 +1,33 @@
-/* The core of the library that is loaded into recorded programs. It uses libc alone, never prints, aborts or
- * installs a signal handler, and leaves errno as it was. Apart from recorder_attach, call nothing here unless
- * that succeeded. */
+/* The core of the library that is loaded into recorded programs. It uses libc alone, never aborts, and leaves
+ * errno as it was. Only GPULINE_CONFIG can make it print or install a signal handler. Apart from the two attach
+ * functions, call nothing here unless one of them succeeded. */
 #pragma once
 #include <string.h>
 
+#include "core/entries.h"
 #include "core/pool.h"
 #include "core/records.h"
 #include "model/span.h"
 
 #define EXPORTED __attribute__((visibility("default")))
 
+FOR_EACH_ENTRY(RENAME_ENTRY)
+
+/* Stands in for a library's function when libgpuline.so is loaded before that library. The version hides it
+ * from the linker and from dlsym: a program still links the real library, and none concludes from us that it is
+ * there. */
+#define HOOK(result, name, parameters)                                                                         \
+    EXPORTED result hook_##name parameters;                                                                    \
+    __asm__(".symver hook_" #name ", " #name "@GPULINE_HOOKS");                                                \
+    result hook_##name parameters
+
 extern struct pool *recorder_pool;
 extern bool recorder_counts_cycles;
 
-/* Whether this process runs under gpuline record, with `source` among those wanted. */
+/* Whether this process is recorded, by gpuline record or by GPULINE_CONFIG. */
+bool recorder_attach_any(void);
+
+/* The same, with `source` among those wanted. */
 bool recorder_attach(enum source_id source);
 
 static inline uint64_t recorder_ticks(void)
@@ -26,39 +40,81 @@ struct chunk_writer {
     char *bytes;
     struct chunk *chunk;
     uint32_t used, capacity;
-    bool busy; /* a signal handler that records meanwhile must keep out */
+    uint64_t last_ticks; /* of the chunk's latest begin or end */
 };
 
-extern _Thread_local struct chunk_writer recorder_thread_writer;
+struct thread_regions {
+    uint32_t depth, recorded;                  /* all that are open, and those of them that were not left out */
+    uint64_t left_out, triggers, timed;        /* bits by depth; deeper levels are always recorded */
+    struct open_region open[OPEN_REGIONS_MAX]; /* the recorded ones */
+};
 
-bool recorder_renew_chunk(struct chunk_writer *writer);
+struct recorder_thread {
+    struct chunk_writer writer;
+    bool busy; /* a signal handler that records meanwhile must keep out */
+    struct thread_regions stacks[STACK_COUNT];
+};
+
+extern _Thread_local struct recorder_thread recorder_thread;
+
+/* The calling thread's state, marked busy until recorder_leave; NULL if it was so already. */
+static inline struct recorder_thread *recorder_enter(void)
+{
+    struct recorder_thread *thread = &recorder_thread;
+    __asm__("" : "+r"(thread)); /* or the compiler looks the thread's address up again for each use */
+    if (__builtin_expect(thread->busy, 0))
+        return NULL;
+    thread->busy = true;
+    atomic_signal_fence(memory_order_seq_cst);
+    return thread;
+}
+
+static inline void recorder_leave(struct recorder_thread *thread)
+{
+    atomic_signal_fence(memory_order_seq_cst);
+    thread->busy = false;
+}
+
+static inline void recorder_count_drop(void)
+{
+    atomic_fetch_add_explicit(&recorder_pool->dropped, 1, memory_order_relaxed);
+}
+
+bool recorder_renew_chunk(struct recorder_thread *thread);
+
+static inline bool recorder_has_room(struct recorder_thread *thread, size_t size)
+{
+    return __builtin_expect(thread->writer.used + size <= thread->writer.capacity, 1) ||
+           recorder_renew_chunk(thread);
+}
+
+static inline void chunk_publish(struct chunk_writer *writer, const char *end)
+{
+    writer->used = (uint32_t)(end - writer->bytes);
+    /* Release: the drain reads an entry only after it has seen the new offset. */
+    atomic_store_explicit(&writer->chunk->used, writer->used, memory_order_release);
+}
 
 static inline void chunk_append(struct chunk_writer *writer, const void *record, size_t size)
 {
-    memcpy(writer->bytes + writer->used, record, size);
-    writer->used += (uint32_t)size;
-    /* Release: the launcher reads the record only after it has seen the new offset. */
-    atomic_store_explicit(&writer->chunk->used, writer->used, memory_order_release);
+    char *at = writer->bytes + writer->used;
+    *at++ = ENTRY_RECORD;
+    chunk_publish(writer, (char *)memcpy(at, record, size) + size);
 }
 
 /* Appends an event to the calling thread's chunk, or counts it as dropped. */
 static inline void recorder_write(const void *record, size_t size)
 {
-    struct chunk_writer *writer = &recorder_thread_writer;
-    __asm__("" : "+r"(writer)); /* or the compiler looks the thread's address up again for each use */
-    if (__builtin_expect(writer->busy, 0)) {
-        atomic_fetch_add_explicit(&recorder_pool->dropped, 1, memory_order_relaxed);
-        return;
-    }
-    writer->busy = true;
-    atomic_signal_fence(memory_order_seq_cst);
-    if (__builtin_expect(writer->used + size <= writer->capacity, 1) || recorder_renew_chunk(writer))
-        chunk_append(writer, record, size);
-    atomic_signal_fence(memory_order_seq_cst);
-    writer->busy = false;
+    struct recorder_thread *thread = recorder_enter();
+    if (thread && recorder_has_room(thread, 1 + size))
+        chunk_append(&thread->writer, record, size);
+    else
+        recorder_count_drop();
+    if (thread)
+        recorder_leave(thread);
 }
 
-/* Appends a text record to the process's definitions, which the launcher stores ahead of events. Slow. */
+/* Appends a text record to the process's definitions, which the drain stores ahead of events. Slow. */
 bool recorder_define(enum record_type type, uint32_t id, int64_t number, const char *text, size_t size);
 
 uint32_t recorder_new_id(void);
@@ -67,13 +123,17 @@ uint32_t recorder_new_id(void);
 uint32_t recorder_string(const char *text);
 uint32_t recorder_kernel_name(const char *text);
 
+/* The name of a region of another kind or category than a plain one's. `category` is a string id. */
+uint32_t recorder_label(enum span_kind kind, uint32_t category, const char *text);
+
 /* For a string literal: looked up once for each place that uses it. */
-#define LITERAL(text)                                                                                          \
+#define LITERAL(text) ONCE(recorder_string(text))
+#define ONCE(lookup)                                                                                           \
     (__extension__({                                                                                           \
         static _Atomic uint32_t cached_id;                                                                     \
         uint32_t literal_id = atomic_load_explicit(&cached_id, memory_order_acquire);                          \
         if (!literal_id)                                                                                       \
-            atomic_store_explicit(&cached_id, literal_id = recorder_string(text), memory_order_release);       \
+            atomic_store_explicit(&cached_id, literal_id = (lookup), memory_order_release);                    \
         literal_id;                                                                                            \
     }))
 

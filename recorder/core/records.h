@@ -1,19 +1,23 @@
-/* What recorders write and a .recording file holds. The file is a header, then frames; a frame is a run of one
- * thread's records. Every record is a whole number of 8-byte words.
+/* What recorders write and a .recording file holds. The file is a header, then frames. A plain frame holds
+ * records, each a whole number of 8-byte words. A chunk frame holds part of one writer's chunk of the pool, as
+ * entries: a record, or the begin or end of a region in a few bytes.
  *
  * Ids of strings, devices and streams are unique across all processes of a recording, so a forked child can go
  * on using its parent's. A definition always comes before the first record that uses it. */
 #pragma once
+#include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #define RECORDING_MAGIC "GPULREC\x1a"
-#define RECORDING_VERSION 1
+#define RECORDING_VERSION 2
 #define FRAME_MAGIC UINT32_C(0x6d7246b7)
+#define CHUNK_FRAME_MAGIC UINT32_C(0x6b6843b7)
 
 struct recording_header {
     char magic[8];
     uint32_t version;
-    uint32_t reserved;
+    uint32_t unwritten;      /* events lost to a full disk; it is kept here, where there is always room */
     int64_t epoch_offset_ns; /* from CLOCK_MONOTONIC_RAW, which is the recording's clock, to time since 1970 */
 };
 
@@ -22,6 +26,33 @@ struct frame_header {
     uint32_t process; /* an id, since a pid outlives exec; 0 for gpuline record itself */
     uint32_t tid;
 };
+
+/* A chunk's entries may come twice, from the file and from a pool that was left beside it. */
+struct chunk_frame_header {
+    struct frame_header frame;
+    uint64_t sequence; /* the chunk's; it grows for each writer */
+    uint32_t offset;   /* of this part, in the chunk */
+    uint32_t holds_definitions;
+};
+
+/* A thread's regions nest within each of these, so sources that cross do not end each other's. */
+enum region_stack {
+    STACK_REGIONS,
+    STACK_CALLS,
+    STACK_OPENMP,
+    STACK_COUNT,
+};
+
+/* An entry starts with a varint: the ticks since the chunk's last begin or end, shifted left, and a code. A
+ * record follows ENTRY_RECORD, and a varint with the id of its name follows a begin. */
+enum entry_code {
+    ENTRY_RECORD,
+    ENTRY_BEGIN,                           /* plus the stack */
+    ENTRY_END = ENTRY_BEGIN + STACK_COUNT, /* plus the stack */
+};
+
+#define ENTRY_CODE_BITS 3
+#define ENTRY_EDGE_MAX_BYTES 16
 
 enum record_type {
     RECORD_STRING = 1,  /* text: id */
@@ -42,6 +73,14 @@ enum record_type {
     RECORD_RANGES_USED,     /* text: none. From here on, device work may lie within ranges */
     RECORD_DEVICE_CLOCK_NS, /* as RECORD_DEVICE_CLOCK, with the bounds in nanoseconds */
     RECORD_HINT,            /* as RECORD_NOTE, but only of interest if no device work was recorded */
+    RECORD_LABEL,           /* text: id; a region's name; number: its category's id << 8 | its kind */
+    RECORD_HOST,            /* text: the host's name, and what identifies its clock, a line each */
+    RECORD_RANK,            /* text: none; id: the size of its MPI job; number: the process's rank in it */
+    RECORD_OPEN_REGIONS,
+    RECORD_ATTRIBUTES,
+    RECORD_WINDOW, /* clock: of the events that follow, those that ended before `earliest` are not wanted */
+    RECORD_COUNTER,
+    RECORD_DEVICES_USED, /* text: none. From here on, regions may launch device work */
 };
 
 struct record_head {
@@ -98,6 +137,34 @@ struct range_record {
 
 #define RANGE_SHORT_WORDS 2
 
+#define OPEN_REGIONS_MAX 64
+
+/* A chunk starts with one of these for each stack that has regions open, so it can be read without those before
+ * it. head.id is the stack. Followed by the outermost OPEN_REGIONS_MAX regions at most. */
+struct open_regions_record {
+    struct record_head head;
+    uint64_t depth;
+};
+
+struct open_region {
+    uint64_t ticks, name;
+};
+
+/* Adds to the innermost region of the stack head.id. Followed by arguments, which replace those of their key.
+ */
+struct attributes_record {
+    struct record_head head;
+    uint64_t flags; /* as in model/span.h */
+    int64_t bytes;
+};
+
+/* head.id is the name. */
+struct counter_record {
+    struct record_head head;
+    uint64_t ticks;
+    double value;
+};
+
 enum record_arg_type {
     RECORD_ARG_INTEGER, /* several values make an array */
     RECORD_ARG_STRING,
@@ -106,6 +173,7 @@ enum record_arg_type {
     RECORD_ARG_WAITS, /* correlation ids */
     RECORD_ARG_UNSIGNED,
     RECORD_ARG_COLOUR, /* alpha, red, green and blue, a byte each */
+    RECORD_ARG_TICKS,  /* a time */
 };
 
 /* Followed by `count` words. */
@@ -121,6 +189,11 @@ enum source_id {
     SOURCE_NVTX,
     SOURCE_HIP,
     SOURCE_ROCTX,
+    SOURCE_MPI,
+    SOURCE_OPENMP,
+    SOURCE_KOKKOS,
+    SOURCE_CALIPER,
+    SOURCE_IO,
     SOURCE_COUNT,
 };
 
@@ -136,8 +209,43 @@ static inline uint64_t correlation_number(uint64_t correlation)
     return correlation & ((UINT64_C(1) << CORRELATION_BITS) - 1);
 }
 
-_Static_assert(sizeof(struct recording_header) == 24 && sizeof(struct frame_header) == 16 &&
-                   sizeof(struct text_record) == 24 && sizeof(struct clock_record) == 40 &&
-                   sizeof(struct span_record) == 56 && sizeof(struct range_record) == 24 &&
-                   sizeof(struct record_arg) == 8,
+struct entry {
+    unsigned code;
+    uint64_t ticks_since, name; /* of a begin or an end */
+    size_t record_size;         /* the record is the entry's last bytes */
+};
+
+static inline size_t entry_varint(const char *bytes, size_t at, size_t size, uint64_t *value)
+{
+    *value = 0;
+    for (unsigned shift = 0; at < size && shift < 64; shift += 7) {
+        *value |= (uint64_t)(bytes[at] & 0x7f) << shift;
+        if (!(bytes[at++] & 0x80))
+            return at;
+    }
+    return 0;
+}
+
+/* The size of the entry that starts `bytes`, or 0 if it is not whole. */
+static inline size_t entry_read(const char *bytes, size_t size, struct entry *entry)
+{
+    uint64_t tag;
+    struct record_head head;
+    size_t at = entry_varint(bytes, 0, size, &tag);
+    *entry = (struct entry){tag & ((1U << ENTRY_CODE_BITS) - 1), tag >> ENTRY_CODE_BITS, 0, 0};
+    if (at == 0 || entry->code >= ENTRY_END)
+        return entry->code < ENTRY_END + STACK_COUNT ? at : 0;
+    if (entry->code != ENTRY_RECORD)
+        return entry_varint(bytes, at, size, &entry->name);
+    if (size - at < sizeof head)
+        return 0;
+    memcpy(&head, bytes + at, sizeof head);
+    entry->record_size = (size_t)head.words * 8;
+    return head.words && entry->record_size <= size - at ? at + entry->record_size : 0;
+}
+
+_Static_assert(sizeof(struct chunk_frame_header) == 32 && sizeof(struct recording_header) == 24 &&
+                   sizeof(struct frame_header) == 16 && sizeof(struct text_record) == 24 &&
+                   sizeof(struct clock_record) == 40 && sizeof(struct span_record) == 56 &&
+                   sizeof(struct range_record) == 24 && sizeof(struct record_arg) == 8,
                "records have no padding");

@@ -50,9 +50,7 @@ static uint32_t message_string(int32_t type, union nvtx_message message)
 
 static void draft_real(struct draft *draft, double value)
 {
-    uint64_t bits;
-    memcpy(&bits, &value, sizeof bits);
-    draft_value(draft, LITERAL("payload"), RECORD_ARG_REAL, bits);
+    draft_value(draft, LITERAL("payload"), RECORD_ARG_REAL, bits_of_real(value));
 }
 
 static void draft_payload(struct draft *draft, const struct nvtx_attributes *attributes)

@@ -24,9 +24,9 @@ bool ranges_attach(enum source_id source)
     if (!recorder_attach(source))
         return false;
     recorder_define(RECORD_RANGES_USED, 0, 0, "", 0);
-    if (recorder_pool->trigger == CAPTURE_BY_RANGE && !trigger_name) {
+    if (recorder_pool->choices.trigger == CAPTURE_BY_RANGE && !trigger_name) {
         char name[CAPTURE_NAME_MAX];
-        snprintf(name, sizeof name, "%.*s", CAPTURE_NAME_MAX - 1, recorder_pool->capture_name);
+        snprintf(name, sizeof name, "%.*s", CAPTURE_NAME_MAX - 1, recorder_pool->choices.capture_name);
         uint32_t whole = recorder_string(name);
         char *at = strrchr(name, '@');
         if (at) {
@@ -81,6 +81,11 @@ static inline void write_end(uint32_t domain, uint32_t handle)
     write_range(&draft);
 }
 
+static bool is_wanted(const struct draft *draft)
+{
+    return capture_is_on() && !(capture_rules_of(draft->head.id) & (NAME_EXCLUDED | NAME_NOT_INCLUDED));
+}
+
 int ranges_push(struct draft *draft)
 {
     struct nesting *nesting = nesting_of(draft->range.scope);
@@ -93,7 +98,7 @@ int ranges_push(struct draft *draft)
     uint64_t level = nesting->depth < TRACKED_LEVELS ? UINT64_C(1) << nesting->depth : 0;
     if (level && opens_capture(&draft->range))
         nesting->triggers |= level;
-    if (capture_is_on() || !level)
+    if (is_wanted(draft) || !level)
         write_range(draft);
     else
         nesting->unrecorded |= level;
@@ -127,7 +132,7 @@ uint64_t ranges_start(struct draft *draft)
     while (draft->range.handle == 0)
         draft->range.handle = atomic_fetch_add_explicit(&last_handle, 1, memory_order_relaxed) + 1;
     uint64_t range = draft->range.handle | (opens_capture(&draft->range) ? RANGE_TRIGGERED : 0);
-    if (!capture_is_on())
+    if (!is_wanted(draft))
         return range;
     write_range(draft);
     return range | RANGE_RECORDED;

@@ -67,7 +67,9 @@ static enum name_group group_of(unsigned kind)
     case KIND_KERNEL: return GROUP_KERNELS;
     case KIND_COPY:
     case KIND_MEMSET: return GROUP_COPIES;
-    case KIND_API: return GROUP_CALLS;
+    case KIND_API:
+    case KIND_MPI:
+    case KIND_IO: return GROUP_CALLS;
     default: return GROUP_REGIONS;
     }
 }

@@ -104,9 +104,9 @@ static void sum_devices(struct store *store, struct pass *pass, struct summary *
     free(order);
 }
 
-static void sum_hosts(struct store *store, struct pass *pass)
+static void sum_hosts(struct store *store, struct pass *pass, struct rank_summary *parallel)
 {
-    uint32_t kinds = KINDS_ALL & ~(KINDS_OPERATIONS | KIND_BIT(KIND_MARK) | KIND_BIT(KIND_COUNTER));
+    uint32_t kinds = KINDS_ALL & ~(KINDS_OPERATIONS | KIND_BIT(KIND_COUNTER));
     for (size_t i = 0; i < store->lanes.count; i++) {
         const struct lane *lane = &store->lanes.items[i];
         uint32_t type = store->catalog.tracks.items[lane_track(lane->key)].type;
@@ -114,9 +114,13 @@ static void sum_hosts(struct store *store, struct pass *pass)
             continue;
         struct span_cursor *cursor = span_cursor_new(store, pass->range, kinds);
         span_cursor_add_lane(cursor, lane);
+        struct rank_totals *rank = ranks_of_track(parallel, &store->catalog, lane_track(lane->key));
         for (const struct found_span *found; (found = span_cursor_next(cursor));) {
             struct time_range part = clipped(&found->span, pass->range);
-            name_totals_add(pass->names, &found->span, part.to_ns - part.from_ns);
+            if (found->span.kind != KIND_MARK)
+                name_totals_add(pass->names, &found->span, part.to_ns - part.from_ns);
+            if (rank)
+                ranks_add(parallel, rank, store, found, part);
             progress_step("summing", pass->done++, pass->total);
         }
         span_cursor_free(cursor);
@@ -129,11 +133,13 @@ bool summary_compute(struct store *store, struct time_range range, size_t top_co
     struct time_range extent = query_extent(store, UINT32_MAX);
     extent.from_ns = MAX_OF(extent.from_ns, range.from_ns);
     extent.to_ns = MAX_OF(MIN_OF(extent.to_ns, range.to_ns), extent.from_ns);
-    *summary = (struct summary){.events = query_event_count(store, range), .extent = extent};
+    *summary =
+        (struct summary){.events = query_event_count(store, range), .top_count = top_count, .extent = extent};
     struct pass pass = {range, name_totals_new(store, error), NULL, &summary->gpu, 0, summary->events};
     sum_devices(store, &pass, summary);
     if (top_count)
-        sum_hosts(store, &pass);
+        sum_hosts(store, &pass, &summary->parallel);
+    ranks_finish(&summary->parallel, &store->catalog);
     name_totals_finish(pass.names, top_count, summary->rankings);
     return !error_is_set(error);
 }
@@ -141,6 +147,7 @@ bool summary_compute(struct store *store, struct time_range range, size_t top_co
 void summary_free(struct summary *summary)
 {
     free(summary->devices.items);
+    ranks_free(&summary->parallel);
     for (size_t group = 0; group < GROUP_COUNT; group++)
         name_ranking_free(&summary->rankings[group]);
 }

@@ -2,6 +2,7 @@
  * range, an operation counts if any of it is inside, and its time is cut to the range. */
 #pragma once
 #include "analysis/name_totals.h"
+#include "analysis/ranks.h"
 
 #define CONCURRENCY_LEVELS 5
 
@@ -37,10 +38,12 @@ struct device_summary {
 
 struct summary {
     uint64_t events;
+    size_t top_count;
     struct time_range extent; /* of all events, cut to the range */
     struct gpu_totals gpu;
     ARRAY(struct device_summary) devices; /* those that ran anything, by rank and name */
     struct name_ranking rankings[GROUP_COUNT];
+    struct rank_summary parallel;
 };
 
 static inline uint64_t gpu_operations(const struct gpu_totals *totals)
@@ -48,7 +51,7 @@ static inline uint64_t gpu_operations(const struct gpu_totals *totals)
     return totals->kernels + totals->copies + totals->memsets;
 }
 
-/* Call summary_free afterwards in any case. */
+/* With no `top_count`, only devices are summed. Call summary_free afterwards in any case. */
 bool summary_compute(struct store *store, struct time_range range, size_t top_count, struct summary *summary,
                      struct error *error);
 void summary_free(struct summary *summary);

@@ -7,7 +7,8 @@
 #include "capture/libraries.h"
 #include "core/pool.h"
 
-const char *const source_names[SOURCE_COUNT] = {"opencl", "cuda", "nvtx", "hip", "roctx"};
+const char *const source_names[SOURCE_COUNT] = {"opencl", "cuda",   "nvtx",   "hip",     "roctx",
+                                                "mpi",    "openmp", "kokkos", "caliper", "io"};
 
 /* Takes over `path`, which may be NULL. */
 static void add_new_file(path_list *list, char *path)
@@ -94,6 +95,52 @@ static void find_rocm(struct findings *findings, const struct libraries *librari
         findings->roctx ? findings->roctx : libraries_linked(libraries, "librocprofiler-sdk-roctx.so");
 }
 
+static bool links(const struct libraries *libraries, const char *prefix)
+{
+    char *path = libraries_linked(libraries, prefix);
+    free(path);
+    return path != NULL;
+}
+
+static char *first_on_system(const struct libraries *libraries, const char *const *names)
+{
+    char *path = NULL;
+    for (; *names && !path; names++)
+        path = libraries_on_system(libraries, *names);
+    return path;
+}
+
+static bool starts_ranks(const char *program)
+{
+    static const char *const launchers[] = {"mpirun", "mpiexec", "srun", "orterun", "prterun",
+                                            "aprun",  "jsrun",   "lrun", "ibrun",   "flux"};
+    for (size_t i = 0; program && i < COUNT_OF(launchers); i++)
+        if (slice_is((struct slice){basename(program), strcspn(basename(program), ".")}, launchers[i]))
+            return true;
+    return false;
+}
+
+static void find_parallel_runtimes(struct findings *findings, const struct libraries *libraries,
+                                   const char *program)
+{
+    findings->starts_ranks = starts_ranks(program);
+    findings->mpi = libraries_linked(libraries, "libmpi");
+    findings->links_mpi = findings->mpi != NULL;
+    if (!findings->mpi)
+        findings->mpi = first_on_system(
+            libraries, (const char *[]){"libmpi.so.40", "libmpi.so.12", "libmpich.so.12", NULL});
+    findings->caliper = libraries_linked(libraries, "libcaliper");
+    findings->libomp =
+        first_on_system(libraries, (const char *[]){"libomp.so.5", "libomp.so", "libiomp5.so", NULL});
+    findings->links_libgomp = links(libraries, "libgomp");
+    findings->links_libomp = links(libraries, "libomp.") || links(libraries, "libiomp5");
+    /* Later versions warn of the old variable. */
+    char *kokkos = libraries_linked(libraries, "libkokkoscore");
+    kokkos = kokkos ? kokkos : libraries_linked(libraries, "libtrilinos_kokkoscore");
+    findings->links_old_kokkos = kokkos && !library_mentions(kokkos, KOKKOS_VARIABLE);
+    free(kokkos);
+}
+
 void findings_gather(struct findings *findings, const char *program)
 {
     struct libraries libraries;
@@ -107,13 +154,16 @@ void findings_gather(struct findings *findings, const char *program)
         findings->opencl_loader && library_mentions(findings->opencl_loader, "OPENCL_LAYERS");
     find_cuptis(&findings->cuptis, &libraries);
     find_rocm(findings, &libraries);
+    find_parallel_runtimes(findings, &libraries, program);
     libraries_close(&libraries);
 }
 
 void findings_free(struct findings *findings)
 {
-    char *paths[] = {findings->opencl_loader,   findings->cuda_driver, findings->hip_runtime,
-                     findings->rocprofiler_sdk, findings->roctracer,   findings->roctx};
+    char *paths[] = {
+        findings->opencl_loader, findings->cuda_driver, findings->hip_runtime, findings->rocprofiler_sdk,
+        findings->roctracer,     findings->roctx,       findings->mpi,         findings->libomp,
+        findings->caliper};
     for (size_t i = 0; i < COUNT_OF(paths); i++)
         free(paths[i]);
     for (size_t i = 0; i < findings->cuptis.count; i++)
@@ -192,6 +242,24 @@ static struct diagnosis diagnose_hip(const struct findings *findings)
         xstrdup("on ROCm 6.2 or later, add the folder of librocprofiler-sdk.so to LD_LIBRARY_PATH")};
 }
 
+static struct diagnosis can(const char *how)
+{
+    return (struct diagnosis){true, xstrdup(how), NULL};
+}
+
+static struct diagnosis diagnose_openmp(const struct findings *findings)
+{
+    const char *tools = getenv("OMP_TOOL");
+    if (tools && strcasecmp(tools, "disabled") == 0)
+        return cannot("OMP_TOOL disables tools", "unset OMP_TOOL");
+    if (findings->links_libgomp && !findings->links_libomp)
+        return cannot("the program uses GCC's libgomp, which has no interface for tools",
+                      findings->libomp
+                          ? "gpuline record --libomp runs the same binary on LLVM's libomp"
+                          : "apt install libomp5, and run the same binary on it with gpuline record --libomp");
+    return can("through OMPT, on LLVM's and Intel's runtimes; --libomp for GCC's programs");
+}
+
 struct diagnosis findings_diagnose(const struct findings *findings, enum source_id source)
 {
     switch (source) {
@@ -199,12 +267,20 @@ struct diagnosis findings_diagnose(const struct findings *findings, enum source_
     case SOURCE_CUDA: return diagnose_cuda(findings);
     case SOURCE_HIP: return diagnose_hip(findings);
     case SOURCE_NVTX:
-        return injection_is_taken(NVTX_VARIABLE)
-                   ? taken(NVTX_VARIABLE)
-                   : (struct diagnosis){true, xstrdup("needs no GPU and no library"), NULL};
-    default:
-        return (struct diagnosis){true, xstrdup("by preloading, where there is ROCm or --trace names it"),
-                                  NULL};
+        return injection_is_taken(NVTX_VARIABLE) ? taken(NVTX_VARIABLE) : can("needs no GPU and no library");
+    case SOURCE_ROCTX: return can("by preloading, where there is ROCm or --trace names it");
+    case SOURCE_MPI:
+        return findings->mpi
+                   ? (struct diagnosis){true, xprintf("by preloading, ahead of %s", findings->mpi), NULL}
+                   : can("by preloading, ahead of the program's Open MPI or MPICH; none is installed "
+                         "system-wide");
+    case SOURCE_OPENMP: return diagnose_openmp(findings);
+    case SOURCE_KOKKOS:
+        return injection_is_taken(KOKKOS_VARIABLE)       ? taken(KOKKOS_VARIABLE)
+               : injection_is_taken(OLD_KOKKOS_VARIABLE) ? taken(OLD_KOKKOS_VARIABLE)
+                                                         : can("as a Kokkos tool");
+    case SOURCE_CALIPER: return can("by preloading, where the program links libcaliper or --trace names it");
+    default: return can("by preloading, when --trace names it");
     }
 }
 

@@ -2,10 +2,8 @@
  * it. */
 #pragma once
 #include "base/memory.h"
+#include "core/injection.h"
 #include "core/records.h"
-
-#define CUDA_VARIABLE "CUDA_INJECTION64_PATH"
-#define NVTX_VARIABLE "NVTX_INJECTION64_PATH"
 
 typedef ARRAY(char *) path_list;
 
@@ -17,6 +15,9 @@ struct findings {
     path_list cuptis;
     char *hip_runtime, *rocprofiler_sdk, *roctracer, *roctx;
     bool links_cuda; /* the program is linked to a CUDA library */
+    char *mpi, *libomp, *caliper;
+    bool links_mpi, links_libgomp, links_libomp, links_old_kokkos;
+    bool starts_ranks; /* it is mpirun or the like, so what matters is a program that we cannot see */
 };
 
 /* `program` may be NULL. What it is linked to wins over what the system has; it is not run. */

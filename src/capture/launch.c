@@ -5,13 +5,13 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "capture/sources.h"
 
-#define IDLE_INTERVAL_NS 20000000
-#define BUSY_INTERVAL_NS 1000000
+#define NS_PER_MS 1000000
 
 struct signal_state {
     sigset_t handled, mask_before;
@@ -20,7 +20,8 @@ struct signal_state {
 
 static void take_signals(struct signal_state *state)
 {
-    static const int handled[] = {SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2};
+    static const int handled[] = {SIGCHLD, SIGINT,  SIGTERM, SIGHUP,
+                                  SIGQUIT, SIGUSR1, SIGUSR2, POOL_WAKE_SIGNAL};
     sigemptyset(&state->handled);
     for (size_t i = 0; i < COUNT_OF(handled); i++)
         sigaddset(&state->handled, handled[i]);
@@ -78,13 +79,16 @@ static int supervise(struct drain *drain, pid_t child, const struct launch_optio
     uint64_t start_ns = clock_now_ns();
     int status = 0;
     while (waitpid(child, &status, WNOHANG) == 0) {
-        bool busy = drain_pass(drain) > MIN_OF(options->pool_bytes / 16, 512 * KIB);
+        bool busy = drain_pass(drain);
         int64_t change_ns = follow_schedule(drain->pool, options, (int64_t)(clock_now_ns() - start_ns));
-        struct timespec timeout = {0, MIN_OF(change_ns, busy ? BUSY_INTERVAL_NS : IDLE_INTERVAL_NS)};
+        struct timespec timeout = {0, MIN_OF(change_ns, (busy ? DRAIN_BUSY_MS : DRAIN_IDLE_MS) * NS_PER_MS)};
         siginfo_t info;
         int signal = sigtimedwait(handled, &info, &timeout);
+        if (signal == SIGUSR1 && options->choices.window_ns)
+            pool_ask_for_snapshot(drain->pool);
         /* What the terminal sends has reached the program already, and what the program sends is not for it. */
-        if (signal > 0 && signal != SIGCHLD && info.si_code != SI_KERNEL && info.si_pid != child)
+        else if (signal > 0 && signal != SIGCHLD && signal != POOL_WAKE_SIGNAL && info.si_code != SI_KERNEL &&
+                 info.si_pid != child)
             kill(child, signal);
     }
     return status;
@@ -92,15 +96,7 @@ static int supervise(struct drain *drain, pid_t child, const struct launch_optio
 
 static void configure(struct drain *drain, const struct launch_options *options)
 {
-    struct pool *pool = drain->pool;
-    pool->sources = options->sources;
-    pool->waits_when_full = options->waits_when_full;
-    pool->paused = options->delay_ns > 0;
-    if (options->capture_range) {
-        pool->trigger = strcmp(options->capture_range, CAPTURE_RANGE_PROFILER) == 0 ? CAPTURE_BY_PROFILER
-                                                                                    : CAPTURE_BY_RANGE;
-        snprintf(pool->capture_name, sizeof pool->capture_name, "%s", options->capture_range);
-    }
+    drain->pool->paused = options->delay_ns > 0;
     struct buffer command = {0};
     for (char *const *word = options->argv; *word; word++)
         buffer_printf(&command, "%s%s", word == options->argv ? "" : " ", *word);
@@ -121,20 +117,40 @@ static void note_outcome(struct drain *drain, const struct launch_options *optio
     }
     drain_note(drain, "never-captured", elapsed_ns < options->delay_ns,
                "the program ended before --delay was over");
-    drain_note(drain, "never-captured", options->capture_range && drain->pool->triggers_fired == 0,
+    drain_note(drain, "never-captured",
+               options->choices.trigger != CAPTURE_ALWAYS && drain->pool->triggers_fired == 0,
                "the program never opened the range that --capture-range names");
+}
+
+/* It has no name, so nothing is left behind; it is allocated now, so that no program faults on it later. */
+static struct pool *create_pool(size_t size, int *fd, struct error *error)
+{
+    void *memory = MAP_FAILED;
+    *fd = memfd_create("gpuline", MFD_CLOEXEC);
+    if (*fd >= 0 && fallocate(*fd, 0, 0, (off_t)size) == 0)
+        memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, *fd, 0);
+    if (memory != MAP_FAILED)
+        return memory;
+    error_set(error, ERROR_OUTPUT, "cannot set up %zu MiB of shared memory: %s (--buffer sets its size)",
+              size / MIB, strerror(errno));
+    return NULL;
 }
 
 bool launch_and_record(const struct launch_options *options, int recording_fd, struct launch_result *result,
                        struct error *error)
 {
     *result = (struct launch_result){0};
-    struct drain drain;
+    struct drain drain = {0};
     environment variables = {0};
     struct signal_state signals;
     take_signals(&signals);
-    if (drain_open(&drain, recording_fd, options->pool_bytes, error) && drain.write_failure)
-        error_set(error, ERROR_OUTPUT, "cannot write the recording: %s", strerror(drain.write_failure));
+    int pool_fd;
+    size_t chunk_count = options->pool_bytes / CHUNK_BYTES;
+    struct pool *pool = create_pool(pool_size(chunk_count), &pool_fd, error);
+    if (pool && !drain_open(&drain, pool, chunk_count, &options->choices, recording_fd))
+        error_set(error, ERROR_OUTPUT, "cannot write the recording: %s", strerror(errno));
+    /* Not an inherited descriptor: programs close those, and would see it. */
+    *ARRAY_PUSH(variables) = xprintf(POOL_VARIABLE "=/proc/%d/fd/%d", (int)getpid(), pool_fd);
     if (!error_is_set(error) && sources_prepare(options, &drain, &variables, error)) {
         configure(&drain, options);
         uint64_t start_ns = clock_now_ns();
@@ -154,5 +170,9 @@ bool launch_and_record(const struct launch_options *options, int recording_fd, s
         free(variables.items[i]);
     free(variables.items);
     drain_close(&drain);
+    if (pool)
+        munmap(pool, pool_size(chunk_count));
+    if (pool_fd >= 0)
+        close(pool_fd);
     return result->started;
 }

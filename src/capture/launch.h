@@ -1,19 +1,18 @@
 /* Runs a program under the recorder and drains its pool until it ends. */
 #pragma once
-#include "capture/drain.h"
+#include "base/buffer.h"
+#include "base/memory.h"
+#include "core/drain.h"
 
 struct launch_options {
     char *const *argv;
-    uint32_t sources;   /* bits by enum source_id */
+    struct recording_choices choices;
     bool sources_named; /* by the user, who then expects each to work */
-    bool force_preload, waits_when_full;
+    bool force_preload, use_libomp;
     size_t pool_bytes;
     int64_t delay_ns, duration_ns; /* 0 for none */
-    const char *capture_range;     /* or NULL */
+    const char *remote_folder;     /* for the files of ranks on other hosts, which cannot reach the pool */
 };
-
-/* The --capture-range that means cudaProfilerStart and cudaProfilerStop. */
-#define CAPTURE_RANGE_PROFILER "cudaProfilerApi"
 
 struct launch_result {
     bool started;

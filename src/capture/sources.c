@@ -4,6 +4,8 @@
 
 #include "capture/findings.h"
 #include "capture/libraries.h"
+#include "core/config.h"
+#include "core/system.h"
 
 struct preparation {
     const struct launch_options *options;
@@ -11,6 +13,7 @@ struct preparation {
     environment *variables;
     const char *recorder;
     ARRAY(const char *) preloads;
+    bool needs_hooks;
 };
 
 static void set(struct preparation *preparation, const char *name, const char *value)
@@ -40,7 +43,7 @@ static void prepare_opencl(struct preparation *preparation)
     if (preparation->options->force_preload || (findings->opencl_loader && !findings->opencl_has_layers))
         *ARRAY_PUSH(preparation->preloads) = OPENCL_PRELOAD_LIBRARY;
     else
-        append(preparation, "OPENCL_LAYERS", ":", preparation->recorder);
+        append(preparation, OPENCL_VARIABLE, ":", preparation->recorder);
 }
 
 static void prepare_cuda(struct preparation *preparation)
@@ -65,9 +68,9 @@ static void prepare_hip(struct preparation *preparation)
     char *item = findings->rocprofiler_sdk ? xprintf("%s:", preparation->recorder)
                                            : xprintf("\"%s\"", preparation->recorder);
     if (findings->rocprofiler_sdk)
-        append(preparation, "ROCP_TOOL_LIBRARIES", ":", item);
+        append(preparation, ROCPROFILER_VARIABLE, ":", item);
     else
-        append(preparation, "HSA_TOOLS_LIB", " ", item);
+        append(preparation, HSA_VARIABLE, " ", item);
     if (findings->roctracer)
         set(preparation, ROCTRACER_VARIABLE, findings->roctracer);
     free(item);
@@ -79,9 +82,69 @@ static void prepare_roctx(struct preparation *preparation)
         *ARRAY_PUSH(preparation->preloads) = ROCTX_PRELOAD_LIBRARY;
 }
 
+/* Preloading reaches every process of the run, so it is done only on a sign that it is needed. */
+static bool may_hide_libraries(const struct preparation *preparation)
+{
+    return preparation->options->sources_named || preparation->findings.starts_ranks || system_rank_count() > 0;
+}
+
+static void prepare_mpi(struct preparation *preparation)
+{
+    preparation->needs_hooks |= preparation->findings.links_mpi || may_hide_libraries(preparation);
+}
+
+static void prepare_openmp(struct preparation *preparation)
+{
+    append(preparation, OPENMP_VARIABLE, ":", preparation->recorder);
+}
+
+static void prepare_kokkos(struct preparation *preparation)
+{
+    if (injection_is_taken(KOKKOS_VARIABLE) || injection_is_taken(OLD_KOKKOS_VARIABLE))
+        return;
+    set(preparation, KOKKOS_VARIABLE, preparation->recorder);
+    if (preparation->findings.links_old_kokkos || preparation->options->sources_named)
+        set(preparation, OLD_KOKKOS_VARIABLE, preparation->recorder);
+}
+
+static void prepare_caliper(struct preparation *preparation)
+{
+    preparation->needs_hooks |= preparation->findings.caliper || may_hide_libraries(preparation);
+}
+
+static void prepare_io(struct preparation *preparation)
+{
+    preparation->needs_hooks = true;
+}
+
+/* A rank that cannot reach the pool falls back on a file of its own, with the same choices. */
+static void prepare_remote_ranks(struct preparation *preparation)
+{
+    const struct launch_options *options = preparation->options;
+    const struct recording_choices *choices = &options->choices;
+    struct buffer text = {0};
+    buffer_printf(&text, CONFIG_NAME ",outdir=\"%s\"%s", options->remote_folder,
+                  choices->waits_when_full ? ",no_drop" : "");
+    for (size_t i = 0; i < config_option_count; i++)
+        if (config_options[i].sources & choices->sources)
+            buffer_printf(&text, ",%s", config_options[i].name);
+    if (choices->included[0])
+        buffer_printf(&text, ",include_regions=\"%s\"", choices->included);
+    if (choices->excluded[0])
+        buffer_printf(&text, ",exclude_regions=\"%s\"", choices->excluded);
+    if (choices->window_ns)
+        buffer_printf(&text, ",last=%lldns", (long long)choices->window_ns);
+    if (choices->slow_ns)
+        buffer_printf(&text, ",snapshot_when=\"%s:%lldns\"", choices->slow_name, (long long)choices->slow_ns);
+    set(preparation, CONFIG_VARIABLE, buffer_string(&text));
+    buffer_free(&text);
+}
+
 static bool add_preloads(struct preparation *preparation, struct error *error)
 {
     struct buffer list = {0};
+    if (preparation->needs_hooks)
+        *ARRAY_PUSH(preparation->preloads) = ANNOTATION_LIBRARY;
     for (size_t i = 0; i < preparation->preloads.count && !error_is_set(error); i++) {
         char *path = library_of_ours(preparation->preloads.items[i], error);
         if (path && strchr(path, ' '))
@@ -90,6 +153,12 @@ static bool add_preloads(struct preparation *preparation, struct error *error)
         buffer_printf(&list, "%s%s", i ? ":" : "", path ? path : "");
         free(path);
     }
+    if (preparation->options->use_libomp && !preparation->findings.libomp)
+        error_set(
+            error, ERROR_USAGE,
+            "--libomp needs LLVM's libomp.so.5: apt install libomp5, or add its folder to LD_LIBRARY_PATH");
+    else if (preparation->options->use_libomp)
+        buffer_printf(&list, "%s%s", list.size ? ":" : "", preparation->findings.libomp);
     if (list.size) {
         append(preparation, "LD_PRELOAD", ":", buffer_string(&list));
         /* AddressSanitizer would otherwise stop a program that has anything preloaded before it. */
@@ -103,16 +172,21 @@ static bool add_preloads(struct preparation *preparation, struct error *error)
  * end no device work was recorded at all. */
 static void explain_absence(const struct preparation *preparation, enum source_id source, struct drain *drain)
 {
-    static const char *const codes[SOURCE_COUNT] = {"opencl-unavailable", "cuda-unavailable",
-                                                    "nvtx-unavailable", "hip-unavailable"};
+    static const char *const codes[SOURCE_COUNT] = {"opencl-unavailable",
+                                                    "cuda-unavailable",
+                                                    "nvtx-unavailable",
+                                                    "hip-unavailable",
+                                                    [SOURCE_OPENMP] = "openmp-unavailable",
+                                                    [SOURCE_KOKKOS] = "kokkos-unavailable"};
     const struct findings *findings = &preparation->findings;
     struct diagnosis diagnosis = findings_diagnose(findings, source);
     /* With a driver but no CUPTI of the system's, the program may bring one, and the recorder will say if not.
      */
     bool is_certain = source != SOURCE_CUDA || !findings->cuda_driver || injection_is_taken(CUDA_VARIABLE);
-    bool is_wanted = preparation->options->sources_named || source == SOURCE_NVTX ||
-                     (source == SOURCE_CUDA && findings->links_cuda);
-    if (!diagnosis.can_record && is_certain) {
+    bool is_wanted = preparation->options->sources_named || source == SOURCE_NVTX || source == SOURCE_OPENMP ||
+                     source == SOURCE_KOKKOS || (source == SOURCE_CUDA && findings->links_cuda);
+    bool is_mended = source == SOURCE_OPENMP && preparation->options->use_libomp;
+    if (!diagnosis.can_record && is_certain && !is_mended) {
         char *message = xprintf("%s cannot be recorded: %s. To fix it: %s", source_names[source],
                                 diagnosis.detail, diagnosis.fix);
         if (is_wanted)
@@ -128,16 +202,20 @@ bool sources_prepare(const struct launch_options *options, struct drain *drain, 
                      struct error *error)
 {
     static void (*const prepare[SOURCE_COUNT])(struct preparation *) = {
-        prepare_opencl, prepare_cuda, prepare_nvtx, prepare_hip, prepare_roctx};
+        prepare_opencl, prepare_cuda,   prepare_nvtx,   prepare_hip,     prepare_roctx,
+        prepare_mpi,    prepare_openmp, prepare_kokkos, prepare_caliper, prepare_io};
     char *recorder = library_of_ours(RECORDER_LIBRARY, error);
     if (!recorder)
         return false;
     struct preparation preparation = {.options = options, .variables = variables, .recorder = recorder};
     findings_gather(&preparation.findings, options->argv[0]);
-    char *pool = drain_pool_path(drain);
-    set(&preparation, POOL_VARIABLE, pool);
+    /* Only the ranks can tell which runtime they use; of any other program, we have. */
+    drain->pool->choices.expects_openmp =
+        preparation.findings.starts_ranks && options->choices.sources >> SOURCE_OPENMP & 1;
+    if (preparation.findings.starts_ranks)
+        prepare_remote_ranks(&preparation);
     for (int source = 0; source < SOURCE_COUNT; source++) {
-        if (options->sources >> source & 1) {
+        if (options->choices.sources >> source & 1) {
             prepare[source](&preparation);
             explain_absence(&preparation, (enum source_id)source, drain);
         }
@@ -145,7 +223,6 @@ bool sources_prepare(const struct launch_options *options, struct drain *drain, 
     bool ok = add_preloads(&preparation, error);
     findings_free(&preparation.findings);
     free(preparation.preloads.items);
-    free(pool);
     free(recorder);
     return ok;
 }

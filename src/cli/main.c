@@ -7,7 +7,10 @@
 #include "base/file.h"
 #include "cli/command.h"
 #include "cli/console.h"
+#include "core/config.h"
 #include "import/importer.h"
+
+#define CONFIG_HELP_COLUMN 29
 
 static const struct command *const commands[] = {&record_command, &summary_command, &timeline_command,
 #ifndef WITHOUT_VIEWER
@@ -29,7 +32,8 @@ static void write_overview(struct buffer *out)
     for (size_t i = 0; i < importer_count; i++)
         buffer_printf(out, "  %s\n", importers[i].summary);
     buffer_put_string(out, "\nExit status: 0 fine, 2 wrong usage, 3 a file cannot be read or written.\n"
-                           "`gpuline COMMAND --help` gives a command's options.\n");
+                           "`gpuline COMMAND --help` gives a command's options, and `gpuline help " CONFIG_NAME
+                           "`\nthose of recording with no launcher.\n");
 }
 
 static int print_help(const struct command *command, FILE *to)
@@ -46,6 +50,25 @@ static int print_help(const struct command *command, FILE *to)
     fputs(buffer_string(&text), to);
     buffer_free(&text);
     return to == stdout ? EXIT_FINE : EXIT_USAGE;
+}
+
+static int print_config_help(void)
+{
+    puts("With " CONFIG_VARIABLE " set, a program that links or preloads " ANNOTATION_LIBRARY
+         " records itself:\n"
+         "its regions, and what the options add. Each process writes one file, which every command reads.\n\n"
+         "Examples:\n"
+         "  " CONFIG_VARIABLE "=" CONFIG_NAME " ./app\n"
+         "  " CONFIG_VARIABLE "=" CONFIG_NAME ",trace.mpi,outdir=run LD_PRELOAD=" ANNOTATION_LIBRARY
+         " srun ./app\n"
+         "  gpuline summary run\n\nOptions, joined by commas:");
+    for (const struct config_option *option = config_options; option < config_options + config_option_count;
+         option++) {
+        int used =
+            printf("  %s%s%s", option->name, option->value ? "=" : "", option->value ? option->value : "");
+        printf("%*s%s\n", CONFIG_HELP_COLUMN - used, "", option->help);
+    }
+    return EXIT_FINE;
 }
 
 static const struct command *find_command(const char *name)
@@ -114,6 +137,8 @@ int main(int argc, char **argv)
         strcmp(argv[1], "help") == 0 || strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0;
     if (wants_help && argc == 2)
         return print_help(NULL, stdout);
+    if (wants_help && strcmp(argv[2], CONFIG_NAME) == 0)
+        return print_config_help();
     const struct command *command = find_command(argv[wants_help ? 2 : 1]);
     if (!command)
         return EXIT_USAGE;

@@ -4,7 +4,7 @@
 #include "base/units.h"
 #include "model/span.h"
 
-#define HELP_COLUMN 24
+#define HELP_COLUMN 28
 
 static const struct {
     const char *name;
@@ -12,12 +12,23 @@ static const struct {
     const char *value, *help;
 } table[OPTION_COUNT] = {
     [OPTION_OUTPUT] = {"output", 'o', "FILE", "where to write"},
-    [OPTION_TRACE] = {"trace", 0, "LIST", "sources to record: opencl,cuda,nvtx,hip,roctx (default: all)"},
+    [OPTION_TRACE] =
+        {"trace", 0, "LIST",
+         "sources to record: opencl,cuda,nvtx,hip,roctx,mpi,openmp,\nkokkos,caliper,io (default: all but io)"},
     [OPTION_DELAY] = {"delay", 0, "TIME", "start recording this long after the program starts"},
     [OPTION_DURATION] = {"duration", 0, "TIME", "stop recording after this long; the program runs on"},
     [OPTION_CAPTURE_RANGE] = {"capture-range", 0, "NAME",
-                              "record only inside this NVTX or ROCTx range, or with\ncudaProfilerApi, from "
+                              "record only inside this region or range, or with\ncudaProfilerApi, from "
                               "cudaProfilerStart to Stop"},
+    [OPTION_INCLUDE_REGIONS] = {"include-regions", 0, "LIST",
+                                "only the regions with these names, such as 'solve,halo_*'"},
+    [OPTION_EXCLUDE_REGIONS] = {"exclude-regions", 0, "LIST", "no regions or calls with these names"},
+    [OPTION_LAST] =
+        {"last", 0, "TIME",
+         "keep only this long before the end, and before each\nsnapshot; SIGUSR1 to gpuline takes one"},
+    [OPTION_SNAPSHOT_WHEN] = {"snapshot-when", 0, "NAME:TIME",
+                              "take one when that region, or a frame, lasts longer"},
+    [OPTION_LIBOMP] = {"libomp", 0, NULL, "run a program built by GCC on LLVM's OpenMP runtime"},
     [OPTION_BUFFER] = {"buffer", 0, "SIZE", "shared memory for events (default: 64M)"},
     [OPTION_NO_DROP] = {"no-drop", 0, NULL, "when that is full, make the program wait"},
     [OPTION_PRELOAD] = {"preload", 0, NULL, "reach OpenCL by LD_PRELOAD, for loaders without layers"},

@@ -102,13 +102,50 @@ static void put_rankings(struct buffer *out, const struct summary *summary)
     }
 }
 
+static void put_ranks(struct buffer *out, const struct rank_summary *summary)
+{
+    buffer_put_string(out, ",\n\"ranks\":[");
+    for (size_t i = 0; i < summary->ranks.count; i++) {
+        const struct rank_totals *rank = &summary->ranks.items[i];
+        buffer_printf(out, "%s\n {\"rank\":%d", i ? "," : "", rank->rank);
+        json_put_string(out, "host", slice_of(rank->host));
+        json_put_integer(out, "span_ns", rank->last_ns - rank->first_ns, true);
+        json_put_integer(out, "mpi_ns", rank->mpi_ns, true);
+        json_put_integer(out, "work_ns", rank_work_ns(rank), true);
+        json_put_integer(out, "mpi_calls", (int64_t)rank->mpi_calls, true);
+        json_put_integer(out, "messages_sent", (int64_t)rank->messages_sent, true);
+        json_put_integer(out, "bytes_sent", rank->bytes_sent, true);
+        json_put_integer(out, "messages_received", (int64_t)rank->messages_received, true);
+        json_put_integer(out, "bytes_received", rank->bytes_received, true);
+        buffer_put_char(out, '}');
+    }
+    buffer_put_string(out, "],\n\"imbalance\":");
+    if (summary->ranks.count) {
+        buffer_printf(out, "{\"busiest_rank\":%d", summary->busiest_rank);
+        json_put_integer(out, "max_work_ns", summary->most_work_ns, true);
+        json_put_integer(out, "mean_work_ns", summary->mean_work_ns, true);
+    }
+    buffer_printf(out, "%s,\n\"messages\":[", summary->ranks.count ? "}" : "null");
+    for (size_t i = 0; i < summary->traffic.count; i++) {
+        const struct traffic *pair = &summary->traffic.items[i];
+        buffer_printf(out, "%s\n {\"from\":%d,\"to\":%d", i ? "," : "", pair->from, pair->to);
+        json_put_integer(out, "count", (int64_t)pair->messages, true);
+        json_put_integer(out, "bytes", pair->bytes, true);
+        buffer_put_char(out, '}');
+    }
+    buffer_put_char(out, ']');
+}
+
 static void put_clocks(struct buffer *out, const struct catalog *catalog)
 {
     buffer_put_string(out, ",\n\"clocks\":[");
     for (size_t i = 0; i < catalog->clocks.count; i++) {
         buffer_put_string(out, i ? ",{\"name\":" : "{\"name\":");
         quote_json_string(out, catalog->clocks.items[i].name);
-        json_put_integer(out, "error_ns", catalog->clocks.items[i].error_ns, true);
+        json_put_integer(out, "error_ns", catalog->clocks.items[i].error_ns,
+                         catalog->clocks.items[i].error_ns >= 0);
+        json_put_string(out, "kind", slice_of(catalog->clocks.items[i].is_hosts ? "host" : "device"));
+        json_put_integer(out, "shift_ns", catalog->clocks.items[i].shift_ns, catalog->clocks.items[i].is_hosts);
         buffer_put_char(out, '}');
     }
     buffer_put_char(out, ']');
@@ -148,6 +185,7 @@ void summary_write_json(struct buffer *out, const struct store *store, const str
     buffer_put_char(out, '}');
     put_devices(out, &store->catalog, summary, base_ns);
     put_rankings(out, summary);
+    put_ranks(out, &summary->parallel);
     put_clocks(out, &store->catalog);
     put_sources(out, &store->catalog);
     json_put_notes(out, &store->catalog.notes);

@@ -16,10 +16,12 @@ void import_adopt_catalog(struct sink *sink, const struct catalog *from, uint32_
     uint32_t sources = (uint32_t)to->sources.count, processes = (uint32_t)to->processes.count;
     uint32_t devices = (uint32_t)to->devices.count, clock = sink_add_clock(sink);
     *first_track = (uint32_t)to->tracks.count;
-    *sink_clock(sink, clock) = (struct sink_clock){.fit.offset_ns = from->origin_ns,
-                                                   .epoch_offset_ns = from->epoch_offset_ns,
-                                                   .floating = !catalog_has_times(from),
-                                                   .trusted = true};
+    *sink_clock(sink, clock) =
+        (struct sink_clock){.fit.offset_ns = from->origin_ns,
+                            .epoch_offset_ns = from->epoch_offset_ns,
+                            .domain = from->clock_domain ? xstrdup(from->clock_domain) : NULL,
+                            .floating = !catalog_has_times(from),
+                            .trusted = true};
 
     for (size_t i = 0; i < from->sources.count; i++)
         catalog_add_source(to, slice_of(from->sources.items[i].name), slice_of(from->sources.items[i].format));
@@ -46,8 +48,12 @@ void import_adopt_catalog(struct sink *sink, const struct catalog *from, uint32_
                        slice_of(track->name));
     }
     for (size_t i = 0; i < from->clocks.count; i++)
-        catalog_add_clock(to, slice_of(from->clocks.items[i].name), from->clocks.items[i].error_ns);
-    notes_merge(&to->notes, &from->notes);
+        catalog_add_clock(to, slice_of(from->clocks.items[i].name), from->clocks.items[i]);
+    for (size_t i = 0; i < from->notes.count; i++) {
+        const struct note *note = &from->notes.items[i];
+        if (!sink_makes_note_again(note->code))
+            notes_add(&to->notes, note->code, note->count, "%s", note->message);
+    }
 }
 
 enum direction import_direction_in(struct slice text)

@@ -1,5 +1,6 @@
 #include "import/importer.h"
 
+#include "import/cali/cali.h"
 #include "import/chrome/chrome.h"
 #include "import/cuda_log/cuda_log.h"
 #include "import/recording/recording.h"
@@ -7,10 +8,11 @@
 
 const struct importer importers[] = {
     {"gpuline", "gpuline's own traces (.gpuline)", stored_probe, stored_read},
-    {"recording", "the raw file of an interrupted gpuline record (.recording)", recording_probe,
-     recording_read},
+    {"recording", "gpuline's raw files, from GPULINE_CONFIG or an interrupted run (.recording)",
+     recording_probe, recording_read},
     {"chrome", "Chrome trace JSON: PyTorch, TensorFlow, rocprof, rpd, TAU, Horovod", chrome_probe, chrome_read},
     {"cuda-log", "logs of NVIDIA's old command-line profiler, CSV or key-value", cuda_log_probe, cuda_log_read},
+    {"cali", "Caliper's event traces (.cali)", cali_probe, cali_read},
 };
 
 const size_t importer_count = COUNT_OF(importers);

@@ -10,6 +10,7 @@
 #include "codec/decode.h"
 #include "codec/members.h"
 #include "import/importer.h"
+#include "import/recording/left_pool.h"
 
 #define WRAPPERS_MAX 6
 
@@ -136,6 +137,8 @@ static bool read_fd(struct reading *reading, int fd, const char *name, struct er
 
 static bool read_file(struct reading *reading, const char *path, struct error *error)
 {
+    if (left_pool_is_at(path) && (reading->inputs->count > 1 || strcmp(path, reading->inputs->paths[0]) != 0))
+        return true;
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return error_set(error, ERROR_INPUT, "%s: %s", path, strerror(errno));

@@ -9,7 +9,7 @@
 
 struct joined_end {
     struct span_ref ref;
-    int64_t start_ns, offset_ns;
+    int64_t start_ns, offset_ns; /* the arrow of a message reaches the end of its target */
     uint32_t name;
     uint8_t type, role, kind;
     bool restated;
@@ -19,7 +19,7 @@ struct linking {
     struct sorter *sides[2];
     struct joined_end source, early; /* `early` is a target that no source came before */
     bool has_source, source_used, has_early;
-    uint64_t launches, early_starts, unlaunched, loose_ends;
+    uint64_t launches, early_starts, early_arrivals, unlaunched, loose_ends;
 };
 
 void linking_push(struct sorter *ends, const struct link_end *end, uint32_t track,
@@ -27,6 +27,12 @@ void linking_push(struct sorter *ends, const struct link_end *end, uint32_t trac
 {
     int64_t duration = span->end_ns - span->start_ns, offset_ns = MIN_OF(end->offset_ns, duration);
     uint64_t order = end->role == ROLE_SOURCE ? (uint64_t)(INT64_MAX - duration) : AFTER_SOURCES;
+    if (end->role == ROLE_MEMBER)
+        order = (uint64_t)(INT64_MAX - span->start_ns);
+    if (end->type == LINK_MESSAGE && end->restated)
+        return;
+    if (end->type == LINK_MESSAGE && end->role != ROLE_SOURCE)
+        offset_ns = duration;
     if (end->in_time_order)
         order = (uint64_t)MIN_OF(span->start_ns + offset_ns, TIME_LIMIT_NS - 1) << 2 | end->role;
 
@@ -67,6 +73,7 @@ static void add_link(struct linking *linking, const struct joined_end *from, con
         linking->launches++;
         linking->early_starts += to->start_ns < from->start_ns;
     }
+    linking->early_arrivals += type == LINK_MESSAGE && to->start_ns + to->offset_ns < from->start_ns;
     const struct joined_end *ends[2] = {from, to};
     for (int side = LINK_FROM; side <= LINK_TO; side++) {
         struct span_ref near = ends[side]->ref, far = ends[!side]->ref;
@@ -94,6 +101,12 @@ static void take_correlated(struct linking *linking, const struct joined_end *en
         if (!linking->has_source)
             linking->source = *end;
         linking->has_source = true;
+    } else if (end->role == ROLE_MEMBER && !linking->has_source) {
+        linking->source = *end;
+        linking->source.offset_ns = 0;
+        linking->has_source = true;
+    } else if (end->role == ROLE_MEMBER && end->start_ns + end->offset_ns < linking->source.start_ns) {
+        return;
     } else if (!linking->has_source) {
         linking->unlaunched += end->type == LINK_LAUNCH && kind_is_operation(end->kind);
     } else if (!same_ref(linking->source.ref, end->ref)) {
@@ -189,5 +202,7 @@ void linking_write(struct sorter *ends, struct block_writer *writer, size_t budg
     notes_add(notes, "starts-before-launch", linking.early_starts,
               "a device operation starts before the call that launched it: the source's host and device clocks "
               "disagree. Times are kept as given");
+    notes_add(notes, "message-before-send", linking.early_arrivals,
+              "a message arrives before it was sent, and no steady clocks would put that right");
     notes_add(notes, "loose-flow", linking.loose_ends, LOOSE_FLOW_MESSAGE);
 }

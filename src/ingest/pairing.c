@@ -32,39 +32,18 @@ void pairing_push(struct sorter *pairs, struct buffer *scratch, struct pair_key 
                 buffer_slice(scratch));
 }
 
-static bool has_key(struct slice args, uint32_t key)
-{
-    struct cursor cursor = cursor_over(args);
-    for (struct arg arg; args_next(&cursor, &arg);)
-        if (arg.key == key)
-            return true;
-    return false;
-}
-
-/* An argument of the end replaces one of the same name on the begin. */
-static struct slice merge_args(struct buffer *out, struct slice begin, struct slice end)
-{
-    if (end.size == 0)
-        return begin;
-    out->size = 0;
-    struct cursor cursor = cursor_over(begin);
-    for (struct arg arg; args_next(&cursor, &arg);)
-        if (end.size > 4 * KIB || !has_key(end, arg.key))
-            args_put(out, arg);
-    buffer_put_slice(out, end);
-    return buffer_slice(out);
-}
-
 static void close_span(struct pairing *pairing, size_t index, int64_t end_ns, const struct sink_event *end)
 {
     struct open_span *stack = pairing->stack.items, open = stack[index];
     struct cursor cursor = cursor_over((struct slice){pairing->packed.data + open.offset, open.size});
     struct sink_event event = event_unpack(&cursor, open.track, open.start_ns, &pairing->links);
     event.span.end_ns = MAX_OF(end_ns, open.start_ns);
-    if (end)
-        event.args = merge_args(&pairing->args, event.args, end->args);
-    else
+    if (!end) {
         event.span.flags |= SPAN_UNFINISHED;
+    } else if (end->args.size) {
+        args_merge(&pairing->args, event.args, end->args);
+        event.args = buffer_slice(&pairing->args);
+    }
     sink_add(pairing->sink, &event);
 
     size_t after = open.offset + open.size;
@@ -112,6 +91,14 @@ static void take(struct pairing *pairing, const struct sorted_record *record)
     }
 }
 
+void sink_note_unpaired(struct sink *sink, uint64_t orphan_ends, uint64_t unfinished)
+{
+    notes_add(sink_notes(sink), "orphan-end", orphan_ends,
+              "an end with no begin at or before its time was left out");
+    notes_add(sink_notes(sink), "unfinished", unfinished,
+              "a span has no end; it is marked unfinished and lasts until the last event of its file");
+}
+
 void pairing_drain(struct sorter *pairs, struct sink *sink, int64_t (*last_time)(struct sink *, uint32_t track))
 {
     struct pairing pairing = {.sink = sink};
@@ -131,10 +118,7 @@ void pairing_drain(struct sorter *pairs, struct sink *sink, int64_t (*last_time)
         take(&pairing, &record);
         progress_step("pairing begins and ends", done, sorter_count(pairs));
     }
-    notes_add(sink_notes(sink), "orphan-end", pairing.orphan_ends,
-              "an end with no begin at or before its time was left out");
-    notes_add(sink_notes(sink), "unfinished", pairing.unfinished,
-              "a span has no end; it is marked unfinished and lasts until the last event of its file");
+    sink_note_unpaired(sink, pairing.orphan_ends, pairing.unfinished);
     free(pairing.stack.items);
     free(pairing.links.items);
     free(pairing.end_links.items);

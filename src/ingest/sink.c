@@ -16,6 +16,11 @@ struct sink *sink_new(int fd, const char *name, size_t budget_bytes)
     sink->budget_bytes = budget_bytes;
     block_writer_open(&sink->writer, fd);
     string_table_open(&sink->strings, &sink->writer, sink_share(sink, SHARE_STRINGS));
+    static const char *const fixed[FIXED_END - 1] = {ARG_KEY_COMM,      ARG_KEY_NUMBER, ARG_KEY_PEER,
+                                                     ARG_KEY_TAG,       ARG_KEY_POSTED, ARG_KEY_ROOT,
+                                                     ARG_KEY_WAITS_FOR, WAITS_FOR_ALL,  "Process Group Name",
+                                                     "Collective name", "allreduce"};
+    string_table_fix(&sink->strings, fixed, COUNT_OF(fixed));
     sink->spans = sorter_new(sink_share(sink, SHARE_SPANS), &sink->failure);
     sink->pairs = sorter_new(sink_share(sink, SHARE_PAIRS), &sink->failure);
     sink->strays = sorter_new(sink_share(sink, SHARE_STRAYS), &sink->failure);
@@ -32,11 +37,15 @@ void sink_free(struct sink *sink)
     for (size_t i = 0; i < sink->clocks.count; i++) {
         clock_fit_free(&sink->clocks.items[i].clock.fit);
         free(sink->clocks.items[i].clock.name);
+        free(sink->clocks.items[i].clock.domain);
     }
+    exchanges_free(sink->exchanges);
+    alignment_free(&sink->alignment);
     free(sink->clocks.items);
     free(sink->track_clocks.items);
     free(sink->cancelled_scopes.items);
     dictionary_free(&sink->kernel_names);
+    dictionary_free(&sink->communication_names);
     string_table_free(&sink->strings);
     block_writer_free(&sink->writer);
     catalog_free(&sink->catalog);
@@ -89,6 +98,23 @@ uint32_t sink_add_track(struct sink *sink, uint32_t clock, enum track_type type,
     return track;
 }
 
+/* NCCL and RCCL have named their kernels ncclAllReduce..., ncclKernel_AllReduce_... and ncclDevKernel_.... */
+static bool is_communication(struct slice name)
+{
+    size_t at = symbol_is_mangled(name) ? strlen("_Z") : slice_starts_with(name, "void ") ? strlen("void ") : 0;
+    while (at < name.size && name.data[at] >= '0' && name.data[at] <= '9')
+        at++;
+    name = slice_from(name, at);
+    return slice_starts_with(name, "nccl") || slice_starts_with(name, "rccl") ||
+           slice_starts_with(name, "msccl");
+}
+
+static bool waits_for_all(struct slice kernel)
+{
+    return slice_contains(kernel, "AllReduce") || slice_contains(kernel, "AllGather") ||
+           slice_contains(kernel, "ReduceScatter");
+}
+
 uint32_t sink_intern(struct sink *sink, struct slice text)
 {
     if (text.size > STRING_MAX_BYTES) {
@@ -98,6 +124,8 @@ uint32_t sink_intern(struct sink *sink, struct slice text)
     }
     bool is_new;
     uint32_t id = string_table_intern(&sink->strings, text, &is_new);
+    if (is_new && is_communication(text))
+        *dictionary_at(&sink->communication_names, KEY_OF(id)) = waits_for_all(text);
     if (is_new && !text_is_clean(text))
         notes_add(
             sink_notes(sink), "odd-bytes", 1,
@@ -105,20 +133,17 @@ uint32_t sink_intern(struct sink *sink, struct slice text)
     return id;
 }
 
-static uint8_t blit_flags(struct slice name)
+static uint8_t kernel_flags(struct slice name)
 {
+    if (is_communication(name))
+        return SPAN_COLLECTIVE;
     if (slice_starts_with(name, "__amd_rocclr_copy"))
         return SPAN_BLIT_COPY;
     return slice_starts_with(name, "__amd_rocclr_fill") ? SPAN_BLIT_FILL : 0;
 }
 
-void sink_name_kernel(struct sink *sink, struct span *span, struct slice name)
+static uint32_t intern_demangled(struct sink *sink, struct slice name)
 {
-    span->flags |= blit_flags(name);
-    if (!symbol_is_mangled(name)) {
-        span->name = sink_intern(sink, name);
-        return;
-    }
     if (dictionary_bytes(&sink->kernel_names) > KERNEL_NAMES_MAX_BYTES)
         dictionary_clear(&sink->kernel_names);
     uint32_t *id = dictionary_at(&sink->kernel_names, name);
@@ -127,7 +152,13 @@ void sink_name_kernel(struct sink *sink, struct span *span, struct slice name)
         symbol_demangle(&sink->scratch, name);
         *id = sink_intern(sink, buffer_slice(&sink->scratch));
     }
-    span->name = *id;
+    return *id;
+}
+
+void sink_name_kernel(struct sink *sink, struct span *span, struct slice name)
+{
+    span->flags |= kernel_flags(name);
+    span->name = symbol_is_mangled(name) ? intern_demangled(sink, name) : sink_intern(sink, name);
 }
 
 uint32_t sink_new_scope(struct sink *sink)
@@ -185,7 +216,10 @@ void sink_add(struct sink *sink, const struct sink_event *event)
     }
     state->first_ns = MIN_OF(state->first_ns, span->start_ns);
     state->last_ns = MAX_OF(state->last_ns, span->end_ns);
-    sink_push_span(sink, sink->spans, event);
+    if (span_exchange(span))
+        exchanges_add(sink, event);
+    else
+        sink_push_span(sink, sink->spans, event);
 }
 
 static void add_half(struct sink *sink, struct pair_key key, bool is_end, const struct sink_event *event)

@@ -26,7 +26,10 @@ note_list *sink_notes(struct sink *sink);
 /* Each track's times are on one clock, which is mapped to the trace's when all input has been read. */
 struct sink_clock {
     struct clock_fit fit;
-    char *name;              /* owned; if set, the fit's error is reported under it */
+    char *name; /* owned; if set, the fit's error is reported under it */
+    /* Owned. Clocks with the same one count alike once fitted, as on one host, and are aligned to others as
+     * one. If it is NULL, the clock shares a domain with the other such clocks of its file. */
+    char *domain;
     int64_t epoch_offset_ns; /* for a clock that does not count from 1970, the way there, if known */
     bool floating;           /* its times are made up: start them with the trace */
     bool trusted;            /* its times were checked before, so none is set aside as a stray */
@@ -42,7 +45,8 @@ uint32_t sink_add_track(struct sink *sink, uint32_t clock, enum track_type type,
 
 uint32_t sink_intern(struct sink *sink, struct slice text);
 
-/* Names a kernel: demangles it, and flags it if it is a runtime's own kernel for a copy or a fill. */
+/* Names a kernel: demangles it, and flags it if it is a runtime's own kernel for a copy or a fill, or a
+ * collective. */
 void sink_name_kernel(struct sink *sink, struct span *span, struct slice name);
 
 /* Ids that pair or link events mean the same only within a scope, such as one file's correlation ids. */
@@ -55,6 +59,7 @@ enum link_role {
     ROLE_SOURCE,
     ROLE_STEP, /* reached by a flow that then goes on */
     ROLE_TARGET,
+    ROLE_MEMBER, /* of those with one id, the last to start is linked to each that has not ended by then */
 };
 
 /* One end of a link. With `in_time_order` the ends that share an id form chains, as flows do, and the id can be
@@ -76,7 +81,10 @@ struct sink_event {
     size_t link_count;
 };
 
+/* Messages and collectives are linked by their arguments, so the rank of their process must be set by now.
+ * Links of type LINK_MESSAGE from a stored trace are passed over, as are its notes of which this is true: */
 void sink_add(struct sink *sink, const struct sink_event *event);
+bool sink_makes_note_again(const char *code);
 
 /* Begins and ends with one key nest in time order, whatever order they come in. `span.start_ns` is the time of
  * either. An end closes the latest begin, or with `by_name` the latest of its name. */
@@ -88,6 +96,9 @@ struct pair_key {
 
 void sink_begin(struct sink *sink, struct pair_key key, const struct sink_event *event);
 void sink_end(struct sink *sink, struct pair_key key, const struct sink_event *event);
+
+/* For an importer that pairs its own. */
+void sink_note_unpaired(struct sink *sink, uint64_t orphan_ends, uint64_t unfinished);
 
 /* A link end that names a track and a time instead of a span. It goes to the innermost span there, or with
  * `binds_next` to the next that starts. The true time may be up to `slack_ns` later. */

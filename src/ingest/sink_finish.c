@@ -12,8 +12,6 @@
 #include "store/catalog_block.h"
 #include "store/pyramid.h"
 
-#define NS_PER_DAY (86400 * NS_PER_SECOND)
-
 static int64_t last_time_on_track(struct sink *sink, uint32_t track)
 {
     return sink_track_clock(sink, track)->last_ns;
@@ -54,59 +52,10 @@ static void admit_strays(struct sink *sink)
     free(first_positive);
 }
 
-static bool has_events(const struct clock_state *state)
-{
-    return state->first_ns != INT64_MAX;
-}
-
-/* A recording keeps its own clock when alone. Beside another source, time since 1970 is all they can share. */
-static void settle_epoch(struct sink *sink)
-{
-    const struct sink_clock *first = NULL;
-    bool mixed = false;
-    for (size_t i = 0; i < sink->clocks.count; i++) {
-        const struct sink_clock *clock = &sink->clocks.items[i].clock;
-        if (!has_events(&sink->clocks.items[i]) || clock->floating)
-            continue;
-        first = first ? first : clock;
-        mixed |= clock->epoch_offset_ns != first->epoch_offset_ns;
-    }
-    sink->catalog.epoch_offset_ns = first && !mixed ? first->epoch_offset_ns : 0;
-    for (size_t i = 0; mixed && i < sink->clocks.count; i++) {
-        struct sink_clock *clock = &sink->clocks.items[i].clock;
-        clock->fit.offset_ns = saturating_add(clock->fit.offset_ns, clock->epoch_offset_ns);
-    }
-}
-
-static void settle_clocks(struct sink *sink)
-{
-    settle_epoch(sink);
-    int64_t origin_ns = INT64_MAX, latest_start_ns = INT64_MIN, earliest_end_ns = INT64_MAX;
-    for (size_t i = 0; i < sink->clocks.count; i++) {
-        struct clock_state *state = &sink->clocks.items[i];
-        clock_fit_solve(&state->clock.fit);
-        if (state->clock.name && has_events(state))
-            catalog_add_clock(&sink->catalog, slice_of(state->clock.name), state->clock.fit.error_ns);
-        int64_t first_ns = clock_fit_map(&state->clock.fit, state->first_ns);
-        if (has_events(state) && !state->clock.floating && time_is_valid(first_ns)) {
-            origin_ns = MIN_OF(origin_ns, first_ns);
-            latest_start_ns = MAX_OF(latest_start_ns, first_ns);
-            earliest_end_ns = MIN_OF(earliest_end_ns, clock_fit_map(&state->clock.fit, state->last_ns));
-        }
-    }
-    sink->catalog.origin_ns = origin_ns == INT64_MAX ? 0 : origin_ns;
-    for (size_t i = 0; i < sink->clocks.count; i++)
-        if (sink->clocks.items[i].clock.floating)
-            sink->clocks.items[i].clock.fit.offset_ns = sink->catalog.origin_ns;
-    notes_add(sink_notes(sink), "far-apart",
-              sink->catalog.sources.count > 1 && latest_start_ns > saturating_add(earliest_end_ns, NS_PER_DAY),
-              "the files lie over a day apart: they are of different runs or on different clocks");
-}
-
 /* From a track's clock to time since the origin; false if that is out of range. */
-static bool map_time(const struct sink *sink, const struct clock_fit *fit, int64_t *time_ns)
+static bool map_time(const struct sink *sink, const struct clock_state *clock, int64_t *time_ns)
 {
-    int64_t mapped = clock_fit_map(fit, *time_ns);
+    int64_t mapped = sink_map_time(sink, clock, *time_ns);
     if (!time_is_valid(mapped))
         return false;
     *time_ns = mapped - sink->catalog.origin_ns;
@@ -114,15 +63,16 @@ static bool map_time(const struct sink *sink, const struct clock_fit *fit, int64
 }
 
 /* Stage times are offsets from the start, which a drifting clock stretches. */
-static struct slice map_args(struct buffer *out, const struct clock_fit *fit, const struct sink_event *event)
+static struct slice map_args(struct sink *sink, const struct clock_state *clock, const struct sink_event *event)
 {
+    struct buffer *out = &sink->scratch;
     int64_t start_ns = event->span.start_ns;
     struct cursor cursor = cursor_over(event->args);
     out->size = 0;
     for (struct arg arg; args_next(&cursor, &arg); args_put(out, arg))
         if (arg.type == ARG_TIME)
-            arg.value = (int64_t)((uint64_t)clock_fit_map(fit, saturating_add(start_ns, arg.value)) -
-                                  (uint64_t)clock_fit_map(fit, start_ns));
+            arg.value = (int64_t)((uint64_t)sink_map_time(sink, clock, saturating_add(start_ns, arg.value)) -
+                                  (uint64_t)sink_map_time(sink, clock, start_ns));
     return buffer_slice(out);
 }
 
@@ -130,7 +80,7 @@ static void place_record(struct sink *sink, struct placement *placement, const s
                          link_end_list *links)
 {
     uint32_t track = (uint32_t)record->key.major;
-    const struct clock_fit *fit = &sink_track_clock(sink, track)->clock.fit;
+    const struct clock_state *clock = sink_track_clock(sink, track);
     int64_t time_ns = key_to_signed(record->key.middle);
     struct cursor cursor = cursor_over(record->payload);
     if (record->key.minor == LINK_POINT_ORDER) {
@@ -139,16 +89,16 @@ static void place_record(struct sink *sink, struct placement *placement, const s
                                    bits & 1};
         if (sink->cancelled_scopes.items[point.end.scope])
             return;
-        if (map_time(sink, fit, &point.time_ns))
+        if (map_time(sink, clock, &point.time_ns))
             placement_add_point(placement, &point);
         else
             sink_note_bad_time(sink, track);
         return;
     }
     struct sink_event event = event_unpack(&cursor, track, time_ns, links);
-    if (fit->knots.count)
-        event.args = map_args(&sink->scratch, fit, &event);
-    if (map_time(sink, fit, &event.span.start_ns) && map_time(sink, fit, &event.span.end_ns) &&
+    if (clock->clock.fit.knots.count || sink->alignment.domains.items[clock->domain].fit.knots.count)
+        event.args = map_args(sink, clock, &event);
+    if (map_time(sink, clock, &event.span.start_ns) && map_time(sink, clock, &event.span.end_ns) &&
         event.span.start_ns >= 0)
         placement_add(placement, &event, sink->catalog.tracks.items[track].type != TRACK_STREAM);
     else
@@ -195,7 +145,7 @@ static void write_store(struct sink *sink)
     release(&sink->pairs);
     admit_strays(sink);
     release(&sink->strays);
-    settle_clocks(sink);
+    sink_settle_clocks(sink);
 
     /* Names and tracks come first, so that a file cut short can still be read. */
     string_table_flush(&sink->strings);

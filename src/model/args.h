@@ -31,3 +31,6 @@ static inline bool args_next(struct cursor *args, struct arg *arg)
     *arg = (struct arg){(uint32_t)(tag >> 7), tag & 3, tag >> 2 & 0x1f, cursor_signed(args)};
     return !args->failed;
 }
+
+/* Replaces `out` with both, where a later argument takes the place of an earlier one of its key. */
+void args_merge(struct buffer *out, struct slice earlier, struct slice later);

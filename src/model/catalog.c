@@ -25,6 +25,7 @@ void catalog_free(struct catalog *catalog)
     for (size_t i = 0; i < catalog->clocks.count; i++)
         free(catalog->clocks.items[i].name);
     free(catalog->clocks.items);
+    free(catalog->clock_domain);
     notes_free(&catalog->notes);
     *catalog = (struct catalog){0};
 }
@@ -60,16 +61,17 @@ void catalog_add_property(struct catalog *catalog, uint32_t source, struct slice
     *ARRAY_PUSH(catalog->properties) = (struct property){source, slice_dup(key), slice_dup(json)};
 }
 
-void catalog_add_clock(struct catalog *catalog, struct slice name, int64_t error_ns)
+void catalog_add_clock(struct catalog *catalog, struct slice name, struct clock_report report)
 {
     for (size_t i = 0; i < catalog->clocks.count; i++) {
         struct clock_report *clock = &catalog->clocks.items[i];
         if (slice_is(name, clock->name)) {
-            clock->error_ns = MAX_OF(clock->error_ns, error_ns);
+            clock->error_ns = MAX_OF(clock->error_ns, report.error_ns);
             return;
         }
     }
-    *ARRAY_PUSH(catalog->clocks) = (struct clock_report){slice_dup(name), error_ns};
+    report.name = slice_dup(name);
+    *ARRAY_PUSH(catalog->clocks) = report;
 }
 
 void catalog_forget_last_source(struct catalog *catalog)
@@ -93,14 +95,6 @@ bool catalog_has_times(const struct catalog *catalog)
             return true;
     }
     return catalog->tracks.count == 0;
-}
-
-bool catalog_has_several_hosts(const struct catalog *catalog)
-{
-    for (size_t i = 1; i < catalog->processes.count; i++)
-        if (strcmp(catalog->processes.items[i].host, catalog->processes.items[0].host) != 0)
-            return true;
-    return false;
 }
 
 /* Without its folders, unless that would make two files alike. */

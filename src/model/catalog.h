@@ -19,6 +19,9 @@ struct property {
     char *key, *json;
 };
 
+/* How many ranks the job had, whether or not the trace has them all. */
+#define PROPERTY_JOB_SIZE "mpi.world.size"
+
 struct process {
     uint32_t source;
     int32_t rank;
@@ -55,12 +58,15 @@ struct track {
 /* A clock that was fitted to the trace's own, and how far off the fit can be. */
 struct clock_report {
     char *name;
-    int64_t error_ns;
+    int64_t error_ns; /* negative if nothing bounds it */
+    bool is_hosts;    /* aligned by what its ranks exchanged; else it is a device's */
+    int64_t shift_ns; /* how far that moved its first event */
 };
 
 struct catalog {
     int64_t origin_ns;       /* the first event's time on the source's clock; stored times count from it */
     int64_t epoch_offset_ns; /* add to the source's clock for time since 1970; 0 if unknown or the same */
+    char *clock_domain;      /* traces with the same one share that clock exactly; NULL if unknown */
     ARRAY(struct source) sources;
     ARRAY(struct property) properties;
     ARRAY(struct process) processes;
@@ -81,7 +87,9 @@ uint32_t catalog_add_device(struct catalog *catalog, uint32_t source, struct sli
 uint32_t catalog_add_track(struct catalog *catalog, enum track_type type, uint32_t process, uint32_t device,
                            struct slice tid, struct slice name);
 void catalog_add_property(struct catalog *catalog, uint32_t source, struct slice key, struct slice json);
-void catalog_add_clock(struct catalog *catalog, struct slice name, int64_t error_ns);
+
+/* Its name is copied, not that of `report`. */
+void catalog_add_clock(struct catalog *catalog, struct slice name, struct clock_report report);
 
 /* For a file that turned out to be no trace: takes back its entry and its properties. */
 void catalog_forget_last_source(struct catalog *catalog);
@@ -94,8 +102,6 @@ static inline const char *track_host(const struct catalog *catalog, const struct
 {
     return catalog->processes.items[track->process].host;
 }
-
-bool catalog_has_several_hosts(const struct catalog *catalog);
 
 /* Names that tell items apart in this trace: with the rank or the file, when there are several. */
 void catalog_label_device(const struct catalog *catalog, uint32_t device, struct buffer *out);

@@ -5,7 +5,8 @@
 enum link_type {
     LINK_LAUNCH,
     LINK_WAIT,
-    LINK_FLOW, /* whatever else the source draws an arrow for */
+    LINK_FLOW,    /* whatever else the source draws an arrow for */
+    LINK_MESSAGE, /* from a send to its receive, or from the rank that a collective waited for to the others */
     LINK_TYPE_COUNT,
 };
 

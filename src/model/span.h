@@ -8,6 +8,7 @@
 /* Times lie strictly within this of zero (146 years), so the difference of any two fits in 64 bits. */
 #define TIME_LIMIT_NS (INT64_C(1) << 62)
 #define NS_PER_SECOND INT64_C(1000000000)
+#define NS_PER_DAY (86400 * NS_PER_SECOND)
 
 enum span_kind {
     KIND_REGION,
@@ -32,6 +33,8 @@ enum span_kind {
 #define KINDS_SPANS (KINDS_ALL & ~KIND_BIT(KIND_COUNTER))
 /* What makes a device busy. */
 #define KINDS_OPERATIONS (KIND_BIT(KIND_KERNEL) | KIND_BIT(KIND_COPY) | KIND_BIT(KIND_MEMSET))
+/* What a thread is inside of when it is not running the program's own code. */
+#define KINDS_CALLS (KIND_BIT(KIND_API) | KIND_BIT(KIND_MPI) | KIND_BIT(KIND_IO))
 
 enum direction {
     DIRECTION_UNKNOWN,
@@ -60,6 +63,9 @@ enum span_flag {
     SPAN_REAL_VALUE = 1 << 3, /* a counter whose `amount` holds the bits of a double */
     SPAN_BLIT_COPY = 1 << 4,  /* a kernel that the runtime launched to carry out a copy */
     SPAN_BLIT_FILL = 1 << 5,  /* the same for a memset */
+    SPAN_SENDS = 1 << 6,      /* one end of a message between ranks, which its arguments identify */
+    SPAN_RECEIVES = 1 << 7,
+    SPAN_COLLECTIVE = SPAN_SENDS | SPAN_RECEIVES,
 };
 
 /* Marks and counter samples are spans with no length. */
@@ -74,6 +80,18 @@ struct span {
 /* The argument keys of the stages that an operation passes before it starts; both are ARG_TIME. */
 #define ARG_KEY_QUEUED "queued_ns"
 #define ARG_KEY_SUBMITTED "submitted_ns"
+
+/* Those of messages and collectives. Ranks are those of the whole job. */
+#define ARG_KEY_COMM "comm" /* the same number in each of its ranks */
+#define ARG_KEY_NUMBER                                                                                         \
+    "number" /* how many came before it on the communicator; of messages, with this peer and tag */
+#define ARG_KEY_PEER "peer"
+#define ARG_KEY_TAG "tag"
+#define ARG_KEY_POSTED "posted_ns" /* of a receive, if before the span; an ARG_TIME */
+#define ARG_KEY_ROOT "root"
+#define ARG_KEY_WAITS_FOR "waits_for" /* absent if a rank may leave the collective at any time */
+#define WAITS_FOR_ALL "all"
+#define WAITS_FOR_ROOT "root"
 
 /* Half-open. */
 struct time_range {
@@ -91,6 +109,12 @@ static inline bool span_in_range(const struct span *span, struct time_range rang
 static inline int64_t span_duration(const struct span *span)
 {
     return span->end_ns - span->start_ns;
+}
+
+/* SPAN_SENDS, SPAN_RECEIVES, SPAN_COLLECTIVE or 0. */
+static inline unsigned span_exchange(const struct span *span)
+{
+    return span->flags & SPAN_COLLECTIVE;
 }
 
 static inline bool kind_is_operation(unsigned kind)

@@ -180,3 +180,12 @@ struct cursor query_args(struct store *store, struct span_ref ref, struct buffer
     buffer_put_slice(storage, store_args(store, ref));
     return cursor_over(buffer_slice(storage));
 }
+
+bool query_arg(struct store *store, struct span_ref ref, const char *key, struct buffer *storage,
+               struct arg *arg)
+{
+    for (struct cursor args = query_args(store, ref, storage); args_next(&args, arg);)
+        if (slice_is(store_string(store, arg->key), key))
+            return true;
+    return false;
+}

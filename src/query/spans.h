@@ -34,3 +34,7 @@ struct time_range query_extent(const struct store *store, uint32_t track_types);
 /* A span's arguments, for args_next. They are copied to `storage`, as looking up their strings turns the cache
  * over. */
 struct cursor query_args(struct store *store, struct span_ref ref, struct buffer *storage);
+
+/* The first with this key; false if there is none. */
+bool query_arg(struct store *store, struct span_ref ref, const char *key, struct buffer *storage,
+               struct arg *arg);

@@ -11,6 +11,9 @@ const struct look_style looks[LOOK_COUNT] = {
     [LOOK_WAIT] = {"wait", 'W', 'w', "38;5;103", "#8a84b0", "#ffffff"},
     [LOOK_REGION] = {"region", 'R', 'r', "38;5;246", "#c5cbd3", "#1a1a1a"},
     [LOOK_MARK] = {"mark", '|', '|', "38;5;246", "#555b63", "#ffffff"},
+    [LOOK_MPI] = {"MPI", 'P', 'p', "38;5;131", "#a5476f", "#ffffff"},
+    [LOOK_OPENMP] = {"OpenMP", 'O', 'o', "38;5;72", "#7fc6ae", "#1a1a1a"},
+    [LOOK_IO] = {"I/O", 'I', 'i', "38;5;137", "#a07a3c", "#ffffff"},
 };
 
 enum look look_of(unsigned kind, unsigned direction, unsigned flags)
@@ -25,6 +28,9 @@ enum look look_of(unsigned kind, unsigned direction, unsigned flags)
     case KIND_MEMSET: return LOOK_MEMSET;
     case KIND_API: return LOOK_CALL;
     case KIND_SYNC: return LOOK_WAIT;
+    case KIND_MPI: return LOOK_MPI;
+    case KIND_OMP: return LOOK_OPENMP;
+    case KIND_IO: return LOOK_IO;
     case KIND_MARK:
     case KIND_COUNTER: return LOOK_MARK;
     default: return LOOK_REGION;

@@ -14,6 +14,9 @@ enum look {
     LOOK_WAIT,
     LOOK_REGION,
     LOOK_MARK,
+    LOOK_MPI,
+    LOOK_OPENMP,
+    LOOK_IO,
     LOOK_COUNT,
 };
 

@@ -1,9 +1,11 @@
 #include "render/summary_text.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 #include "base/decimal.h"
 #include "base/units.h"
+#include "render/ranks_text.h"
 
 #define NAME_MIN_WIDTH 20
 
@@ -133,9 +135,31 @@ static void put_device_heading(struct buffer *out, const struct terminal *termin
     buffer_free(&label);
 }
 
+static void put_alignment(struct buffer *out, const struct catalog *catalog)
+{
+    size_t aligned = 0;
+    int64_t error_ns = 0, shift_ns = 0;
+    for (size_t i = 0; i < catalog->clocks.count; i++) {
+        const struct clock_report *clock = &catalog->clocks.items[i];
+        if (!clock->is_hosts)
+            continue;
+        aligned++;
+        error_ns = clock->error_ns < 0 || error_ns < 0 ? -1 : MAX_OF(error_ns, clock->error_ns);
+        shift_ns = MAX_OF(shift_ns, llabs(MAX_OF(clock->shift_ns, -INT64_MAX)));
+    }
+    if (aligned)
+        buffer_printf(
+            out, "%zu clocks are aligned by what their ranks exchanged, %s%s; the largest shift is %s\n",
+            aligned + 1, error_ns < 0 ? "with no bound, as some of it went one way only" : "to within ",
+            error_ns < 0 ? "" : duration_text(error_ns).text, duration_text(shift_ns).text);
+}
+
 static void put_clocks(struct buffer *out, const struct terminal *terminal, const struct catalog *catalog)
 {
+    put_alignment(out, catalog);
     for (size_t i = 0; i < catalog->clocks.count; i++) {
+        if (catalog->clocks.items[i].is_hosts)
+            continue;
         buffer_printf(out, "Device times are within %s of the host's clock",
                       duration_text(catalog->clocks.items[i].error_ns).text);
         if (catalog->clocks.count > 1) {
@@ -161,7 +185,7 @@ void summary_write_text(struct buffer *out, const struct terminal *terminal, con
     }
     buffer_put_char(out, '\n');
     put_clocks(out, terminal, catalog);
-    if (summary->devices.count == 0)
+    if (summary->devices.count == 0 && summary->parallel.ranks.count == 0)
         buffer_put_string(out, "\nNo kernels, copies or memsets: there is no GPU data here.\n");
     for (size_t i = 0; i < summary->devices.count; i++) {
         buffer_put_char(out, '\n');
@@ -173,6 +197,7 @@ void summary_write_text(struct buffer *out, const struct terminal *terminal, con
         terminal_put_heading(terminal, out, slice_of("All devices, summed"));
         put_totals(out, &summary->gpu);
     }
+    ranks_write_text(out, terminal, &summary->parallel, summary->top_count);
     for (int group = 0; group < GROUP_COUNT; group++)
         put_ranking(out, terminal, &summary->rankings[group], (enum name_group)group);
 }

@@ -145,7 +145,7 @@ int64_t timeline_cells(const struct timeline *timeline, const struct timeline_ro
     else
         query_track_bins(timeline->store, row->index, KINDS_ALL, &all);
     if (row->type == ROW_TRACK && timeline->store->catalog.tracks.items[row->index].type == TRACK_THREAD)
-        query_track_bins(timeline->store, row->index, KIND_BIT(KIND_API), &calls);
+        query_track_bins(timeline->store, row->index, KINDS_CALLS, &calls);
 
     int64_t busy_ns = 0;
     for (size_t i = 0; i < count; i++) {

@@ -20,6 +20,8 @@ static void put_track(struct buffer *out, struct store *store, uint32_t id, bool
     json_put_string(out, "type", slice_of(track_type_names[track->type]));
     json_put_string(out, "name", slice_of(track->name));
     json_put_integer(out, "overlap_device", track->device, track->type == TRACK_STREAM && has_times);
+    int32_t rank = store->catalog.processes.items[track->process].rank;
+    json_put_integer(out, "rank", rank, rank != NO_RANK);
     if (starts_group) {
         struct buffer label = {0};
         catalog_label_group(&store->catalog, track, &label);

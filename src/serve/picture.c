@@ -13,7 +13,6 @@
 #include "serve/request.h"
 
 #define BINS_MAX 4096
-#define LANES_MAX 256
 #define LABEL_MAX_BYTES 200
 #define FULL_SHARE 1000
 /* A search reads spans, not tiles. Past this many, a picture leaves the rest of its lanes to answer_matches. */
@@ -29,14 +28,6 @@ struct picture {
     struct dictionary label_numbers;
     ARRAY(uint32_t) labels;
 };
-
-static struct bin_row read_row(struct request *request)
-{
-    struct time_range range = request->selection.range;
-    int64_t wanted = request_number(request, "bins", 1, BINS_MAX);
-    size_t count = (size_t)MIN_OF(wanted, range.to_ns - range.from_ns);
-    return (struct bin_row){range, count, xcalloc(count, sizeof(struct bin))};
-}
 
 static uint32_t label_of(struct picture *picture, uint32_t name)
 {
@@ -198,7 +189,7 @@ void answer_lanes(struct request *request)
     const struct selection *selection = &request->selection;
     struct picture picture = {.store = request->store,
                               .out = &request->writer->text,
-                              .row = read_row(request),
+                              .row = request_row(request, BINS_MAX),
                               .scan_allowance = SCANNED_SPANS_MAX};
     if (selection->name || selection->argument || selection->least_ns || selection->kinds != KINDS_SPANS)
         picture.search = matcher_new(request->store, selection);
@@ -226,7 +217,7 @@ void answer_matches(struct request *request)
     const struct lane *lane = request_lane(request, slice_of(request_text(request, "lane")));
     if (!lane || !request_read_selection(request))
         return;
-    struct bin_row row = read_row(request);
+    struct bin_row row = request_row(request, BINS_MAX);
     struct matcher *search = matcher_new(request->store, &request->selection);
     bool matches[BINS_MAX] = {0};
     find_matches(search, lane, &row, matches);
@@ -238,7 +229,7 @@ void answer_matches(struct request *request)
     free(row.bins);
 }
 
-static void put_shares(struct buffer *out, const char *opening, const struct bin_row *row)
+void put_shares(struct buffer *out, const char *opening, const struct bin_row *row)
 {
     buffer_put_string(out, opening);
     for (size_t i = 0; i < row->count; i++)
@@ -251,7 +242,7 @@ void answer_device(struct request *request)
     int64_t device = request_number(request, "device", 0, (int64_t)request->store->catalog.devices.count - 1);
     if (!request_read_selection(request))
         return;
-    struct bin_row rows[ACTIVITY_COUNT] = {read_row(request), read_row(request)};
+    struct bin_row rows[ACTIVITY_COUNT] = {request_row(request, BINS_MAX), request_row(request, BINS_MAX)};
     query_activity_bins(request->store, (uint32_t)device, rows);
     put_shares(out, "{\"busy\":[", &rows[ACTIVITY_BUSY]);
     put_shares(out, "],\"overlap\":[", &rows[ACTIVITY_OVERLAP]);

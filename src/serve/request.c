@@ -51,6 +51,14 @@ bool request_read_selection(struct request *request)
     return !error_is_set(&request->error);
 }
 
+struct bin_row request_row(struct request *request, size_t most)
+{
+    struct time_range range = request->selection.range;
+    int64_t wanted = request_number(request, "bins", 1, (int64_t)most);
+    size_t count = (size_t)MIN_OF(wanted, range.to_ns - range.from_ns);
+    return (struct bin_row){range, count, xcalloc(count, sizeof(struct bin))};
+}
+
 static const struct lane *take_lane(struct store *store, struct slice *name)
 {
     int64_t track, depth;

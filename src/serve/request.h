@@ -3,6 +3,8 @@
 #include "codec/writer.h"
 #include "query/selection.h"
 
+#define LANES_MAX 256
+
 struct request {
     struct store *store;
     struct time_range first_view; /* empty if the user named none */
@@ -21,6 +23,12 @@ int64_t request_number(struct request *request, const char *name, int64_t least,
 /* Fills `selection` from "from" and "to", and the optional "name", "kind", "least" and "argument". */
 bool request_read_selection(struct request *request);
 
+/* Empty bins over the selection's range, as many as "bins" says; the caller frees them. */
+struct bin_row request_row(struct request *request, size_t most);
+
+/* Each bin's busy share in thousandths, after `opening`, which ends in a bracket. */
+void put_shares(struct buffer *out, const char *opening, const struct bin_row *row);
+
 /* A lane is named "TRACK.DEPTH", and a span "TRACK.DEPTH.INDEX". */
 const struct lane *request_lane(struct request *request, struct slice name);
 bool request_span(struct request *request, struct found_span *found);
@@ -34,6 +42,8 @@ void answer_trace(struct request *request);
 void answer_lanes(struct request *request);
 void answer_matches(struct request *request);
 void answer_device(struct request *request);
+void answer_messages(struct request *request);
+void answer_heat(struct request *request);
 void answer_span(struct request *request);
 void answer_list(struct request *request);
 void answer_durations(struct request *request);

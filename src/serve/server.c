@@ -31,6 +31,8 @@ static const struct route {
     {"api/device", JSON, answer_device},
     {"api/span", JSON, answer_span},
     {"api/matches", JSON, answer_matches, QUEUE_SEARCH},
+    {"api/messages", JSON, answer_messages, QUEUE_SEARCH},
+    {"api/heat", JSON, answer_heat, QUEUE_FIGURES},
     {"api/list", JSON, answer_list, QUEUE_SEARCH},
     {"api/durations", JSON, answer_durations, QUEUE_FIGURES},
     {"api/summary", JSON, answer_summary, QUEUE_FIGURES},

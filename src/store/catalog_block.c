@@ -47,7 +47,8 @@ bool catalog_item_next(struct cursor *contents, struct catalog_item *item)
 
 void catalog_encode(const struct catalog *catalog, struct buffer *out)
 {
-    PUT_ITEM(out, ITEM_TIMES, "", "", catalog->origin_ns, catalog->epoch_offset_ns);
+    PUT_ITEM(out, ITEM_TIMES, catalog->clock_domain ? catalog->clock_domain : "", "", catalog->origin_ns,
+             catalog->epoch_offset_ns);
     for (size_t i = 0; i < catalog->sources.count; i++)
         PUT_ITEM(out, ITEM_SOURCE, catalog->sources.items[i].name, catalog->sources.items[i].format, 0);
     for (size_t i = 0; i < catalog->properties.count; i++) {
@@ -69,7 +70,8 @@ void catalog_encode(const struct catalog *catalog, struct buffer *out)
         PUT_ITEM(out, ITEM_TRACK, track->tid, track->name, track->process, (int32_t)track->device, track->type);
     }
     for (size_t i = 0; i < catalog->clocks.count; i++)
-        PUT_ITEM(out, ITEM_CLOCK, catalog->clocks.items[i].name, "", catalog->clocks.items[i].error_ns);
+        PUT_ITEM(out, ITEM_CLOCK, catalog->clocks.items[i].name, "", catalog->clocks.items[i].error_ns,
+                 catalog->clocks.items[i].is_hosts, catalog->clocks.items[i].shift_ns);
 }
 
 static bool add_track(struct catalog *catalog, const struct catalog_item *item)
@@ -95,11 +97,15 @@ static bool add_item(struct catalog *catalog, const struct catalog_item *item)
     uint32_t source = (uint32_t)item->numbers[0], index;
     switch (item->type) {
     case ITEM_TIMES:
+        string_replace(&catalog->clock_domain, item->first.size ? slice_dup(item->first) : NULL);
         catalog->origin_ns = item->numbers[0];
         catalog->epoch_offset_ns = item->numbers[1];
         return time_is_valid(item->numbers[0]) && time_is_valid(item->numbers[1]);
     case ITEM_SOURCE: catalog_add_source(catalog, item->first, item->second); return true;
-    case ITEM_CLOCK: catalog_add_clock(catalog, item->first, item->numbers[0]); return true;
+    case ITEM_CLOCK:
+        catalog_add_clock(catalog, item->first,
+                          (struct clock_report){NULL, item->numbers[0], item->numbers[1], item->numbers[2]});
+        return true;
     case ITEM_NOTE: add_note(&catalog->notes, item); return true;
     case ITEM_TRACK: return add_track(catalog, item);
     case ITEM_HOST:

@@ -48,7 +48,18 @@ uint32_t string_table_intern(struct string_table *table, struct slice text, bool
     if (table->pending.size >= BLOCK_TARGET_BYTES ||
         table->next_id - table->first_pending_id == BLOCK_STRINGS_MAX)
         string_table_flush(table);
-    if (dictionary_bytes(&table->ids) > table->budget_bytes)
+    if (dictionary_bytes(&table->ids) > table->budget_bytes) {
         dictionary_clear(&table->ids);
+        for (uint32_t i = 0; i < table->fixed_count; i++)
+            *dictionary_at(&table->ids, slice_of(table->fixed[i])) = i + 1;
+    }
     return id;
+}
+
+void string_table_fix(struct string_table *table, const char *const *texts, size_t count)
+{
+    table->fixed = texts;
+    for (table->fixed_count = 1; table->fixed_count <= count; table->fixed_count++)
+        string_table_intern(table, slice_of(texts[table->fixed_count - 1]), &(bool){0});
+    table->fixed_count = count;
 }

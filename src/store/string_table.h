@@ -8,12 +8,17 @@ struct string_table {
     struct block_writer *writer;
     size_t budget_bytes;
     struct dictionary ids;
+    const char *const *fixed;
+    size_t fixed_count;
     struct buffer pending;
     uint32_t next_id, first_pending_id;
 };
 
 void string_table_open(struct string_table *table, struct block_writer *writer, size_t budget_bytes);
 void string_table_free(struct string_table *table);
+
+/* Gives these, which it borrows, the ids from 1 for good. Call it first. */
+void string_table_fix(struct string_table *table, const char *const *texts, size_t count);
 
 /* The empty string is id 0. */
 uint32_t string_table_intern(struct string_table *table, struct slice text, bool *is_new);

@@ -213,6 +213,8 @@ static void finish_devices(struct chrome_reader *reader, struct catalog *catalog
 void chrome_finish_rows(struct chrome_reader *reader)
 {
     struct catalog *catalog = sink_catalog(reader->sink);
+    struct sink_clock *clock = sink_clock(reader->sink, reader->clock);
+    clock->domain = reader->host.size ? xprintf("host %s", buffer_string(&reader->host)) : NULL;
     finish_processes(reader, catalog);
     finish_threads(reader, catalog);
     finish_devices(reader, catalog);

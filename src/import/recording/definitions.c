@@ -7,15 +7,19 @@
 
 /* Ids are handed out in order, so one far past those seen is damage. */
 #define ID_LEAP_MAX (1 << 22)
+#define TRACK_NAME_MAX_BYTES 120
 
 struct recorded_string recording_string(const struct recording_reader *reader, uint64_t id)
 {
     return id < reader->strings.count ? reader->strings.items[id] : (struct recorded_string){0};
 }
 
-static bool define_string(struct recording_reader *reader, struct record_head head, struct slice text)
+static bool define_string(struct recording_reader *reader, const struct text_record *record, struct slice text)
 {
-    if (head.id > reader->strings.count + ID_LEAP_MAX)
+    struct record_head head = record->head;
+    uint64_t label = head.type == RECORD_LABEL ? (uint64_t)record->number : KIND_REGION;
+    if (head.id > reader->strings.count + ID_LEAP_MAX || (label & 0xff) >= KIND_COUNTER ||
+        kind_is_operation(label & 0xff))
         return false;
     while (reader->strings.count <= head.id)
         *ARRAY_PUSH(reader->strings) = (struct recorded_string){0};
@@ -24,7 +28,15 @@ static bool define_string(struct recording_reader *reader, struct record_head he
         sink_name_kernel(reader->sink, &named, text);
     else
         named.name = sink_intern(reader->sink, text);
-    reader->strings.items[head.id] = (struct recorded_string){named.name, named.flags};
+    struct recorded_string *string = &reader->strings.items[head.id];
+    *string = (struct recorded_string){0, named.name, named.flags, (uint8_t)label,
+                                       recording_string(reader, label >> 8).id};
+    if (head.type == RECORD_STRING &&
+        reader->short_texts.size < reader->import->memory_bytes / 64 % UINT32_MAX) {
+        buffer_put_char(&reader->short_texts, '\0');
+        string->text = (uint32_t)reader->short_texts.size;
+        buffer_append(&reader->short_texts, text.data, MIN_OF(text.size, TRACK_NAME_MAX_BYTES));
+    }
     return true;
 }
 
@@ -37,6 +49,7 @@ static void define_process(struct recording_reader *reader, const struct text_re
         .index = catalog_add_process(catalog, import_source(reader->import), slice_of(pid), name)};
     catalog->processes.items[process.index].rank =
         record->number >= 0 && record->number <= INT32_MAX ? (int32_t)record->number : NO_RANK;
+    string_replace(&catalog->processes.items[process.index].host, xstrdup(reader->host ? reader->host : ""));
     process.launch_scope = sink_new_scope(reader->sink);
     process.wait_scope = sink_new_scope(reader->sink);
     process.range_scope = sink_new_scope(reader->sink);
@@ -59,6 +72,45 @@ uint32_t recording_thread_track(struct recording_reader *reader, uint32_t tid)
                                 is_async ? NO_SLICE : number, slice_of(is_async ? "ranges" : name));
     }
     return *track;
+}
+
+uint32_t recording_named_track(struct recording_reader *reader, enum track_type type, uint32_t name)
+{
+    const uint32_t key[] = {reader->process, type, recording_string(reader, name).id};
+    uint32_t *track = dictionary_at(&reader->thread_tracks, KEY_OF(key));
+    if (*track == DICTIONARY_ABSENT) {
+        uint32_t text = recording_string(reader, name).text;
+        const char *start = text ? buffer_string(&reader->short_texts) + text : "";
+        char *label = xprintf("%s%s", start,
+                              type == TRACK_COUNTER ? (*start ? "" : "counter")
+                              : *start              ? " frames"
+                                                    : "frames");
+        *track =
+            sink_add_track(reader->sink, reader->host_clock, type,
+                           reader->processes.items[reader->process].index, NO_INDEX, NO_SLICE, slice_of(label));
+        free(label);
+    }
+    return *track;
+}
+
+static void define_host(struct recording_reader *reader, struct slice text)
+{
+    string_replace(&reader->host, slice_dup(slice_split(&text, '\n')));
+    string_replace(&sink_clock(reader->sink, reader->host_clock)->domain, text.size ? slice_dup(text) : NULL);
+}
+
+static bool define_rank(struct recording_reader *reader, const struct text_record *record)
+{
+    if (record->number < 0 || record->number > INT32_MAX)
+        return false;
+    sink_catalog(reader->sink)->processes.items[reader->processes.items[reader->process].index].rank =
+        (int32_t)record->number;
+    char size[16];
+    snprintf(size, sizeof size, "%u", record->head.id);
+    if (record->number == 0)
+        catalog_add_property(sink_catalog(reader->sink), import_source(reader->import),
+                             slice_of(PROPERTY_JOB_SIZE), slice_of(size));
+    return true;
 }
 
 /* A name that the program chose wins over the kernel's, and one that only repeats the program's says nothing.
@@ -96,6 +148,8 @@ static void define_device(struct recording_reader *reader, const struct text_rec
         string_replace(&clock->name,
                        xprintf("%.*s%s%.*s", SLICE_ARGS(name), model.size ? ": " : "", SLICE_ARGS(model)));
         clock->epoch_offset_ns = reader->epoch_offset_ns;
+        const char *domain = sink_clock(reader->sink, reader->host_clock)->domain;
+        string_replace(&clock->domain, domain ? xstrdup(domain) : NULL);
     }
 }
 
@@ -203,29 +257,39 @@ static uint32_t projection_track(void *reader, uint32_t stream)
     return recording_stream_track(reader, stream, false);
 }
 
+void recording_start_projection(struct recording_reader *reader)
+{
+    if (!reader->projection)
+        reader->projection =
+            projection_new(reader->sink, reader->import->memory_bytes / 8, projection_track, reader);
+}
+
 bool recording_take_definition(struct recording_reader *reader, struct cursor cursor)
 {
     struct text_record record;
     cursor_copy(&cursor, &record, sizeof record);
     struct slice text = cursor_bytes(&cursor, record.size);
     bool of_process = record.head.type == RECORD_THREAD || record.head.type == RECORD_DEVICE ||
-                      record.head.type == RECORD_STREAM;
+                      record.head.type == RECORD_STREAM || record.head.type == RECORD_RANK;
     if (cursor.failed || (of_process && reader->process == NO_INDEX))
         return false;
     switch (record.head.type) {
     case RECORD_STRING:
-    case RECORD_KERNEL_NAME: return define_string(reader, record.head, text);
+    case RECORD_LABEL:
+    case RECORD_KERNEL_NAME: return define_string(reader, &record, text);
     case RECORD_STREAM: return define_stream(reader, &record, text);
     case RECORD_PROCESS: define_process(reader, &record, text); return true;
     case RECORD_THREAD: name_thread(reader, &record, text); return true;
     case RECORD_DEVICE: define_device(reader, &record, text); return true;
-    case RECORD_NOTE: add_note(sink_notes(reader->sink), &record, text); return true;
-    case RECORD_HINT: add_note(&reader->hints, &record, text); return true;
-    case RECORD_RANGES_USED:
-        if (!reader->projection)
-            reader->projection =
-                projection_new(reader->sink, reader->import->memory_bytes / 8, projection_track, reader);
+    case RECORD_NOTE:
+        reader->dropped += slice_starts_with(text, "dropped\n") ? (uint64_t)record.number : 0;
+        add_note(sink_notes(reader->sink), &record, text);
         return true;
+    case RECORD_HINT: add_note(&reader->hints, &record, text); return true;
+    case RECORD_HOST: define_host(reader, text); return true;
+    case RECORD_RANK: return define_rank(reader, &record);
+    case RECORD_RANGES_USED: recording_start_projection(reader); return true;
+    case RECORD_DEVICES_USED: return reader->uses_devices = true;
     case RECORD_PROPERTY: add_property(reader, text); return true;
     default: return false;
     }
@@ -238,12 +302,15 @@ void recording_free_definitions(struct recording_reader *reader)
     for (size_t i = 0; i < reader->devices.count; i++)
         free(reader->devices.items[i].identity);
     notes_free(&reader->hints);
+    free(reader->host);
+    buffer_free(&reader->short_texts);
     free(reader->strings.items);
     free(reader->processes.items);
     free(reader->devices.items);
     free(reader->streams.items);
-    struct dictionary *all[] = {&reader->process_ids,   &reader->device_ids,    &reader->stream_ids,
-                                &reader->thread_tracks, &reader->named_threads, &reader->properties};
+    struct dictionary *all[] = {&reader->writer_ids, &reader->process_ids,   &reader->device_ids,
+                                &reader->stream_ids, &reader->thread_tracks, &reader->named_threads,
+                                &reader->properties};
     for (size_t i = 0; i < COUNT_OF(all); i++)
         dictionary_free(all[i]);
 }

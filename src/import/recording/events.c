@@ -1,6 +1,7 @@
 #include "import/recording/reader.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 #include "base/decimal.h"
 
@@ -9,7 +10,7 @@ static int64_t as_time(uint64_t value)
     return (int64_t)MIN_OF(value, (uint64_t)TIME_LIMIT_NS);
 }
 
-static int64_t ticks_to_ns(const struct recording_reader *reader, uint64_t ticks)
+int64_t recording_ticks_to_ns(const struct recording_reader *reader, uint64_t ticks)
 {
     return clock_fit_map(&reader->ticks, as_time(ticks));
 }
@@ -21,6 +22,11 @@ bool recording_take_clock(struct recording_reader *reader, struct cursor cursor)
     if (!cursor.failed && record.head.type == RECORD_TICKS) {
         clock_fit_add_knot(&reader->ticks,
                            (struct clock_knot){as_time(record.source), as_time(record.earliest)});
+        reader->last_ns = MAX_OF(reader->last_ns, as_time(record.earliest));
+        return true;
+    }
+    if (!cursor.failed && record.head.type == RECORD_WINDOW) {
+        reader->window_from_ns = as_time(record.earliest);
         return true;
     }
     uint32_t device = dictionary_get(&reader->device_ids, KEY_OF(record.head.id));
@@ -28,8 +34,9 @@ bool recording_take_clock(struct recording_reader *reader, struct cursor cursor)
         return false;
     struct clock_reading reading = {as_time(record.source), as_time(record.earliest), as_time(record.latest)};
     if (record.head.type == RECORD_DEVICE_CLOCK) {
-        reading.earliest_ns = ticks_to_ns(reader, record.earliest);
-        reading.latest_ns = saturating_add(ticks_to_ns(reader, record.latest), record.latest_offset_ns);
+        reading.earliest_ns = recording_ticks_to_ns(reader, record.earliest);
+        reading.latest_ns =
+            saturating_add(recording_ticks_to_ns(reader, record.latest), record.latest_offset_ns);
     }
     clock_fit_add_reading(&sink_clock(reader->sink, reader->devices.items[device].clock)->fit, reading);
     return true;
@@ -73,7 +80,9 @@ static struct arg spelled_arg(struct recording_reader *reader, enum record_arg_t
     double real;
     memcpy(&real, &bits, sizeof real);
     reader->text.size = 0;
-    if (type == RECORD_ARG_REAL)
+    if (type == RECORD_ARG_REAL && !isfinite(real))
+        buffer_put_string(&reader->text, "null");
+    else if (type == RECORD_ARG_REAL)
         real_write(&reader->text, real);
     else if (type == RECORD_ARG_COLOUR)
         buffer_printf(&reader->text, "#%06" PRIx64, bits & 0xffffff);
@@ -83,7 +92,7 @@ static struct arg spelled_arg(struct recording_reader *reader, enum record_arg_t
                         .value = sink_intern(reader->sink, buffer_slice(&reader->text))};
 }
 
-static bool read_args(struct recording_reader *reader, struct cursor *cursor, uint64_t start)
+bool recording_read_args(struct recording_reader *reader, struct cursor *cursor, uint64_t start)
 {
     while (cursor_left(cursor)) {
         struct record_arg head;
@@ -99,6 +108,10 @@ static bool read_args(struct recording_reader *reader, struct cursor *cursor, ui
             arg = (struct arg){.type = ARG_TEXT, .value = recording_string(reader, first).id};
         else if (head.type == RECORD_ARG_TIME)
             arg = (struct arg){.type = ARG_TIME, .value = (int64_t)(first - start)};
+        else if (head.type == RECORD_ARG_TICKS)
+            arg = (struct arg){.type = ARG_TIME,
+                               .value = (int64_t)((uint64_t)recording_ticks_to_ns(reader, first) -
+                                                  (uint64_t)recording_ticks_to_ns(reader, start))};
         else if (head.type == RECORD_ARG_REAL || head.type == RECORD_ARG_COLOUR ||
                  (head.type == RECORD_ARG_UNSIGNED && arg.value < 0))
             arg = spelled_arg(reader, head.type, first);
@@ -108,13 +121,19 @@ static bool read_args(struct recording_reader *reader, struct cursor *cursor, ui
     return true;
 }
 
-static uint32_t thread_track(struct recording_reader *reader, uint32_t tid)
+uint32_t recording_frame_track(struct recording_reader *reader)
 {
-    if (tid && tid != reader->tid)
-        return recording_thread_track(reader, tid);
     if (reader->frame_track == NO_INDEX)
         reader->frame_track = recording_thread_track(reader, reader->tid);
     return reader->frame_track;
+}
+
+static uint32_t host_track(struct recording_reader *reader, const struct span_record *record)
+{
+    if (record->kind == KIND_FRAME)
+        return recording_named_track(reader, TRACK_ASYNC, record->category);
+    return record->place && record->place != reader->tid ? recording_thread_track(reader, record->place)
+                                                         : recording_frame_track(reader);
 }
 
 static void add_correlation(struct recording_reader *reader, const struct span_record *record)
@@ -141,6 +160,15 @@ static void offer_for_projection(struct recording_reader *reader, const struct s
                             (struct time_range){span->start_ns, span->end_ns});
 }
 
+static bool is_on_hosts_clock(const struct recording_reader *reader, const struct span_record *record)
+{
+    uint32_t stream = record->roles & SPAN_ON_STREAM
+                          ? dictionary_get(&reader->stream_ids, KEY_OF(record->place))
+                          : DICTIONARY_ABSENT;
+    return stream == DICTIONARY_ABSENT ||
+           reader->devices.items[reader->streams.items[stream].device].clock == reader->host_clock;
+}
+
 bool recording_take_span(struct recording_reader *reader, struct cursor cursor)
 {
     struct span_record record;
@@ -158,8 +186,9 @@ bool recording_take_span(struct recording_reader *reader, struct cursor cursor)
     }
     struct recorded_string name = recording_string(reader, record.head.id);
     bool in_ticks = record.roles & SPAN_IN_TICKS;
-    struct span span = {.start_ns = in_ticks ? ticks_to_ns(reader, record.start) : as_time(record.start),
-                        .end_ns = in_ticks ? ticks_to_ns(reader, record.end) : as_time(record.end),
+    struct span span = {.start_ns =
+                            in_ticks ? recording_ticks_to_ns(reader, record.start) : as_time(record.start),
+                        .end_ns = in_ticks ? recording_ticks_to_ns(reader, record.end) : as_time(record.end),
                         .amount = record.bytes,
                         .name = name.id,
                         .category = recording_string(reader, record.category).id,
@@ -169,11 +198,14 @@ bool recording_take_span(struct recording_reader *reader, struct cursor cursor)
                         .memory = record.memory};
     span.track = record.roles & SPAN_ON_STREAM
                      ? recording_stream_track(reader, record.place, kind_is_operation(span.kind))
-                     : thread_track(reader, record.place);
+                     : host_track(reader, &record);
     reader->args.size = reader->links.count = 0;
-    if (span.track == NO_INDEX || !read_args(reader, &cursor, record.start))
+    if (span.track == NO_INDEX || !recording_read_args(reader, &cursor, record.start))
         return false;
+    if (span.end_ns < reader->window_from_ns && is_on_hosts_clock(reader, &record))
+        return true;
     add_correlation(reader, &record);
+    reader->host_events += span.kind == KIND_FRAME;
     reader->operations += kind_is_operation(span.kind);
     if (reader->projection && record.correlation)
         offer_for_projection(reader, &record, &span);
@@ -188,13 +220,13 @@ bool recording_take_range(struct recording_reader *reader, struct cursor cursor)
     bool is_short = cursor_left(&cursor) == (size_t)RANGE_SHORT_WORDS * 8;
     cursor_copy(&cursor, &record, is_short ? cursor_left(&cursor) : sizeof record);
     reader->args.size = reader->links.count = 0;
-    if (cursor.failed || reader->process == NO_INDEX || !read_args(reader, &cursor, 0))
+    if (cursor.failed || reader->process == NO_INDEX || !recording_read_args(reader, &cursor, 0))
         return false;
-    struct span span = {.start_ns = ticks_to_ns(reader, record.ticks),
+    struct span span = {.start_ns = recording_ticks_to_ns(reader, record.ticks),
                         .name = recording_string(reader, record.head.id).id,
                         .category = recording_string(reader, record.scope).id,
                         .track = record.handle ? recording_thread_track(reader, PLACE_NO_THREAD)
-                                               : thread_track(reader, 0),
+                                               : recording_frame_track(reader),
                         .kind = KIND_REGION};
     uint64_t id = record.handle ? record.handle : (uint64_t)reader->tid << 32 | record.scope;
     if (reader->projection)
@@ -205,5 +237,26 @@ bool recording_take_range(struct recording_reader *reader, struct cursor cursor)
     struct pair_key key = {reader->processes.items[reader->process].range_scope, id, false};
     (record.head.type == RECORD_BEGIN ? sink_begin : sink_end)(
         reader->sink, key, &(struct sink_event){.span = span, .args = buffer_slice(&reader->args)});
+    return true;
+}
+
+bool recording_take_counter(struct recording_reader *reader, struct cursor cursor)
+{
+    struct counter_record record;
+    cursor_copy(&cursor, &record, sizeof record);
+    if (cursor.failed || reader->process == NO_INDEX)
+        return false;
+    int64_t time_ns = recording_ticks_to_ns(reader, record.ticks);
+    if (time_ns < reader->window_from_ns)
+        return true;
+    struct span span = {time_ns, time_ns, .name = recording_string(reader, record.head.id).id,
+                        .track = recording_named_track(reader, TRACK_COUNTER, record.head.id),
+                        .kind = KIND_COUNTER};
+    if (fabs(record.value) < (double)TIME_LIMIT_NS && record.value == floor(record.value))
+        span.amount = (int64_t)record.value;
+    else
+        span_set_real_value(&span, record.value);
+    reader->host_events++;
+    sink_add(reader->sink, &(struct sink_event){.span = span});
     return true;
 }

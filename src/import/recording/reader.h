@@ -1,5 +1,6 @@
 /* The state of one recording's import: recording.c reads frames, definitions.c keeps what they define, and
- * events.c hands spans to the sink. The records come from another program's memory, so none is trusted. */
+ * events.c and regions.c hand spans to the sink. The records come from another program's memory, so none is
+ * trusted. */
 #pragma once
 #include "base/dictionary.h"
 #include "core/records.h"
@@ -7,8 +8,11 @@
 #include "ingest/projection.h"
 
 struct recorded_string {
-    uint32_t id; /* in the sink */
+    uint32_t text; /* where its start is in `short_texts`, to name a track by; 0 once that is full */
+    uint32_t id;   /* in the sink */
     uint8_t span_flags;
+    uint8_t kind; /* these two are a label's */
+    uint32_t category;
 };
 
 struct recorded_process {
@@ -28,26 +32,54 @@ struct recorded_stream {
     uint32_t operations, side; /* tracks, once they have events */
 };
 
+struct open_span {
+    struct span span;
+    uint64_t ticks;
+    size_t args_offset;
+};
+
+struct span_stack {
+    ARRAY(struct open_span) open;
+    struct buffer args; /* of them all, outermost first */
+};
+
+/* A thread, or a process's definitions: the writer of one chunk after another. */
+struct recorded_writer {
+    uint64_t sequence;
+    uint32_t offset; /* of the first entry in that chunk that has not been read */
+    uint64_t ticks;
+    int64_t last_ns;
+    uint32_t process;
+    unsigned restated; /* bits by stack: those that the chunk began with */
+    bool has_events;   /* past those */
+    struct span_stack stacks[STACK_COUNT];
+};
+
 struct recording_reader {
     struct import *import;
     struct sink *sink;
     int64_t epoch_offset_ns;
     uint32_t host_clock, correlation_key;
     struct clock_fit ticks;
+    char *host;
+    int64_t window_from_ns, last_ns;
 
     ARRAY(struct recorded_string) strings; /* by the recording's ids */
     ARRAY(struct recorded_process) processes;
     ARRAY(struct recorded_device) devices;
     ARRAY(struct recorded_stream) streams;
-    struct dictionary process_ids, device_ids, stream_ids, thread_tracks, named_threads, properties;
+    ARRAY(struct recorded_writer) writers;
+    struct dictionary writer_ids, process_ids, device_ids, stream_ids, thread_tracks, named_threads, properties;
 
-    uint32_t process, tid; /* of the current frame; `process` is NO_INDEX in the launcher's */
-    uint32_t frame_track;  /* that thread's, once it has been looked up */
-    uint64_t work_expected, work_delivered, operations;
+    uint32_t process, tid;          /* of the current frame; `process` is NO_INDEX in the launcher's */
+    uint32_t frame_track;           /* that thread's, once it has been looked up */
+    struct recorded_writer *writer; /* NULL in a plain frame */
+    uint64_t work_expected, work_delivered, operations, host_events, unfinished, orphan_ends, dropped;
+    bool uses_devices;
     bool finished;
     note_list hints;
     struct projection *projection; /* NULL until a process uses ranges */
-    struct buffer args, text;
+    struct buffer args, text, short_texts;
     ARRAY(struct link_end) links;
 };
 
@@ -56,11 +88,33 @@ bool recording_take_definition(struct recording_reader *reader, struct cursor re
 bool recording_take_span(struct recording_reader *reader, struct cursor record);
 bool recording_take_range(struct recording_reader *reader, struct cursor record);
 bool recording_take_clock(struct recording_reader *reader, struct cursor record);
+bool recording_take_counter(struct recording_reader *reader, struct cursor record);
+bool recording_take_open_regions(struct recording_reader *reader, struct cursor record);
+bool recording_take_attributes(struct recording_reader *reader, struct cursor record);
+bool recording_take_edge(struct recording_reader *reader, const struct entry *entry);
+
+/* Call it before any other entry of a chunk: the stacks that it did not begin with are empty. */
+void recording_settle_stacks(struct recording_reader *reader);
+
+/* Ends what is still open, and frees the writers. */
+void recording_finish_regions(struct recording_reader *reader);
+
+int64_t recording_ticks_to_ns(const struct recording_reader *reader, uint64_t ticks);
+
+/* Into `reader->args`. Times are made relative to `start`, which is on their own clock. */
+bool recording_read_args(struct recording_reader *reader, struct cursor *cursor, uint64_t start);
+void recording_start_projection(struct recording_reader *reader);
 
 struct recorded_string recording_string(const struct recording_reader *reader, uint64_t id);
 
 /* A track of the current frame's process; `tid` may be PLACE_NO_THREAD. */
 uint32_t recording_thread_track(struct recording_reader *reader, uint32_t tid);
+
+/* That of the current frame's thread. */
+uint32_t recording_frame_track(struct recording_reader *reader);
+
+/* A track that is no thread's. */
+uint32_t recording_named_track(struct recording_reader *reader, enum track_type type, uint32_t name);
 
 /* NO_INDEX if the stream is not defined. */
 uint32_t recording_stream_track(struct recording_reader *reader, uint32_t stream, bool for_operations);

@@ -5,6 +5,7 @@
 
 #include "codec/window.h"
 #include "core/pool.h"
+#include "import/recording/left_pool.h"
 #include "import/recording/reader.h"
 
 int recording_probe(struct slice head)
@@ -18,6 +19,10 @@ static bool take_record(struct recording_reader *reader, enum record_type type, 
     case RECORD_SPAN: return recording_take_span(reader, record);
     case RECORD_BEGIN:
     case RECORD_END: return recording_take_range(reader, record);
+    case RECORD_COUNTER: return recording_take_counter(reader, record);
+    case RECORD_ATTRIBUTES: return recording_take_attributes(reader, record);
+    case RECORD_OPEN_REGIONS: return recording_take_open_regions(reader, record);
+    case RECORD_WINDOW:
     case RECORD_TICKS:
     case RECORD_DEVICE_CLOCK_NS:
     case RECORD_DEVICE_CLOCK: return recording_take_clock(reader, record);
@@ -49,29 +54,112 @@ static void read_records(struct recording_reader *reader, struct slice records, 
     }
 }
 
+static void read_entries(struct recording_reader *reader, struct slice entries, uint64_t offset, bool whole)
+{
+    struct recorded_writer *writer = reader->writer;
+    struct entry entry;
+    size_t at = 0;
+    for (size_t size; (size = entry_read(entries.data + at, entries.size - at, &entry)); at += size) {
+        struct slice record = {entries.data + at + size - entry.record_size, entry.record_size};
+        struct record_head head = {0};
+        if (record.size)
+            memcpy(&head, record.data, sizeof head);
+        if (!writer->has_events && head.type != RECORD_OPEN_REGIONS)
+            recording_settle_stacks(reader);
+        if (!(record.size ? take_record(reader, head.type, cursor_over(record))
+                          : recording_take_edge(reader, &entry)))
+            note_damage(reader, offset + at);
+    }
+    writer->offset += (uint32_t)at;
+    if (at < entries.size && whole)
+        note_damage(reader, offset + at);
+}
+
+/* Passes over what has been read before. Times build on each other, so a chunk is of no use after a gap. */
+static void read_chunk_part(struct recording_reader *reader, const struct chunk_frame_header *header,
+                            struct slice entries, uint64_t offset)
+{
+    const uint32_t key[] = {header->frame.process,
+                            header->holds_definitions ? PLACE_NO_THREAD : header->frame.tid};
+    uint32_t *index = dictionary_at(&reader->writer_ids, KEY_OF(key));
+    bool is_new = *index == DICTIONARY_ABSENT;
+    if (is_new) {
+        *index = (uint32_t)reader->writers.count;
+        *ARRAY_PUSH(reader->writers) = (struct recorded_writer){0};
+    }
+    struct recorded_writer *writer = reader->writer = &reader->writers.items[*index];
+    if (is_new || header->sequence > writer->sequence) {
+        writer->sequence = header->sequence;
+        writer->ticks = writer->offset = writer->restated = writer->has_events = 0;
+    }
+    if (header->sequence == writer->sequence && header->offset > writer->offset)
+        note_damage(reader, offset);
+    else if (header->sequence == writer->sequence && writer->offset - header->offset < entries.size)
+        read_entries(reader, slice_from(entries, writer->offset - header->offset), offset,
+                     entries.size == header->frame.size);
+    reader->writer = NULL;
+}
+
+static void read_frame(struct recording_reader *reader, const struct chunk_frame_header *header,
+                       struct slice contents, uint64_t offset)
+{
+    uint32_t *process = dictionary_at(&reader->process_ids, KEY_OF(header->frame.process));
+    reader->process = *process;
+    reader->tid = header->frame.tid;
+    reader->frame_track = NO_INDEX;
+    if (header->frame.magic == CHUNK_FRAME_MAGIC)
+        read_chunk_part(reader, header, contents, offset);
+    else
+        read_records(reader, contents, offset, contents.size == header->frame.size);
+    *process = reader->process;
+}
+
 static void read_frames(struct recording_reader *reader, struct window *window)
 {
-    struct frame_header frame;
+    struct chunk_frame_header header;
     bool in_damage = false;
-    while (window_need(window, sizeof frame) && !sink_failed(reader->sink)) {
-        memcpy(&frame, window->at, sizeof frame);
-        bool damaged = frame.magic != FRAME_MAGIC || frame.size > CHUNK_BYTES;
+    while (window_need(window, sizeof header.frame) && !sink_failed(reader->sink)) {
+        memcpy(&header.frame, window->at, sizeof header.frame);
+        size_t header_size = header.frame.magic == CHUNK_FRAME_MAGIC ? sizeof header : sizeof header.frame;
+        bool damaged = (header.frame.magic != FRAME_MAGIC && header.frame.magic != CHUNK_FRAME_MAGIC) ||
+                       header.frame.size > CHUNK_BYTES;
         if (damaged && !in_damage)
             note_damage(reader, window_offset(window));
         in_damage = damaged;
-        window->at += damaged ? 1 : sizeof frame;
-        if (damaged)
+        if (damaged) {
+            window->at++;
             continue;
-        bool whole = window_need(window, frame.size);
-        struct slice records = {window->at, MIN_OF(frame.size, window_left(window))};
-        uint32_t *process = dictionary_at(&reader->process_ids, KEY_OF(frame.process));
-        reader->process = *process;
-        reader->tid = frame.tid;
-        reader->frame_track = NO_INDEX;
-        read_records(reader, records, window_offset(window), whole);
-        *process = reader->process;
-        window->at += records.size;
+        }
+        if (!window_need(window, header_size + header.frame.size) && window_left(window) < header_size)
+            return;
+        memcpy(&header, window->at, header_size);
+        window->at += header_size;
+        struct slice contents = {window->at, MIN_OF(header.frame.size, window_left(window))};
+        read_frame(reader, &header, contents, window_offset(window));
+        window->at += contents.size;
     }
+}
+
+static void recover(struct recording_reader *reader)
+{
+    struct left_pool pool;
+    if (!left_pool_open(&pool, reader->import->name))
+        return;
+    clock_fit_add_knot(&reader->ticks,
+                       (struct clock_knot){(int64_t)pool.reading.ticks, (int64_t)pool.reading.ns});
+    reader->last_ns = MAX_OF(reader->last_ns, (int64_t)pool.reading.ns);
+    reader->window_from_ns = pool.window_from_ns;
+    struct chunk_frame_header header;
+    for (struct slice entries; left_pool_next(&pool, &header, &entries);)
+        read_frame(reader, &header, entries, 0);
+    notes_add(sink_notes(reader->sink), "recovered", 1,
+              "%s: the process was killed, left by _exit or exec, or is still running; its last events were "
+              "read from the " POOL_SUFFIX " file beside it",
+              reader->import->name);
+    if (pool.dropped > reader->dropped)
+        notes_add(sink_notes(reader->sink), "dropped", pool.dropped - reader->dropped, DROPPED_MESSAGE);
+    reader->finished = true;
+    left_pool_close(&pool);
 }
 
 static void note_outcome(struct recording_reader *reader, uint64_t size)
@@ -86,7 +174,7 @@ static void note_outcome(struct recording_reader *reader, uint64_t size)
         notes_add(
             notes, "never-finished", reader->work_expected - reader->work_delivered,
             "a command had not been seen to finish when the program ended, so only its call is in the trace");
-    if (reader->operations)
+    if (reader->operations || (reader->host_events && reader->streams.count == 0))
         return;
     notes_merge(notes, &reader->hints);
     notes_add(notes, "no-device-work", 1, "%s; gpuline doctor says what can be recorded here",
@@ -116,6 +204,12 @@ bool recording_read(struct import *import, struct error *error)
     window_open(&window, import->stream);
     window.storage_offset = sizeof header;
     read_frames(&reader, &window);
+    if (!reader.finished && import->fd >= 0)
+        recover(&reader);
+    recording_finish_regions(&reader);
+    notes_add(sink_notes(reader.sink), "write-failed", header.unwritten,
+              "%s: the recording could not be written in full, as when the disk is full, and events were lost",
+              import->name);
     note_outcome(&reader, window_offset(&window));
     bool ok = !reader.projection || projection_finish(reader.projection, error);
     recording_join_devices(&reader);

@@ -1,0 +1,102 @@
+/* Finding a pool: the launcher's, or else one of this process's own. */
+#include "core/recorder.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "core/capture.h"
+#include "core/chunks.h"
+#include "core/injection.h"
+#include "core/libraries.h"
+#include "core/standalone.h"
+#include "core/system.h"
+
+struct pool *recorder_pool;
+bool recorder_counts_cycles;
+
+static struct pool *map_launchers_pool(void)
+{
+    const char *path = secure_getenv(POOL_VARIABLE);
+    int fd = path ? system_open(path, O_RDWR | O_NONBLOCK) : -1;
+    if (fd < 0)
+        return NULL;
+    struct stat status;
+    struct pool *pool = MAP_FAILED;
+    if (fstat(fd, &status) == 0 && (size_t)status.st_size > sizeof *pool)
+        pool = mmap(NULL, (size_t)status.st_size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    syscall(SYS_close, fd);
+    if (pool == MAP_FAILED)
+        return NULL;
+    if (pool->magic != POOL_MAGIC || pool_size(pool->chunk_count) != (size_t)status.st_size) {
+        munmap(pool, (size_t)status.st_size);
+        return NULL;
+    }
+    madvise(pool, (size_t)status.st_size, MADV_DONTDUMP);
+    return pool;
+}
+
+static struct pool *found_pool;
+
+static void find_pool(void)
+{
+    int saved_errno = errno;
+    found_pool = map_launchers_pool();
+    errno = saved_errno;
+}
+
+static struct pool *launchers_pool(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, find_pool);
+    return found_pool;
+}
+
+static void attach(void)
+{
+    struct pool *pool = launchers_pool();
+    if ((!pool && !standalone_is_configured()) || !chunks_prepare(!pool))
+        return;
+    pool = pool ? pool : standalone_open(NULL);
+    if (!pool)
+        return;
+    recorder_counts_cycles = pool->counts_cycles;
+    capture_prepare(&pool->choices);
+    recorder_pool = pool;
+
+    char path[PATH_MAX];
+    recorder_note("openmp-unavailable",
+                  pool->choices.expects_openmp && library_find_loaded("libgomp", path) &&
+                      !library_next_symbol("__kmpc_fork_call"),
+                  GNU_OPENMP_MESSAGE ": use gpuline record --libomp, or add libomp.so.5 to LD_PRELOAD");
+}
+
+bool recorder_attach_any(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    static _Thread_local bool attaching; /* a signal handler must not wait for its own thread */
+    if (attaching)
+        return false;
+    int saved_errno = errno;
+    attaching = true;
+    pthread_once(&once, attach);
+    attaching = false;
+    errno = saved_errno;
+    return recorder_pool != NULL;
+}
+
+bool recorder_attach(enum source_id source)
+{
+    /* A process that does nothing that is wanted gets no file. */
+    bool wanted =
+        (launchers_pool() ? launchers_pool()->choices.sources >> source & 1 : standalone_wants(source)) &&
+        recorder_attach_any();
+    if (wanted && (source == SOURCE_OPENCL || source == SOURCE_CUDA || source == SOURCE_HIP))
+        recorder_define(RECORD_DEVICES_USED, 0, 0, "", 0);
+    return wanted;
+}

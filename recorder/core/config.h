@@ -1,0 +1,45 @@
+/* GPULINE_CONFIG. The table of options also feeds `gpuline help event-trace`. */
+#pragma once
+#include <limits.h>
+
+#include "core/pool.h"
+
+#define CONFIG_VARIABLE "GPULINE_CONFIG"
+#define CONFIG_NAME "event-trace"
+#define CONFIG_PROBLEM_BYTES 256
+
+struct config {
+    struct recording_choices choices;
+    char folder[PATH_MAX], file[NAME_MAX + 1];
+    size_t pool_bytes;
+    int snapshot_signal;
+};
+
+enum config_kind {
+    CONFIG_SOURCES,
+    CONFIG_FOLDER,
+    CONFIG_FILE,
+    CONFIG_INCLUDED,
+    CONFIG_EXCLUDED,
+    CONFIG_WINDOW,
+    CONFIG_SLOW_REGION,
+    CONFIG_SIGNAL,
+    CONFIG_POOL_SIZE,
+    CONFIG_NO_DROP,
+};
+
+struct config_option {
+    const char *name, *value; /* no value for a switch */
+    enum config_kind kind;
+    uint32_t sources;
+    const char *help;
+};
+
+extern const struct config_option config_options[];
+extern const size_t config_option_count;
+
+/* False unless it asks for an event trace. `complain` gets each thing that is wrong; the rest still counts. */
+bool config_parse(const char *text, struct config *config, void (*complain)(const char *problem));
+
+/* "NAME:TIME". */
+bool config_parse_slow_region(const char *text, struct recording_choices *choices);

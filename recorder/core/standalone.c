@@ -1,0 +1,207 @@
+#include "core/standalone.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "core/config.h"
+#include "core/drain.h"
+#include "core/file_name.h"
+#include "core/injection.h"
+#include "core/poller.h"
+#include "core/system.h"
+
+#define ZFS_MAGIC 0x2fc12fc1
+#define BCACHEFS_MAGIC 0xca451a4e
+#define PASSES_BETWEEN_LOOKS 10
+#define FILE_MIN_BYTES 4096
+
+static struct config config;
+static bool is_configured;
+static char first_problem[CONFIG_PROBLEM_BYTES];
+static char start_time[32];
+
+static struct drain drain;
+static char path[PATH_MAX], pool_path[PATH_MAX + sizeof POOL_SUFFIX];
+static pid_t owner, failed_in;
+static struct poller poller;
+
+static void say(const char *first, const char *second, const char *third)
+{
+    char line[2 * PATH_MAX];
+    snprintf(line, sizeof line, "gpuline: %s%s%s\n", first, second, third);
+    syscall(SYS_write, STDERR_FILENO, line, strlen(line));
+}
+
+static void complain(const char *problem)
+{
+    if (system_rank() <= 0)
+        say(CONFIG_VARIABLE ": ", problem, " (see gpuline help " CONFIG_NAME ")");
+    if (!first_problem[0])
+        snprintf(first_problem, sizeof first_problem, "%s", problem);
+}
+
+static void read_config(void)
+{
+    const char *text = secure_getenv(CONFIG_VARIABLE);
+    is_configured = text && *text && config_parse(text, &config, complain);
+    if (!is_configured)
+        return;
+    file_name_anchor(config.folder);
+    time_t now = time(NULL);
+    strftime(start_time, sizeof start_time, "%Y%m%d-%H%M%S", gmtime_r(&now, &(struct tm){0}));
+    if (!getenv(POOL_VARIABLE)) /* else a launcher, perhaps on another host, has set them */
+        injection_set_variables(config.choices.sources);
+}
+
+bool standalone_is_configured(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, read_config);
+    return is_configured;
+}
+
+bool standalone_wants(enum source_id source)
+{
+    return standalone_is_configured() && config.choices.sources >> source & 1;
+}
+
+bool standalone_is_inherited(void)
+{
+    return owner && owner != getpid();
+}
+
+/* Where space is not really set aside, a full disk would kill the program when it writes to the mapping. */
+static bool can_reserve_space(int fd)
+{
+    struct statfs about;
+    return fstatfs(fd, &about) == 0 && about.f_type != BTRFS_SUPER_MAGIC && about.f_type != F2FS_SUPER_MAGIC &&
+           about.f_type != ZFS_MAGIC && about.f_type != BCACHEFS_MAGIC;
+}
+
+static bool is_within_size_limit(size_t size)
+{
+    struct rlimit limit;
+    return getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur >= size;
+}
+
+/* In a file if it can be, so that what is published outlives a kill; else in memory. */
+static struct pool *map_pool(size_t size)
+{
+    snprintf(pool_path, sizeof pool_path, "%s" POOL_SUFFIX, path);
+    unlink(pool_path);
+    int fd = is_within_size_limit(size) ? system_open(pool_path, O_RDWR | O_CREAT | O_EXCL) : -1;
+    void *pool = MAP_FAILED;
+    if (fd >= 0 && can_reserve_space(fd) && fallocate(fd, 0, 0, (off_t)size) == 0)
+        pool = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (fd >= 0)
+        syscall(SYS_close, fd);
+    if (pool == MAP_FAILED) {
+        unlink(pool_path);
+        pool = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    }
+    if (pool == MAP_FAILED)
+        return NULL;
+    madvise(pool, size, MADV_DONTDUMP);
+    return pool;
+}
+
+/* If the program's threads have all left by pthread_exit, ours must not keep the process alive. */
+static bool is_last_thread(void)
+{
+    long threads;
+    return drain.passes % PASSES_BETWEEN_LOOKS == 0 && !system_is_running((uint32_t)owner, &threads) &&
+           threads == 2;
+}
+
+static void poll_pool(bool last)
+{
+    if (!last) {
+        poller.interval_ms = drain_pass(&drain) ? DRAIN_BUSY_MS : DRAIN_IDLE_MS;
+        if (is_last_thread())
+            poller.stopping = true;
+        return;
+    }
+    drain_finish(&drain);
+    unlink(pool_path);
+}
+
+static void finish(int status, void *unused)
+{
+    (void)status, (void)unused;
+    poller_stop(&poller);
+}
+
+/* A handler that is added now runs after the destructors of all libraries, which may still record. */
+__attribute__((destructor)) static void finish_last(void)
+{
+    if (owner && on_exit(finish, NULL) != 0)
+        finish(0, NULL);
+}
+
+static void on_snapshot_signal(int number)
+{
+    (void)number;
+    if (owner == getpid())
+        pool_ask_for_snapshot(drain.pool);
+}
+
+static struct pool *open_files(void)
+{
+    size_t chunk_count = config.pool_bytes / CHUNK_BYTES;
+    errno = EFBIG;
+    int fd = is_within_size_limit(FILE_MIN_BYTES) ? file_name_create(&config, start_time, path) : -1;
+    if (fd < 0)
+        return NULL;
+    struct pool *pool = map_pool(pool_size(chunk_count));
+    if (pool && drain_open(&drain, pool, chunk_count, &config.choices, fd))
+        return pool;
+    int cause = errno;
+    system_release(pool, pool_size(chunk_count));
+    unlink(pool_path);
+    unlink(path);
+    syscall(SYS_close, fd);
+    errno = cause;
+    return NULL;
+}
+
+struct pool *standalone_open(const struct pool *inherited)
+{
+    if (!standalone_is_configured() || failed_in == getpid())
+        return NULL;
+    struct pool *pool = open_files();
+    if (!pool) {
+        failed_in = getpid();
+        char cause[128];
+        snprintf(cause, sizeof cause, ": %s; this process is not recorded", strerror(errno));
+        say("cannot write ", path[0] ? path : config.folder, cause);
+        return NULL;
+    }
+    owner = getpid();
+    drain.path = path;
+    if (inherited)
+        pool->next_id = inherited->next_id;
+    drain_property(&drain, "command", program_invocation_name);
+    drain_note(&drain, "bad-config", first_problem[0] != '\0', first_problem);
+    if (config.snapshot_signal && !inherited)
+        sigaction(config.snapshot_signal,
+                  &(struct sigaction){.sa_handler = on_snapshot_signal, .sa_flags = SA_RESTART}, NULL);
+    poller = (struct poller){.poll = poll_pool, .interval_ms = DRAIN_IDLE_MS};
+    if (!poller_try_start(&poller))
+        drain_note(&drain, "no-timer", 1,
+                   "the recorder could not start its thread, so it keeps only what fits its buffer");
+    return pool;
+}
+
+void standalone_wake(void)
+{
+    sem_post(&poller.wake);
+}

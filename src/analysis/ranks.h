@@ -1,0 +1,46 @@
+/* Where each rank's time went, how unevenly the work was shared, and who sent how much to whom. */
+#pragma once
+#include "base/dictionary.h"
+#include "query/spans.h"
+
+struct rank_totals {
+    int32_t rank;
+    const char *host;          /* the catalog's */
+    int64_t first_ns, last_ns; /* of its threads' events */
+    int64_t mpi_ns;            /* summed over threads */
+    uint64_t mpi_calls, messages_sent, messages_received;
+    int64_t bytes_sent, bytes_received;
+};
+
+struct traffic {
+    int32_t from, to;
+    uint64_t messages;
+    int64_t bytes;
+};
+
+struct rank_summary {
+    ARRAY(struct rank_totals) ranks; /* by rank; empty unless some rank called MPI */
+    ARRAY(struct traffic) traffic;   /* most bytes first */
+    int64_t job_size;                /* 0 if unknown */
+
+    /* Of the time outside MPI, which is each rank's own work. */
+    int64_t mean_work_ns, most_work_ns;
+    int32_t busiest_rank;
+
+    struct dictionary rank_places, traffic_places;
+    struct buffer args;
+};
+
+static inline int64_t rank_work_ns(const struct rank_totals *totals)
+{
+    return MAX_OF(totals->last_ns - totals->first_ns - totals->mpi_ns, 0);
+}
+
+/* The totals of a track's rank, valid until the next call; NULL if it has none. */
+struct rank_totals *ranks_of_track(struct rank_summary *summary, const struct catalog *catalog, uint32_t track);
+
+/* `part` is the span's time within the range. */
+void ranks_add(struct rank_summary *summary, struct rank_totals *totals, struct store *store,
+               const struct found_span *found, struct time_range part);
+void ranks_finish(struct rank_summary *summary, const struct catalog *catalog);
+void ranks_free(struct rank_summary *summary);

@@ -1,0 +1,159 @@
+#include "cli/record_files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/decimal.h"
+#include "cli/console.h"
+#include "core/system.h"
+#include "import/inputs.h"
+
+#define DEFAULT_NAMES_MAX 100000
+#define FRESH_SECONDS 15
+#define EXTENSION ".gpuline"
+
+static bool create_raw_file(struct record_files *files, char *output_path)
+{
+    string_replace(&files->output_path, output_path);
+    string_replace(&files->raw_path, xprintf("%s" RECORDING_SUFFIX, output_path));
+    files->raw_fd = open(files->raw_path, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0600);
+    return files->raw_fd >= 0;
+}
+
+/* PROGRAM.gpuline, or PROGRAM-2.gpuline and so on: a name that nobody chose never replaces a file. */
+static bool create_under_free_name(struct record_files *files, const char *program)
+{
+    errno = EEXIST;
+    for (int number = 1; number < DEFAULT_NAMES_MAX && errno == EEXIST; number++) {
+        char *path = number == 1 ? xprintf("%s.gpuline", basename(program))
+                                 : xprintf("%s-%d.gpuline", basename(program), number);
+        if (access(path, F_OK) != 0) {
+            if (create_raw_file(files, path))
+                return true;
+        } else {
+            free(path);
+            errno = EEXIST;
+        }
+    }
+    return false;
+}
+
+/* The raw file of a run that was killed is that run's only trace, so it is moved aside, not replaced. */
+static bool set_aside_earlier(const char *raw_path)
+{
+    int fd = open(raw_path, O_RDONLY | O_CLOEXEC);
+    struct stat status;
+    /* Another rank may have made it just now, and have yet to lock it or be on another host. */
+    bool is_fresh = fd >= 0 && system_rank_count() > 1 && fstat(fd, &status) == 0 &&
+                    time(NULL) - status.st_mtime < FRESH_SECONDS;
+    bool in_use = fd < 0 || is_fresh || (flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK),
+         moved = false;
+    for (int number = 1; !in_use && !moved && number < DEFAULT_NAMES_MAX; number++) {
+        char *aside = xprintf("%s.%d", raw_path, number);
+        if (access(aside, F_OK) != 0) {
+            moved = rename(raw_path, aside) == 0;
+            in_use = !moved;
+        }
+        if (moved)
+            console_say("kept the recording of an interrupted run as %s", aside);
+        free(aside);
+    }
+    if (fd >= 0)
+        close(fd);
+    errno = EEXIST;
+    return moved;
+}
+
+static bool open_files(struct record_files *files, const char *output, const char *program, struct error *error)
+{
+    if (output && (slice_ends_with(slice_of(output), ".json") || slice_ends_with(slice_of(output), ".csv") ||
+                   slice_ends_with(slice_of(output), ".gz")))
+        return error_set(error, ERROR_USAGE,
+                         "record writes .gpuline files; gpuline convert makes other formats of them");
+    if (output && !new_file_open(&files->output, output, 0600, error))
+        return false;
+    if (files->output.in_place)
+        return error_set(error, ERROR_OUTPUT, "cannot write %s: it must be a regular file", output);
+    bool created = output ? create_raw_file(files, xstrdup(output)) : create_under_free_name(files, program);
+    if (!created && output && errno == EEXIST && set_aside_earlier(files->raw_path))
+        created = create_raw_file(files, xstrdup(output));
+    if (!created)
+        return error_set(error, ERROR_OUTPUT, "cannot write %s: %s", files->raw_path,
+                         errno == EEXIST ? "another gpuline record is using it; choose another -o"
+                                         : strerror(errno));
+    flock(files->raw_fd, LOCK_EX | LOCK_NB);
+    return output || new_file_open(&files->output, files->output_path, 0600, error);
+}
+
+static bool mentions_number(const char *text, int64_t number)
+{
+    for (; *(text += strcspn(text, "0123456789")); text += strspn(text, "0123456789"))
+        if (leading_number(slice_of(text)) == number)
+            return true;
+    return false;
+}
+
+/* Under mpirun each rank is given the same name, unless a script put the rank in it. Rank 0 keeps the name. */
+static char *name_for_rank(const char *name, bool always)
+{
+    int64_t rank = system_rank();
+    if (system_rank_count() <= 1 || (!always && (rank <= 0 || mentions_number(name, rank))))
+        return xstrdup(name);
+    size_t stem = strlen(name) - (slice_ends_with(slice_of(name), EXTENSION) ? strlen(EXTENSION) : 0);
+    return xprintf("%.*s-rank%lld%s", (int)stem, name, (long long)rank, name + stem);
+}
+
+/* A folder that an earlier run left is not this run's. */
+static char *name_remote_folder(const char *output_path)
+{
+    char *here = output_path[0] == '/' ? NULL : getcwd(NULL, 0);
+    char *folder = xprintf("%s%s%s.ranks-%d", here ? here : "", here ? "/" : "", output_path, (int)getpid());
+    free(here);
+    return folder;
+}
+
+bool record_files_open(struct record_files *files, const char *output, const char *program, struct error *error)
+{
+    char *name = name_for_rank(output ? output : basename(program), !output && system_rank() > 0);
+    bool opened = open_files(files, output ? name : NULL, name, error);
+    /* The number in the name was no rank, and another has taken it. */
+    if (!opened && output && errno == EEXIST && system_rank_count() > 1) {
+        string_replace(&name, name_for_rank(output, true));
+        new_file_close(&files->output);
+        *error = (struct error){0};
+        opened = open_files(files, name, name, error);
+    }
+    files->remote_folder = opened ? name_remote_folder(files->output_path) : NULL;
+    free(name);
+    return opened;
+}
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
+{
+    (void)status, (void)type, (void)place;
+    remove(path);
+    return 0;
+}
+
+void record_files_remove_raw(const struct record_files *files)
+{
+    unlink(files->raw_path);
+    if (files->remote_folder)
+        nftw(files->remote_folder, remove_entry, 1, FTW_DEPTH | FTW_PHYS);
+}
+
+void record_files_close(struct record_files *files)
+{
+    if (files->raw_fd >= 0)
+        close(files->raw_fd);
+    new_file_close(&files->output);
+    free(files->output_path);
+    free(files->raw_path);
+    free(files->remote_folder);
+}

@@ -1,0 +1,20 @@
+/* The files of `gpuline record`: the raw one while the program runs, and the trace. */
+#pragma once
+#include "base/file.h"
+
+struct record_files {
+    char *output_path, *raw_path;
+    char *remote_folder; /* absolute; made only by ranks on other hosts */
+    struct new_file output;
+    int raw_fd;
+};
+
+#define NO_RECORD_FILES ((struct record_files){.output.fd = -1, .raw_fd = -1})
+
+/* `output` is NULL for a name after `program`. Call record_files_close afterwards in any case. */
+bool record_files_open(struct record_files *files, const char *output, const char *program,
+                       struct error *error);
+
+/* Once the trace has all that they held. */
+void record_files_remove_raw(const struct record_files *files);
+void record_files_close(struct record_files *files);

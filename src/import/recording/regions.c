@@ -1,0 +1,143 @@
+/* A thread's begins and ends come in order, so they are paired here, on its own stacks. */
+#include "import/recording/reader.h"
+
+#include <stdlib.h>
+
+static void project(struct recording_reader *reader, uint32_t process, const struct span *span)
+{
+    /* Above any key of a range. */
+    uint64_t key = UINT64_C(1) << 63 | reader->host_events;
+    projection_add_range(reader->projection, (struct host_moment){process, span->track, span->start_ns}, key,
+                         false, span->name);
+    projection_add_range(reader->projection, (struct host_moment){process, span->track, span->end_ns}, key,
+                         true, span->name);
+}
+
+static void close_innermost(struct recording_reader *reader, struct recorded_writer *writer,
+                            struct span_stack *stack, int64_t end_ns, bool is_unfinished)
+{
+    struct open_span *open = &stack->open.items[--stack->open.count];
+    open->span.end_ns = MAX_OF(end_ns, open->span.start_ns);
+    open->span.flags |= is_unfinished ? SPAN_UNFINISHED : 0;
+    if (open->span.end_ns >= reader->window_from_ns || is_unfinished) {
+        reader->host_events++;
+        reader->unfinished += is_unfinished;
+        sink_add(reader->sink,
+                 &(struct sink_event){open->span, slice_from(buffer_slice(&stack->args), open->args_offset)});
+        if (reader->projection && reader->uses_devices && open->span.kind == KIND_REGION)
+            project(reader, writer->process, &open->span);
+    }
+    stack->args.size = open->args_offset;
+}
+
+static void close_beyond(struct recording_reader *reader, struct recorded_writer *writer,
+                         struct span_stack *stack, size_t depth, int64_t end_ns)
+{
+    while (stack->open.count > depth)
+        close_innermost(reader, writer, stack, end_ns, true);
+}
+
+static void open_region(struct recording_reader *reader, struct span_stack *stack, uint64_t ticks,
+                        uint64_t name)
+{
+    struct recorded_string label = recording_string(reader, name);
+    struct span span = {.start_ns = recording_ticks_to_ns(reader, ticks),
+                        .name = label.id,
+                        .category = label.category,
+                        .track = recording_frame_track(reader),
+                        .kind = label.kind};
+    reader->writer->process = reader->process;
+    reader->writer->last_ns = MAX_OF(reader->writer->last_ns, span.start_ns);
+    if (reader->uses_devices)
+        recording_start_projection(reader);
+    *ARRAY_PUSH(stack->open) = (struct open_span){span, ticks, stack->args.size};
+}
+
+bool recording_take_edge(struct recording_reader *reader, const struct entry *entry)
+{
+    struct recorded_writer *writer = reader->writer;
+    writer->ticks += entry->ticks_since;
+    if (reader->process == NO_INDEX)
+        return false;
+    if (entry->code < ENTRY_END) {
+        open_region(reader, &writer->stacks[entry->code - ENTRY_BEGIN], writer->ticks, entry->name);
+        return true;
+    }
+    struct span_stack *stack = &writer->stacks[entry->code - ENTRY_END];
+    writer->last_ns = recording_ticks_to_ns(reader, writer->ticks);
+    if (stack->open.count)
+        close_innermost(reader, writer, stack, writer->last_ns, false);
+    else
+        reader->orphan_ends++;
+    return true;
+}
+
+/* Entries may have been dropped or overwritten since the last chunk; the thread knows what is open. */
+bool recording_take_open_regions(struct recording_reader *reader, struct cursor cursor)
+{
+    struct recorded_writer *writer = reader->writer;
+    struct open_regions_record record;
+    cursor_copy(&cursor, &record, sizeof record);
+    if (cursor.failed || !writer || reader->process == NO_INDEX || record.head.id >= STACK_COUNT)
+        return false;
+    struct span_stack *stack = &writer->stacks[record.head.id];
+    writer->restated |= 1U << record.head.id;
+    for (size_t depth = 0; depth < record.depth && cursor_left(&cursor) >= sizeof(struct open_region);
+         depth++) {
+        struct open_region region;
+        cursor_copy(&cursor, &region, sizeof region);
+        if (depth < stack->open.count && stack->open.items[depth].ticks == region.ticks)
+            continue;
+        close_beyond(reader, writer, stack, depth, writer->last_ns);
+        open_region(reader, stack, region.ticks, region.name);
+    }
+    close_beyond(reader, writer, stack, record.depth, writer->last_ns);
+    return true;
+}
+
+void recording_settle_stacks(struct recording_reader *reader)
+{
+    struct recorded_writer *writer = reader->writer;
+    for (unsigned i = 0; i < STACK_COUNT; i++)
+        if (!(writer->restated >> i & 1))
+            close_beyond(reader, writer, &writer->stacks[i], 0, writer->last_ns);
+    writer->has_events = true;
+}
+
+bool recording_take_attributes(struct recording_reader *reader, struct cursor cursor)
+{
+    struct attributes_record record;
+    cursor_copy(&cursor, &record, sizeof record);
+    if (cursor.failed || !reader->writer || record.head.id >= STACK_COUNT)
+        return false;
+    struct span_stack *stack = &reader->writer->stacks[record.head.id];
+    if (stack->open.count == 0)
+        return false;
+    struct open_span *open = &stack->open.items[stack->open.count - 1];
+    reader->args.size = 0;
+    if (!recording_read_args(reader, &cursor, open->ticks))
+        return false;
+    open->span.flags |= record.flags & (SPAN_HAS_BYTES | SPAN_COLLECTIVE);
+    open->span.amount = record.flags & SPAN_HAS_BYTES ? record.bytes : open->span.amount;
+    args_merge(&reader->text, slice_from(buffer_slice(&stack->args), open->args_offset),
+               buffer_slice(&reader->args));
+    stack->args.size = open->args_offset;
+    buffer_put_slice(&stack->args, buffer_slice(&reader->text));
+    return true;
+}
+
+void recording_finish_regions(struct recording_reader *reader)
+{
+    for (size_t i = 0; i < reader->writers.count; i++)
+        reader->last_ns = MAX_OF(reader->last_ns, reader->writers.items[i].last_ns);
+    for (size_t i = 0; i < reader->writers.count; i++) {
+        struct recorded_writer *writer = &reader->writers.items[i];
+        for (struct span_stack *stack = writer->stacks; stack < writer->stacks + STACK_COUNT; stack++) {
+            close_beyond(reader, writer, stack, 0, reader->last_ns);
+            free(stack->open.items);
+            buffer_free(&stack->args);
+        }
+    }
+    free(reader->writers.items);
+    sink_note_unpaired(reader->sink, reader->orphan_ends, reader->unfinished);
+}

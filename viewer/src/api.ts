@@ -6,6 +6,8 @@ export interface Look {
   fill: string;
   text: string;
 }
+export const OVERLAP = "copy and kernel at once";
+
 export interface Note {
   code: string;
   count: number;
@@ -18,6 +20,7 @@ export interface Track {
   name: string;
   group?: string; // on the first track of each
   host?: string; // with the group
+  rank: number | null;
   overlap_device: number | null;
   depths: number[];
 }
@@ -57,6 +60,12 @@ export interface Lanes {
 export interface DeviceBins {
   busy: number[];
   overlap: number[];
+}
+
+export type Arrow = [fromLane: string, fromNs: number, toLane: string, toNs: number];
+export interface Messages {
+  arrows: Arrow[];
+  too_many: boolean;
 }
 
 export interface Span {

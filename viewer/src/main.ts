@@ -4,6 +4,7 @@ import type { Query, Trace } from "./api";
 import { showSelected } from "./details";
 import { attempt, byId, coalesced, showMessage } from "./dom";
 import { EventList } from "./event_list";
+import { HeatMap, rankTracks } from "./heat_map";
 import { watchInput } from "./input";
 import { showSummary } from "./measure";
 import { paint } from "./paint";
@@ -11,13 +12,15 @@ import { Report } from "./report";
 import { State } from "./state";
 import type { Range } from "./state";
 import { HEADER_HEIGHT, Timeline } from "./timeline";
-import { describeTrace, fillToolbar, watchToolbar } from "./toolbar";
+import { describeTrace, fillToolbar, showLegend, watchToolbar } from "./toolbar";
 
 const SETTLE_MS = 200;
 const REVEALED_MIN_PX = 4;
 
 class Viewer {
   private readonly timeline: Timeline;
+  private readonly heatMap: HeatMap;
+  private readonly hasRanks: boolean;
   private readonly events = new EventList((id) => attempt(this.reveal(id, true)));
   private readonly tabs = [...document.querySelectorAll<HTMLElement>("[data-tab]")];
   private frameWanted = false;
@@ -29,6 +32,8 @@ class Viewer {
 
   constructor(private readonly state: State) {
     this.timeline = new Timeline(state);
+    this.heatMap = new HeatMap(this.timeline);
+    this.hasRanks = rankTracks(state.trace).length > 1;
     state.onChange = () => {
       showMessage("");
       this.refresh();
@@ -103,7 +108,9 @@ class Viewer {
     const { state, timeline } = this;
     await timeline.load();
     this.redraw();
+    showLegend(state.trace, timeline.picture);
     this.search();
+    if (this.hasRanks) this.loadArrows();
     this.overview ??= timeline.loadOverview().then(
       () => this.redraw(),
       () => undefined,
@@ -113,6 +120,13 @@ class Viewer {
     this.showSelection();
     this.redraw();
   });
+
+  private readonly loadArrows = coalesced(async () => {
+    await this.timeline.loadArrows();
+    this.redraw();
+  });
+
+  private readonly showHeatMap = coalesced(() => this.heatMap.show());
 
   private readonly search = coalesced(async () => {
     while (await this.timeline.searchNextLane()) {
@@ -149,6 +163,7 @@ class Viewer {
       if (location.hash !== this.state.toHash()) history.pushState(null, "", this.state.toHash());
       this.events.show(this.listed());
       this.summarise();
+      this.showHeatMap();
     }, SETTLE_MS);
   }
 }

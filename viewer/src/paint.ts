@@ -146,6 +146,36 @@ function paintArrow({ context }: Frame, [x0, y0]: [number, number], [x1, y1]: [n
   context.stroke();
 }
 
+/** Straight lines, so that their slant shows how long each message took. */
+function paintMessages({ context, timeline, ink, x }: Frame): void {
+  if (!timeline.arrows.length) return;
+  const rows = new Map(
+    timeline.rows.flatMap((row) => (row.type === "lane" ? [[row.source, row] as const] : [])),
+  );
+  context.beginPath();
+  for (const [fromLane, fromNs, toLane, toNs] of timeline.arrows) {
+    const [from, to] = [rows.get(fromLane), rows.get(toLane)];
+    if (!from || !to) continue;
+    const [x0, y0, x1, y1] = [
+      x(fromNs),
+      timeline.topOf(from) + from.height / 2,
+      x(toNs),
+      timeline.topOf(to) + to.height / 2,
+    ];
+    const angle = Math.atan2(y1 - y0, x1 - x0);
+    context.moveTo(x0, y0);
+    context.lineTo(x1, y1);
+    for (const turn of [-0.4, 0.4]) {
+      context.moveTo(x1, y1);
+      context.lineTo(x1 - 7 * Math.cos(angle + turn), y1 - 7 * Math.sin(angle + turn));
+    }
+  }
+  context.strokeStyle = ink;
+  context.globalAlpha = Math.min(Math.max(40 / timeline.arrows.length, 0.1), 0.6);
+  context.stroke();
+  context.globalAlpha = 1;
+}
+
 function paintSelection(frame: Frame): void {
   const { selection } = frame.timeline;
   frame.context.strokeStyle = frame.ink;
@@ -221,6 +251,7 @@ export function paint(timeline: Timeline): void {
       context.fillStyle = colour;
       context.fillText(text, x, y, width);
     }
+    paintMessages(frame);
     paintSelection(frame);
   });
   clipped(frame, LABELS_WIDTH, OVERVIEW_HEIGHT, right, () => paintMeasured(frame));

@@ -1,5 +1,5 @@
 // The bars, bins and graphs within one row.
-import { BIN_FIELDS, FULL_SHARE, SPAN_FIELDS } from "./api";
+import { BIN_FIELDS, FULL_SHARE, OVERLAP, SPAN_FIELDS } from "./api";
 import type { DeviceBins, Look } from "./api";
 import { shortName, whole } from "./format";
 import { pixelOf } from "./pixels";
@@ -113,7 +113,7 @@ export function paintBins(brush: Brush, bins: number[], top: number, height: num
 export function paintOverlap(brush: Brush, { busy, overlap }: DeviceBins, top: number, height: number): void {
   const edge = binEdges(brush, busy.length);
   const bottom = top + height;
-  const both = pixelOf(brush.looks.find((look) => look.meaning.startsWith("copy and kernel"))?.fill ?? "");
+  const both = pixelOf(brush.looks.find((look) => look.meaning === OVERLAP)?.fill ?? "");
   for (let i = 0; i < busy.length; i++) {
     brush.pixels.fill(BUSY_PIXEL, 0.5, edge(i), edge(i + 1), bottom - heightOf(busy[i], height), bottom);
     brush.pixels.fill(both, 1, edge(i), edge(i + 1), bottom - heightOf(overlap[i], height), bottom);

@@ -1,12 +1,13 @@
 // In a saved report there is no server: this answers the same routes from the spans that the page carries.
 import { FULL_SHARE, keepDigits } from "./api";
-import type { DeviceBins, Lane, Lanes, LinkedSpan, Page, Query, Trace } from "./api";
+import type { Arrow, DeviceBins, Lane, Lanes, LinkedSpan, Messages, Page, Query, Trace } from "./api";
 import { durationsOf, piecesOf, summaryOf } from "./report_figures";
 import type { StoredSpan } from "./report_figures";
 import { laneOf } from "./rows";
 import type { Range } from "./state";
 
 const PAGE_SPANS = 200;
+const ARROWS_MAX = 1000;
 
 interface Contents extends Range {
   trace: Trace;
@@ -80,6 +81,13 @@ export class Report {
     if (route === "trace") return { ...trace, start_ns: from, end_ns: Math.min(trace.end_ns, to) };
     if (route === "lanes") return this.lanes(query);
     if (route === "device") return this.device(query);
+    if (route === "messages") return this.messages(rangeOf(query));
+    if (route === "heat")
+      return {
+        shares: String(query.tracks)
+          .split(",")
+          .map((track) => this.heat(query, Number(track))),
+      };
     if (route === "list") return this.list(query);
     if (route === "span") return this.span(String(query.id));
     if (route === "durations") return durationsOf(spans, this.find(String(query.id)));
@@ -122,6 +130,29 @@ export class Report {
         if (piece.overlaps) overlap[bin] += share;
       });
     return { busy, overlap };
+  }
+
+  private messages({ from, to }: Range): Messages {
+    const arrows = this.contents.spans
+      .filter((span) => "peer" in span.args)
+      .flatMap((send) =>
+        send.edges
+          .filter(([, link, is_cause]) => link === "message" && !is_cause)
+          .map(([id]): Arrow => [laneOf(send.id), send.from, laneOf(id), Number(this.find(id).end_ns)]),
+      )
+      .filter(([, sent, , received]) => sent < to && received >= from);
+    return { arrows: arrows.length > ARROWS_MAX ? [] : arrows, too_many: arrows.length > ARROWS_MAX };
+  }
+
+  private heat(query: Query, id: number): number[] {
+    const track = this.contents.trace.tracks.find((each) => each.id === id);
+    if (track?.type === "stream") return this.device({ ...query, device: Number(track.overlap_device) }).busy;
+    const shares = Array<number>(Number(query.bins)).fill(0);
+    for (const depth of track?.depths ?? [])
+      for (const span of within(this.byLane.get(`${id}.${depth}`) ?? [], rangeOf(query)))
+        if (span.kind === "mpi")
+          overBins(query, span.from, span.from + span.duration_ns, (bin, share) => (shares[bin] += share));
+    return shares;
   }
 
   private lanes(query: Query): Lanes {

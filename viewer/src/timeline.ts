@@ -1,6 +1,6 @@
 // The timeline's geometry and the data for the rows in sight. Old data is drawn, stretched, until new comes.
 import { BIN_FIELDS, BIN_MATCHES, FULL_SHARE, get, SPAN_FIELDS } from "./api";
-import type { DeviceBins, Lane, Lanes, LinkedSpan, Query } from "./api";
+import type { Arrow, DeviceBins, Lane, Lanes, LinkedSpan, Messages, Query } from "./api";
 import { byId } from "./dom";
 import { laneOf, layOut, rowsBetween } from "./rows";
 import type { Row } from "./rows";
@@ -28,6 +28,7 @@ export class Timeline {
   rows: Row[] = [];
   picture: Picture = { range: { from: 0, to: 1 }, lanes: new Map(), labels: [], overlaps: new Map() };
   overview: number[] = []; // busy shares, from 0 to 1
+  arrows: Arrow[] = [];
   selection: LinkedSpan | null = null;
   private loaded = "";
   private laidOut = "";
@@ -116,6 +117,11 @@ export class Timeline {
     for (let i = 0; i < matches.length; i++) lane.bins[i * BIN_FIELDS + BIN_MATCHES] = matches[i];
     lane.unsearched = false;
     return true;
+  }
+
+  async loadArrows(): Promise<void> {
+    const { from, to } = this.picture.range;
+    this.arrows = (await get<Messages>("messages", { from, to })).arrows;
   }
 
   async loadOverview(): Promise<void> {

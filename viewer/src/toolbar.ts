@@ -1,9 +1,10 @@
 // The controls above the timeline, and the parts of the page that never change.
-import { request } from "./api";
+import { BIN_FIELDS, OVERLAP, request, SPAN_FIELDS } from "./api";
 import type { Query, Trace } from "./api";
 import { attempt, byId, gridRow, make, save, showMessage } from "./dom";
 import { parseDuration, whole } from "./format";
 import type { State } from "./state";
+import type { Picture } from "./timeline";
 
 const FIELDS = {
   search: "search",
@@ -18,16 +19,30 @@ export function describeTrace(trace: Trace): void {
   const name = trace.name + (trace.files > 1 ? ` and ${trace.files - 1} more` : "");
   document.title = `${name} · gpuline`;
   byId("title").textContent = name;
-  for (const look of trace.looks) {
-    const swatch = make("i", "");
-    swatch.style.background = look.fill;
-    byId("legend").append(swatch, look.meaning);
-  }
   const notes = trace.notes.map((note) => gridRow("td", 0, [note.code, `${whole(note.count)}×`, note.message]));
   byId("notes").append(
     notes.length ? make("table", "", ...notes) : make("p", "", "Nothing was lost, repaired or in doubt."),
   );
   if (notes.length) document.querySelector("[data-tab=notes]")?.append(` (${notes.length})`);
+}
+
+/** Only the colours that are in the picture. */
+export function showLegend(trace: Trace, picture: Picture): void {
+  const used = new Set<number>();
+  for (const { spans = [], bins = [] } of picture.lanes.values()) {
+    for (let i = 0; i < spans.length; i += SPAN_FIELDS) used.add(spans[i + 2]);
+    for (let i = 0; i < bins.length; i += BIN_FIELDS) if (bins[i]) used.add(bins[i + 1]);
+  }
+  const shown = trace.looks.filter(
+    (look, i) => used.has(i) || (look.meaning === OVERLAP && picture.overlaps.size),
+  );
+  byId("legend").replaceChildren(
+    ...shown.flatMap((look) => {
+      const swatch = make("i", "");
+      swatch.style.background = look.fill;
+      return [swatch, look.meaning];
+    }),
+  );
 }
 
 export function fillToolbar(state: State): void {

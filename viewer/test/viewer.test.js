@@ -147,6 +147,34 @@ for (const [source, open] of [
   });
 }
 
+for (const [source, open] of [
+  ["served", view],
+  ["report", openReport],
+])
+  test(`${source}: a message is an arrow, and the heat map has each rank's time in MPI`, async (t) => {
+    const page = await open(t, `${ROOT}/tests/fixtures/two-ranks`, "#view=0-1000000");
+    // It is sent at 200 us, and received by a call from 100 to 800 us.
+    const [sender, receiver] = [FIRST_ROW_Y - 3 + 16, FIRST_ROW_Y - 3 + 16 + 60];
+    const x = await xOf(page, 350_000);
+    await becomes(async () => {
+      const column = await Promise.all(
+        [-1, 0, 1].map((dy) => pixel(page, x, sender + (receiver - sender) / 4 + dy)),
+      );
+      return column.some(([red]) => red < 200);
+    }, true);
+    await page.click("[data-tab=ranks]");
+    const box = await page.locator("#heat").boundingBox();
+    let step = 0;
+    for (const [y, title] of [
+      [9, "rank 0: 0% in MPI"],
+      [27, "rank 1: 100% in MPI"],
+    ])
+      await becomes(async () => {
+        await page.mouse.move(x + 100 + (step++ % 2), box.y + y);
+        return page.getAttribute("#heat", "title");
+      }, title);
+  });
+
 test("keys, wheel and drag move the view, and the URL and history follow", async (t) => {
   const page = await view(t, SMALL, "#view=400000-500000");
   await page.keyboard.press("d");

@@ -44,8 +44,9 @@ lint: with-tests
 	@scripts/install-packages lint
 	scripts/lint
 
-bench: with-tests
+bench:
 	@scripts/install-packages bench
+	@$(MAKE) with-tests
 	$(PYTHON) bench/run.py $(BENCH)
 
 gpu-check: all

@@ -2,49 +2,17 @@
 
 import gzip
 import json
-import os
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-ROOT = Path(__file__).resolve().parent.parent
-GPULINE = ROOT / "build" / "bin" / "gpuline"
-PROGRAMS = ROOT / "build" / "bench"
-KINETO = ROOT.parent / "shared" / "corpus" / "chrome-json"
-MB = 1_000_000
-
-Word = str | int | Path
-
-
-@dataclass
-class Result:
-    work: str
-    figure: str
-    target: str = ""
-    met: bool | None = None
-
-
-def output(*command: Word, text: str = "") -> str:
-    return subprocess.run(
-        [str(word) for word in command], check=True, capture_output=True, text=True, input=text
-    ).stdout
-
-
-def seconds(*command: Word, stdin: Path = Path(os.devnull)) -> float:
-    with stdin.open("rb") as source:
-        start = time.perf_counter()
-        subprocess.run([str(word) for word in command], check=True, stdin=source, capture_output=True)
-        return time.perf_counter() - start
-
-
-def summary(trace: Path) -> Any:
-    return json.loads(output(GPULINE, "summary", "--json", trace))
+from measuring import GPULINE, KINETO, MB, PROGRAMS, ROOT, Result, Word, output, seconds, summary
+from parallel import lammps, regions
 
 
 def generate(path: Path, size: int) -> Any:
@@ -205,6 +173,8 @@ BENCHMARKS: list[Callable[[Path], Iterator[Result]]] = [
     opencl_overhead,
     cuda_records,
     nvtx_cost,
+    regions,
+    lammps,
     viewer,
 ]
 

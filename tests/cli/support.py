@@ -5,8 +5,10 @@ import io
 import json
 import os
 import random
+import signal
 import sqlite3
 import subprocess
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -17,6 +19,9 @@ GPULINE = BUILD / "bin" / "gpuline"
 FIXTURES = ROOT / "tests" / "fixtures"
 CORPUS = ROOT.parent / "shared" / "corpus"
 TWO_STREAMS = FIXTURES / "two-streams.json"
+PROGRAMS = ROOT / "tests" / "programs"
+LIBRARY = BUILD / "lib" / "libgpuline.so.1"
+LINK_GPULINE = (f"-I{ROOT}/include", f"-L{BUILD}/lib", f"-Wl,-rpath,{BUILD}/lib", "-lgpuline")
 REPLAY = BUILD / "tests" / "replay"
 CUDA = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))
 EPOCH_US = 1_700_000_000_000_000
@@ -27,14 +32,27 @@ needs_cuda = pytest.mark.skipif(
 )
 
 
-def run(*args, status=0, env=None, **options):
-    """`status` is the exit status to expect, or None for any."""
+def start(*command, status=0, env=None, input=None, **options):
+    """Runs any program. `status` is the exit status to expect, or None for any."""
     environment = {k: v for k, v in os.environ.items() if k not in ("COLUMNS", "NO_COLOR")} | (env or {})
-    command = [str(word) for word in (GPULINE, *args)]
-    result = subprocess.run(command, capture_output=True, timeout=120, env=environment, **options)
-    result.out, result.err = result.stdout.decode(), result.stderr.decode()
+    command = [str(word) for word in command]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | (
+        {} if input is None else {"stdin": subprocess.PIPE}
+    )
+    with subprocess.Popen(command, env=environment, start_new_session=True, **pipes, **options) as process:
+        try:
+            out, err = process.communicate(input, timeout=120)
+        except subprocess.TimeoutExpired:
+            os.killpg(process.pid, signal.SIGKILL)
+            raise
+    result = subprocess.CompletedProcess(command, process.returncode, out, err)
+    result.out, result.err = out.decode(), err.decode()
     assert status is None or result.returncode == status, result.err
     return result
+
+
+def run(*args, **options):
+    return start(GPULINE, *args, **options)
 
 
 def summary(*args, **options):
@@ -43,6 +61,10 @@ def summary(*args, **options):
 
 def spans(*args):
     return json.loads(run("list", "--json", *args).out)["spans"]
+
+
+def counts(rows, key="name"):
+    return dict(Counter(row[key] for row in rows))
 
 
 def csv_rows(text):
@@ -82,8 +104,8 @@ def write_trace(path, events, **properties):
     return path
 
 
-def links(path):
-    """(type, name of the span it leaves, name of the span it reaches), read from the exported JSON."""
+def linked_events(path):
+    """(type, the event that it leaves, the event that it reaches), read from the exported JSON."""
     exported = path.with_name("links.json")
     run("convert", path, "-o", exported)
     ends, span = {}, None
@@ -91,8 +113,12 @@ def links(path):
         if event["ph"] in "sf":
             ends.setdefault((event["id"], event["cat"]), {})[event["ph"]] = span
         else:
-            span = event["name"]
-    return sorted((kind, end["s"], end["f"]) for (_, kind), end in ends.items())
+            span = event
+    return [(kind, end["s"], end["f"]) for (_, kind), end in ends.items()]
+
+
+def links(path):
+    return sorted((kind, source["name"], target["name"]) for kind, source, target in linked_events(path))
 
 
 def record(folder, *command, flags=(), **options):
@@ -106,10 +132,10 @@ def replay(folder, standin, script, **options):
     return record(folder, REPLAY, standin, input=script.encode(), **options)[0]
 
 
-def compiles(source, *include_folders):
+def compiles(source, *include_folders, compiler="cc"):
     includes = [f"-I{folder}" for folder in (ROOT / "recorder", *include_folders)]
     command = [
-        "cc",
+        compiler,
         "-fsyntax-only",
         "-w",
         "-D__HIP_PLATFORM_AMD__",

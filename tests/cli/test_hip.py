@@ -209,7 +209,18 @@ def test_doctor_gives_a_fix_for_all_that_cannot_record():
     sources = json.loads(
         run("doctor", "--json", env={"OCL_ICD_VENDORS": "/nonexistent", "NVTX_INJECTION64_PATH": "x.so"}).out
     )["sources"]
-    assert [source["name"] for source in sources] == ["opencl", "cuda", "nvtx", "hip", "roctx"]
+    assert [source["name"] for source in sources] == [
+        "opencl",
+        "cuda",
+        "nvtx",
+        "hip",
+        "roctx",
+        "mpi",
+        "openmp",
+        "kokkos",
+        "caliper",
+        "io",
+    ]
     assert [pick(sources[i], "can_record") for i in (0, 2, 4)] == [(False,), (False,), (True,)]
     assert all(source["fix"] for source in sources if not source["can_record"])
     assert "opencl  yes" in run("doctor").out

@@ -88,6 +88,14 @@ def test_format_version_1_opens_whole():
     assert summary(FIXTURES / "version-1.gpuline")["gpu"] == summary(TWO_STREAMS)["gpu"]
 
 
+def test_recording_version_2_opens_whole():
+    report = summary(FIXTURES / "version-2.recording")
+    assert [(row["name"], row["count"]) for row in report["top_regions"] if row["name"] == "round"] == [
+        ("round", 2)
+    ]
+    assert (report["gpu"]["kernels"], report["notes"]) == (2, [])
+
+
 def test_recording_version_1_opens_whole():
     report = summary(FIXTURES / "version-1.recording")
     assert (pick(report["gpu"], "kernels", "copies", "copy_bytes"), report["notes"]) == ((5, 2, 6144), [])

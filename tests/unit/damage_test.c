@@ -62,7 +62,7 @@ static struct outcome read_bytes(struct slice bytes)
 static void for_each_fixture(void (*check)(const char *path, struct buffer *bytes))
 {
     glob_t found;
-    assert_int_equal(glob(FIXTURES "/*", 0, NULL, &found), 0);
+    assert_int_equal(glob(FIXTURES "/*.*", 0, NULL, &found), 0);
     for (size_t i = 0; i < found.gl_pathc; i++) {
         struct buffer bytes = {0};
         FILE *file = fopen(found.gl_pathv[i], "rb");

@@ -1,0 +1,9 @@
+#include <gpuline/gpuline.h>
+
+void work(void);
+
+void work(void)
+{
+    GPULINE_BEGIN("in plug-in");
+    GPULINE_END();
+}

@@ -1,5 +1,6 @@
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libzstd zlib liblzma libarchive libutf8proc libmicrohttpd)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libzstd zlib liblzma libarchive libutf8proc libmicrohttpd
+                  libtraceevent libtracefs)
 pkg_check_modules(XXHASH REQUIRED libxxhash)
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS *.c)
@@ -40,4 +41,4 @@ list(FILTER static_sources EXCLUDE REGEX "/src/(serve/[^/]*|cli/view.c)$")
 add_executable(gpuline-static EXCLUDE_FROM_ALL ${static_sources})
 target_compile_definitions(gpuline-static PRIVATE WITHOUT_VIEWER)
 set_target_properties(gpuline-static PROPERTIES EXPORT_COMPILE_COMMANDS OFF) # or clang-tidy reads each file twice
-target_link_libraries(gpuline-static PRIVATE -static archive nettle bz2 zstd lzma z utf8proc stdc++ m)
+target_link_libraries(gpuline-static PRIVATE -static tracefs traceevent archive nettle bz2 zstd lzma z utf8proc stdc++ m)

@@ -139,6 +139,7 @@ bool summary_compute(struct store *store, struct time_range range, size_t top_co
     sum_devices(store, &pass, summary);
     if (top_count)
         sum_hosts(store, &pass, &summary->parallel);
+    ring_shares_compute(store, range, &summary->rings);
     ranks_finish(&summary->parallel, &store->catalog);
     name_totals_finish(pass.names, top_count, summary->rankings);
     return !error_is_set(error);
@@ -147,6 +148,7 @@ bool summary_compute(struct store *store, struct time_range range, size_t top_co
 void summary_free(struct summary *summary)
 {
     free(summary->devices.items);
+    ring_shares_free(&summary->rings);
     ranks_free(&summary->parallel);
     for (size_t group = 0; group < GROUP_COUNT; group++)
         name_ranking_free(&summary->rankings[group]);

@@ -3,6 +3,7 @@
 #pragma once
 #include "analysis/name_totals.h"
 #include "analysis/ranks.h"
+#include "analysis/ring_shares.h"
 
 #define CONCURRENCY_LEVELS 5
 
@@ -44,6 +45,7 @@ struct summary {
     ARRAY(struct device_summary) devices; /* those that ran anything, by rank and name */
     struct name_ranking rankings[GROUP_COUNT];
     struct rank_summary parallel;
+    struct ring_shares rings;
 };
 
 static inline uint64_t gpu_operations(const struct gpu_totals *totals)

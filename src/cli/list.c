@@ -31,7 +31,7 @@ static int run(const struct options *options, struct error *error)
 {
     struct reading reading;
     struct terminal terminal;
-    struct selection selection = {.kinds = KINDS_SPANS};
+    struct selection selection = {.kinds = KINDS_SPANS, .argument = options->values[OPTION_WHERE]};
     int format;
     if (reading_prepare(&reading, options, error) &&
         console_terminal(options, STDOUT_FILENO, &terminal, error) && choose_format(options, &format, error) &&
@@ -59,8 +59,9 @@ const struct command list_command = {
     .details = "Counter samples are listed only with --kind counter.\n",
     .examples = "  gpuline list run.gpuline --kind kernel,copy\n"
                 "  gpuline list run.gpuline --name 'gemm|conv' --absolute\n"
+                "  gpuline list trace.dat --where 'context=30 && seqno>=1900'\n"
                 "  gpuline list run.gpuline --format csv > spans.csv\n",
     .options = READING_OPTIONS | TEXT_OPTIONS | OPTION_BIT(OPTION_KIND) | OPTION_BIT(OPTION_NAME) |
-               OPTION_BIT(OPTION_FORMAT),
+               OPTION_BIT(OPTION_WHERE) | OPTION_BIT(OPTION_FORMAT),
     .run = run,
 };

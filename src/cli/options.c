@@ -12,9 +12,11 @@ static const struct {
     const char *value, *help;
 } table[OPTION_COUNT] = {
     [OPTION_OUTPUT] = {"output", 'o', "FILE", "where to write"},
-    [OPTION_TRACE] =
-        {"trace", 0, "LIST",
-         "sources to record: opencl,cuda,nvtx,hip,roctx,mpi,openmp,\nkokkos,caliper,io (default: all but io)"},
+    [OPTION_TRACE] = {"trace", 0, "LIST",
+                      "sources to record: opencl,cuda,nvtx,hip,roctx,mpi,openmp,\nkokkos,caliper,vulkan,io "
+                      "(default: all but io)"},
+    [OPTION_SYSTEM] = {"system", 0, NULL, "also the kernel's GPU jobs, vblanks and CPU scheduling"},
+    [OPTION_EVENTS] = {"events", 0, "LIST", "with --system, these kernel events too: irq,kmem:kmalloc"},
     [OPTION_DELAY] = {"delay", 0, "TIME", "start recording this long after the program starts"},
     [OPTION_DURATION] = {"duration", 0, "TIME", "stop recording after this long; the program runs on"},
     [OPTION_CAPTURE_RANGE] = {"capture-range", 0, "NAME",
@@ -35,10 +37,15 @@ static const struct {
     [OPTION_QUIET] = {"quiet", 'q', NULL, "print no summary at the end"},
     [OPTION_KIND] = {"kind", 0, "LIST", "only these: kernel,copy,memset,api,region,sync,mark,counter..."},
     [OPTION_NAME] = {"name", 0, "REGEX", "only names that match this extended regular expression"},
+    [OPTION_WHERE] =
+        {"where", 0, "TESTS",
+         "only spans whose arguments pass, such as\n'pid=25 && seqno>=1900'; also != < <= > and ~ (holds)"},
+    [OPTION_BUDGET] = {"budget", 0, "TIME", "how long a frame may take (default: the refresh interval)"},
+    [OPTION_CRTC] = {"crtc", 0, "N", "whose vblanks count (default: the display with the most)"},
     [OPTION_FORMAT] = {"format", 0, "FORMAT", "table (default), csv or json"},
     [OPTION_TOP] = {"top", 0, "N", "how many names each list shows (default: 10)"},
     [OPTION_FULL] = {"full", 0, NULL, "the whole trace, not just where the GPU worked"},
-    [OPTION_ALL_ROWS] = {"all-rows", 0, NULL, "also rows of markers, waits and counters"},
+    [OPTION_ALL_ROWS] = {"all-rows", 0, NULL, "also rows of markers, waits, counters and kernel events"},
     [OPTION_PORT] = {"port", 0, "N", "the port to listen on (default: any free one)"},
     [OPTION_NO_OPEN] = {"no-open", 0, NULL, "do not start a browser"},
     [OPTION_FROM] = {"from", 0, "TIME", "start of the range, such as 1.5ms or 2s"},

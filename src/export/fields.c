@@ -28,6 +28,14 @@ void json_put_string(struct buffer *out, const char *key, struct slice text)
     quote_json(out, text);
 }
 
+void json_put_optional_string(struct buffer *out, const char *key, struct slice text, bool known)
+{
+    if (known)
+        json_put_string(out, key, text);
+    else
+        json_put_integer(out, key, 0, false);
+}
+
 void json_put_origin(struct buffer *out, const struct catalog *catalog)
 {
     if (catalog_has_times(catalog))

@@ -12,6 +12,7 @@ static inline int64_t time_base(const struct store *store, bool absolute)
 void json_put_key(struct buffer *out, const char *key);
 void json_put_integer(struct buffer *out, const char *key, int64_t value, bool known);
 void json_put_string(struct buffer *out, const char *key, struct slice text);
+void json_put_optional_string(struct buffer *out, const char *key, struct slice text, bool known);
 
 /* `"origin_ns":...` with no comma before it. It is a string, as it is too large for a double. */
 void json_put_origin(struct buffer *out, const struct catalog *catalog);

@@ -3,6 +3,7 @@
 #include "base/decimal.h"
 #include "codec/quote.h"
 #include "export/fields.h"
+#include "export/jobs_json.h"
 
 static void put_directions(struct buffer *out, const struct gpu_totals *totals)
 {
@@ -173,8 +174,7 @@ static void put_sources(struct buffer *out, const struct catalog *catalog)
     buffer_put_char(out, ']');
 }
 
-void summary_write_json(struct buffer *out, const struct store *store, const struct summary *summary,
-                        bool absolute)
+void summary_write_json(struct buffer *out, struct store *store, const struct summary *summary, bool absolute)
 {
     int64_t base_ns = time_base(store, absolute);
     buffer_put_char(out, '{');
@@ -186,6 +186,7 @@ void summary_write_json(struct buffer *out, const struct store *store, const str
     put_devices(out, &store->catalog, summary, base_ns);
     put_rankings(out, summary);
     put_ranks(out, &summary->parallel);
+    ring_shares_put_json(out, store, &summary->rings);
     put_clocks(out, &store->catalog);
     put_sources(out, &store->catalog);
     json_put_notes(out, &store->catalog.notes);

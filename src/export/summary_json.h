@@ -1,5 +1,4 @@
 #pragma once
 #include "analysis/summary.h"
 
-void summary_write_json(struct buffer *out, const struct store *store, const struct summary *summary,
-                        bool absolute);
+void summary_write_json(struct buffer *out, struct store *store, const struct summary *summary, bool absolute);

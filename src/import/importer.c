@@ -1,6 +1,13 @@
 #include "import/importer.h"
 
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include "base/decimal.h"
+#include "base/file.h"
+#include "codec/quote.h"
 
 uint32_t import_source(struct import *import)
 {
@@ -8,6 +15,33 @@ uint32_t import_source(struct import *import)
         import->source =
             catalog_add_source(sink_catalog(import->sink), slice_of(import->name), slice_of(import->format));
     return import->source;
+}
+
+int import_open_seekable(struct import *import, uint64_t *size, struct error *error)
+{
+    int fd = import->fd >= 0 ? fcntl(import->fd, F_DUPFD_CLOEXEC, 0) : scratch_open(error);
+    struct stat status = {0};
+    char piece[64 * KIB];
+    bool ok = fd >= 0;
+    for (size_t got; ok && import->fd < 0 && (got = stream_read(import->stream, piece, sizeof piece));)
+        ok = file_write_all(fd, piece, got) || scratch_failed(error);
+    if (ok && fstat(fd, &status) == 0) {
+        *size = (uint64_t)status.st_size;
+        return fd;
+    }
+    if (!error_is_set(error))
+        error_set(error, ERROR_INPUT, "%s", strerror(errno));
+    if (fd >= 0)
+        close(fd);
+    return -1;
+}
+
+void import_add_property(struct import *import, const char *key, struct slice text)
+{
+    struct buffer json = {0};
+    quote_json(&json, text);
+    catalog_add_property(sink_catalog(import->sink), import_source(import), slice_of(key), buffer_slice(&json));
+    buffer_free(&json);
 }
 
 void import_adopt_catalog(struct sink *sink, const struct catalog *from, uint32_t *first_track)

@@ -29,6 +29,13 @@ extern const size_t importer_count;
 /* The file's entry in the catalog, added on first use. */
 uint32_t import_source(struct import *import);
 
+/* For a format that cannot be read front to back: a descriptor of its bytes, in a temporary file if need be.
+ * The caller closes it. -1 on failure. */
+int import_open_seekable(struct import *import, uint64_t *size, struct error *error);
+
+/* A property whose value is text. */
+void import_add_property(struct import *import, const char *key, struct slice text);
+
 /* Adds everything in a stored trace's catalog to the sink, on a new clock. The catalog's track
  * n becomes track *first_track + n. */
 void import_adopt_catalog(struct sink *sink, const struct catalog *catalog, uint32_t *first_track);

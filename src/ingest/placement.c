@@ -122,6 +122,6 @@ void placement_add_point(struct placement *placement, const struct link_point *p
     } else if (point->binds_next && placement->waiting.count < WAITING_POINTS_MAX) {
         *ARRAY_PUSH(placement->waiting) = end;
     } else {
-        placement->unbound_points++;
+        placement->unbound_points += !point->optional;
     }
 }

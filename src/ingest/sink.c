@@ -80,6 +80,11 @@ struct sink_clock *sink_clock(struct sink *sink, uint32_t clock)
     return &sink->clocks.items[clock].clock;
 }
 
+const struct sink_clock *sink_clock_of_track(struct sink *sink, uint32_t track)
+{
+    return &sink_track_clock(sink, track)->clock;
+}
+
 const char *sink_source_name(const struct sink *sink, uint32_t track)
 {
     const struct catalog *catalog = &sink->catalog;
@@ -184,7 +189,7 @@ void sink_push_span(struct sink *sink, struct sorter *sorter, const struct sink_
     /* Of spans that start together, a parent comes before its child; on a stream, an operation with no length
      * comes first, and so needs no lane of its own. */
     const struct span *span = &event->span;
-    bool on_stream = sink->catalog.tracks.items[span->track].type == TRACK_STREAM;
+    bool on_stream = !track_nests(&sink->catalog.tracks.items[span->track]);
     int64_t order = on_stream ? span_duration(span) : INT64_MAX - span_duration(span);
     sink->scratch.size = 0;
     event_pack(&sink->scratch, event);
@@ -252,7 +257,8 @@ void sink_add_link_point(struct sink *sink, const struct link_point *point)
         return;
     }
     sink->scratch.size = 0;
-    buffer_put_varint(&sink->scratch, (uint64_t)point->slack_ns << 1 | point->binds_next);
+    buffer_put_varint(&sink->scratch,
+                      (uint64_t)point->slack_ns << 2 | point->optional << 1 | point->binds_next);
     link_end_pack(&sink->scratch, &point->end);
     struct sort_key key = {point->track, key_from_signed(point->time_ns + point->slack_ns), LINK_POINT_ORDER};
     sorter_push(sink->spans, key, buffer_slice(&sink->scratch));

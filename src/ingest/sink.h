@@ -40,6 +40,8 @@ uint32_t sink_add_clock(struct sink *sink);
 /* Valid until the next clock is added. */
 struct sink_clock *sink_clock(struct sink *sink, uint32_t clock);
 
+const struct sink_clock *sink_clock_of_track(struct sink *sink, uint32_t track);
+
 uint32_t sink_add_track(struct sink *sink, uint32_t clock, enum track_type type, uint32_t process,
                         uint32_t device, struct slice tid, struct slice name);
 
@@ -107,6 +109,7 @@ struct link_point {
     uint32_t track;
     int64_t time_ns, slack_ns;
     bool binds_next;
+    bool optional; /* it is no loss if no span is there */
 };
 
 void sink_add_link_point(struct sink *sink, const struct link_point *point);

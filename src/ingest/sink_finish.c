@@ -85,8 +85,8 @@ static void place_record(struct sink *sink, struct placement *placement, const s
     struct cursor cursor = cursor_over(record->payload);
     if (record->key.minor == LINK_POINT_ORDER) {
         uint64_t bits = cursor_varint(&cursor);
-        struct link_point point = {link_end_unpack(&cursor), track, time_ns - (int64_t)(bits >> 1), 0,
-                                   bits & 1};
+        struct link_point point = {
+            link_end_unpack(&cursor), track, time_ns - (int64_t)(bits >> 2), 0, bits & 1, bits & 2};
         if (sink->cancelled_scopes.items[point.end.scope])
             return;
         if (map_time(sink, clock, &point.time_ns))
@@ -100,7 +100,7 @@ static void place_record(struct sink *sink, struct placement *placement, const s
         event.args = map_args(sink, clock, &event);
     if (map_time(sink, clock, &event.span.start_ns) && map_time(sink, clock, &event.span.end_ns) &&
         event.span.start_ns >= 0)
-        placement_add(placement, &event, sink->catalog.tracks.items[track].type != TRACK_STREAM);
+        placement_add(placement, &event, track_nests(&sink->catalog.tracks.items[track]));
     else
         sink_note_bad_time(sink, track);
 }

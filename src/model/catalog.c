@@ -2,7 +2,8 @@
 
 #include <stdlib.h>
 
-const char *const track_type_names[TRACK_TYPE_COUNT] = {"thread", "stream", "device", "async", "counter"};
+const char *const track_type_names[TRACK_TYPE_COUNT] = {
+    "thread", "stream", "device", "async", "counter", "ring", "queue", "cpu", "running", "display", "events"};
 
 #define FREE_ALL(array, first, second)                                                                         \
     do {                                                                                                       \

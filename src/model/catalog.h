@@ -44,6 +44,12 @@ enum track_type {
     TRACK_DEVICE_SIDE, /* what else a source shows on a device: annotations, waits */
     TRACK_ASYNC,       /* spans and marks that belong to a process but to no thread */
     TRACK_COUNTER,
+    TRACK_RING,    /* the jobs that a hardware ring executed */
+    TRACK_QUEUE,   /* the same jobs, each from its submission to its end */
+    TRACK_CPU,     /* which thread a core ran */
+    TRACK_RUNNING, /* when a thread was on a core */
+    TRACK_DISPLAY, /* vblanks or flips; `tid` is the display's number, for vblanks */
+    TRACK_EVENTS,  /* a thread's kernel events, as they were recorded */
     TRACK_TYPE_COUNT,
 };
 
@@ -54,6 +60,12 @@ struct track {
     char *tid;
     char *name;
 };
+
+/* On the others, spans that overlap have nothing to do with each other. */
+static inline bool track_nests(const struct track *track)
+{
+    return track->type != TRACK_STREAM && track->type != TRACK_RING && track->type != TRACK_QUEUE;
+}
 
 /* A clock that was fitted to the trace's own, and how far off the fit can be. */
 struct clock_report {

@@ -81,6 +81,23 @@ struct span {
 #define ARG_KEY_QUEUED "queued_ns"
 #define ARG_KEY_SUBMITTED "submitted_ns"
 
+/* Of a job on its queue: when it began to execute; an ARG_TIME. */
+#define ARG_KEY_STARTED "started_ns"
+
+/* What names a job, and whose it is. */
+#define ARG_KEY_CONTEXT "context"
+#define ARG_KEY_SEQNO "seqno"
+#define ARG_KEY_PID "pid" /* a thread; of a frame, the one that ended it */
+#define ARG_KEY_TGID "tgid"
+
+/* Of a thread's time on a core: why it was off before, and who took its place or woke it. It has been ready to
+ * run since ARG_KEY_QUEUED. */
+#define ARG_KEY_AFTER "after"
+#define ARG_KEY_BY "by"
+#define AFTER_PREEMPTION "preemption"
+#define AFTER_SLEEP "sleep"
+#define AFTER_BLOCKING "uninterruptible sleep"
+
 /* Those of messages and collectives. Ranks are those of the whole job. */
 #define ARG_KEY_COMM "comm" /* the same number in each of its ranks */
 #define ARG_KEY_NUMBER                                                                                         \

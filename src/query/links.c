@@ -26,13 +26,22 @@ bool query_next_link(struct span_links *links, struct found_link *found)
     }
 }
 
-bool query_launcher(struct store *store, struct span_ref operation, struct found_span *call)
+static bool find_launcher(struct store *store, struct span_ref operation, struct found_span *call,
+                          bool through_queue)
 {
     struct link_cursor links = store_links(store, operation, LINK_TO);
     for (struct link link; store_next_link(&links, &link);) {
         call->ref = link.ends[LINK_FROM];
-        if (link.type == LINK_LAUNCH)
-            return store_span(store, call->ref, &call->span);
+        if (link.type != LINK_LAUNCH || !store_span(store, call->ref, &call->span))
+            continue;
+        if (!through_queue || store->catalog.tracks.items[call->span.track].type != TRACK_QUEUE)
+            return true;
+        return find_launcher(store, call->ref, call, false);
     }
     return false;
+}
+
+bool query_launcher(struct store *store, struct span_ref operation, struct found_span *call)
+{
+    return find_launcher(store, operation, call, true);
 }

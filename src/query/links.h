@@ -18,5 +18,5 @@ struct span_links {
 struct span_links query_links(struct store *store, struct span_ref ref, struct time_range range);
 bool query_next_link(struct span_links *links, struct found_link *found);
 
-/* The call that launched an operation. */
+/* The call that launched an operation, or the span in which a job was submitted. */
 bool query_launcher(struct store *store, struct span_ref operation, struct found_span *call);

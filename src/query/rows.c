@@ -26,6 +26,19 @@ static int compare_processes(const struct process *a, const struct process *b)
     return order ? order : COMPARE(a, b);
 }
 
+/* A thread's rows stay together, as do a ring's. */
+static int section_of(const struct track *track)
+{
+    switch (track->type) {
+    case TRACK_DISPLAY: return -2;
+    case TRACK_CPU: return -1;
+    case TRACK_RUNNING:
+    case TRACK_EVENTS: return TRACK_THREAD;
+    case TRACK_QUEUE: return TRACK_RING;
+    default: return (int)track->type;
+    }
+}
+
 static int compare_tracks(const void *left, const void *right, void *context)
 {
     const struct catalog *catalog = context;
@@ -37,9 +50,10 @@ static int compare_tracks(const void *left, const void *right, void *context)
                    : compare_devices(&a->device, &b->device, context);
     int by_process =
         compare_processes(&catalog->processes.items[a->process], &catalog->processes.items[b->process]);
-    int by_type = COMPARE(a->type, b->type);
+    int by_type = COMPARE(section_of(a), section_of(b));
     int order = a->device == NO_INDEX ? (by_process ? by_process : by_type) : (by_type ? by_type : by_process);
     order = order ? order : text_compare_natural(a->tid, b->tid);
+    order = order ? order : COMPARE(a->type, b->type);
     order = order ? order : text_compare_natural(a->name, b->name);
     return order ? order : COMPARE(a, b);
 }

@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 
-#include "base/decimal.h"
-
 bool selection_set_name(struct selection *selection, const char *pattern, bool ignore_case, struct error *error)
 {
     regex_t *regex = xmalloc(sizeof *regex);
@@ -37,8 +35,8 @@ void matcher_free(struct matcher *matcher)
 {
     if (!matcher)
         return;
-    buffer_free(&matcher->text);
-    buffer_free(&matcher->args);
+    buffer_free(&matcher->scratch.text);
+    buffer_free(&matcher->scratch.args);
     free(matcher);
 }
 
@@ -46,31 +44,12 @@ static bool name_matches(struct matcher *matcher, uint32_t name)
 {
     uint64_t *memo = &matcher->memo[name % MATCH_MEMO_SIZE];
     if (*memo / 2 != (uint64_t)name + 1) {
-        matcher->text.size = 0;
-        buffer_put_slice(&matcher->text, store_string(matcher->store, name));
+        matcher->scratch.text.size = 0;
+        buffer_put_slice(&matcher->scratch.text, store_string(matcher->store, name));
         *memo = ((uint64_t)name + 1) * 2 +
-                (regexec(matcher->selection->name, buffer_string(&matcher->text), 0, NULL, 0) == 0);
+                (regexec(matcher->selection->name, buffer_string(&matcher->scratch.text), 0, NULL, 0) == 0);
     }
     return *memo & 1;
-}
-
-static bool has_argument(struct matcher *matcher, const struct found_span *found)
-{
-    struct slice value = slice_of(matcher->selection->argument), key = slice_split(&value, '=');
-    struct cursor args = query_args(matcher->store, found->ref, &matcher->args);
-    for (struct arg arg; args_next(&args, &arg);) {
-        if (!slice_equals(store_string(matcher->store, arg.key), key))
-            continue;
-        matcher->text.size = 0;
-        if (arg.type == ARG_NUMBER)
-            decimal_write(&matcher->text, arg.value, arg.places);
-        else if (arg.type == ARG_TIME)
-            integer_write(&matcher->text, saturating_add(found->span.start_ns, arg.value));
-        else
-            buffer_put_slice(&matcher->text, store_string(matcher->store, (uint32_t)arg.value));
-        return value.size == 0 || slice_equals(buffer_slice(&matcher->text), value);
-    }
-    return false;
 }
 
 bool matcher_accepts(struct matcher *matcher, const struct found_span *found)
@@ -79,7 +58,8 @@ bool matcher_accepts(struct matcher *matcher, const struct found_span *found)
     const struct selection *selection = matcher->selection;
     return KIND_BIT(span->kind) & selection->kinds && span_duration(span) >= selection->least_ns &&
            (!selection->name || name_matches(matcher, span->name)) &&
-           (!selection->argument || has_argument(matcher, found));
+           (!selection->argument ||
+            conditions_hold(matcher->store, found, selection->argument, &matcher->scratch));
 }
 
 struct selection_cursor *selection_open(struct store *store, const struct selection *selection)

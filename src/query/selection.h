@@ -2,14 +2,14 @@
 #pragma once
 #include <regex.h>
 
-#include "query/spans.h"
+#include "query/conditions.h"
 
 struct selection {
     struct time_range range;
     uint32_t kinds;
     regex_t *name; /* owned, or NULL */
     int64_t least_ns;
-    const char *argument; /* "key" or "key=value"; or NULL */
+    const char *argument; /* conditions, or NULL */
 };
 
 /* `pattern` is an extended regular expression, to be found anywhere in a name. */
@@ -23,7 +23,7 @@ void selection_free(struct selection *selection);
 struct matcher {
     struct store *store;
     const struct selection *selection;
-    struct buffer text, args;
+    struct condition_scratch scratch;
     uint64_t memo[MATCH_MEMO_SIZE]; /* (string id + 1) * 2 + whether it matched */
 };
 

@@ -14,6 +14,18 @@ const struct look_style looks[LOOK_COUNT] = {
     [LOOK_MPI] = {"MPI", 'P', 'p', "38;5;131", "#a5476f", "#ffffff"},
     [LOOK_OPENMP] = {"OpenMP", 'O', 'o', "38;5;72", "#7fc6ae", "#1a1a1a"},
     [LOOK_IO] = {"I/O", 'I', 'i', "38;5;137", "#a07a3c", "#ffffff"},
+    [LOOK_JOB] = {"GPU job", 'J', 'j', "38;5;67", "#5f87af", "#ffffff"},
+    [LOOK_RUNNING] = {"on a CPU", 'U', 'u', "38;5;108", "#8fb996", "#1a1a1a"},
+    [LOOK_FRAME] = {"frame", 'F', 'f', "38;5;146", "#b4aed6", "#1a1a1a"},
+    [LOOK_SOFTWARE_QUEUE] = {"software queue", '-', '-', "38;5;250", "#b9c0c9", "#1a1a1a"},
+    [LOOK_HARDWARE_QUEUE] = {"hardware queue", '=', '=', "38;5;242", "#6f7884", "#ffffff"},
+    [LOOK_OWNER] = {"", '1', '1', "38;5;32", "#0072b2", "#ffffff"},
+    {"", '2', '2', "38;5;214", "#e69f00", "#1a1a1a"},
+    {"", '3', '3', "38;5;36", "#009e73", "#ffffff"},
+    {"", '4', '4', "38;5;175", "#cc79a7", "#1a1a1a"},
+    {"", '5', '5', "38;5;166", "#d55e00", "#ffffff"},
+    {"", '6', '6', "38;5;117", "#56b4e9", "#1a1a1a"},
+    {"", '7', '7', "38;5;185", "#d6c91c", "#1a1a1a"},
 };
 
 enum look look_of(unsigned kind, unsigned direction, unsigned flags)
@@ -31,6 +43,9 @@ enum look look_of(unsigned kind, unsigned direction, unsigned flags)
     case KIND_MPI: return LOOK_MPI;
     case KIND_OMP: return LOOK_OPENMP;
     case KIND_IO: return LOOK_IO;
+    case KIND_JOB: return LOOK_JOB;
+    case KIND_SCHED: return LOOK_RUNNING;
+    case KIND_FRAME: return LOOK_FRAME;
     case KIND_MARK:
     case KIND_COUNTER: return LOOK_MARK;
     default: return LOOK_REGION;

@@ -17,7 +17,13 @@ enum look {
     LOOK_MPI,
     LOOK_OPENMP,
     LOOK_IO,
-    LOOK_COUNT,
+    LOOK_JOB,
+    LOOK_RUNNING,
+    LOOK_FRAME,
+    LOOK_SOFTWARE_QUEUE,
+    LOOK_HARDWARE_QUEUE,
+    LOOK_OWNER, /* and those after it: a timeline hands these to the processes that hold its rings the most */
+    LOOK_COUNT = LOOK_OWNER + 7,
 };
 
 struct look_style {

@@ -17,7 +17,7 @@ struct table {
     unsigned places; /* of start and end: 6 for milliseconds, 0 for nanoseconds */
     size_t time_width, duration_width, track_width, name_width;
     bool several_ranks, several_devices;
-    struct buffer cell;
+    struct buffer cell, args;
 };
 
 static struct slice track_label(struct table *table, uint32_t index)
@@ -70,8 +70,25 @@ static void measure(struct table *table, bool fit)
     table->name_width = fit ? MAX_OF(table->terminal->width, used + NAME_WIDTH_MIN) - used : SIZE_MAX;
 }
 
-static void put_line(struct table *table, struct buffer *out, const struct span *span)
+/* A kernel's event says little without them. */
+static void put_fields(struct table *table, struct buffer *out, const struct found_span *found, size_t width)
 {
+    struct cursor args = query_args(table->store, found->ref, &table->args);
+    table->cell.size = 0;
+    for (struct arg arg; args_next(&args, &arg);) {
+        if (arg.type == ARG_TIME)
+            continue;
+        struct slice key = store_string(table->store, arg.key);
+        buffer_printf(&table->cell, " %.*s=", SLICE_ARGS(key));
+        query_put_arg(&table->cell, table->store, &found->span, arg);
+    }
+    if (width > strlen(" .."))
+        terminal_put_text(table->terminal, out, buffer_slice(&table->cell), width);
+}
+
+static void put_line(struct table *table, struct buffer *out, const struct found_span *found)
+{
+    const struct span *span = &found->span;
     bool placed = !(span->flags & SPAN_UNPLACED);
     put_right(out,
               placed ? number_text(table, saturating_add(span->start_ns, table->base_ns), table->places)
@@ -87,12 +104,15 @@ static void put_line(struct table *table, struct buffer *out, const struct span 
     buffer_repeat(out, " ", table->track_width - used + 2);
     put_right(out, span->flags & SPAN_HAS_BYTES ? number_text(table, span->amount, 0) : NO_SLICE, BYTES_WIDTH);
     bool is_function = span->kind == KIND_KERNEL && table->name_width != SIZE_MAX;
-    (is_function ? terminal_put_name : terminal_put_text)(
+    used = (is_function ? terminal_put_name : terminal_put_text)(
         table->terminal, out, store_string(table->store, span->name), table->name_width);
     if (span->kind == KIND_COUNTER) {
         buffer_put_string(out, " = ");
         put_counter_value(out, span);
     }
+    uint32_t type = table->store->catalog.tracks.items[span->track].type;
+    if (type >= TRACK_RING)
+        put_fields(table, out, found, table->name_width - MIN_OF(used, table->name_width));
     buffer_put_string(out, span->flags & SPAN_UNFINISHED ? " (unfinished)\n" : "\n");
 }
 
@@ -116,8 +136,9 @@ uint64_t span_table_write(struct writer *writer, const struct terminal *terminal
     struct selection_cursor *cursor = selection_open(store, selection);
     uint64_t count = 0;
     for (const struct found_span *found; writer_drain(writer) && (found = selection_next(cursor)); count++)
-        put_line(&table, out, &found->span);
+        put_line(&table, out, found);
     selection_close(cursor);
     buffer_free(&table.cell);
+    buffer_free(&table.args);
     return count;
 }

@@ -5,6 +5,7 @@
 
 #include "base/decimal.h"
 #include "base/units.h"
+#include "render/jobs_text.h"
 #include "render/ranks_text.h"
 
 #define NAME_MIN_WIDTH 20
@@ -126,7 +127,7 @@ static void put_ranking(struct buffer *out, const struct terminal *terminal, con
     }
 }
 
-static void put_device_heading(struct buffer *out, const struct terminal *terminal, const struct store *store,
+static void put_device_heading(struct buffer *out, const struct terminal *terminal, struct store *store,
                                uint32_t device)
 {
     struct buffer label = {0};
@@ -170,7 +171,7 @@ static void put_clocks(struct buffer *out, const struct terminal *terminal, cons
     }
 }
 
-void summary_write_text(struct buffer *out, const struct terminal *terminal, const struct store *store,
+void summary_write_text(struct buffer *out, const struct terminal *terminal, struct store *store,
                         const struct summary *summary, bool absolute)
 {
     const struct catalog *catalog = &store->catalog;
@@ -185,7 +186,7 @@ void summary_write_text(struct buffer *out, const struct terminal *terminal, con
     }
     buffer_put_char(out, '\n');
     put_clocks(out, terminal, catalog);
-    if (summary->devices.count == 0 && summary->parallel.ranks.count == 0)
+    if (summary->devices.count == 0 && summary->parallel.ranks.count == 0 && summary->rings.all.count == 0)
         buffer_put_string(out, "\nNo kernels, copies or memsets: there is no GPU data here.\n");
     for (size_t i = 0; i < summary->devices.count; i++) {
         buffer_put_char(out, '\n');
@@ -197,12 +198,13 @@ void summary_write_text(struct buffer *out, const struct terminal *terminal, con
         terminal_put_heading(terminal, out, slice_of("All devices, summed"));
         put_totals(out, &summary->gpu);
     }
+    ring_shares_write_text(out, terminal, store, &summary->rings);
     ranks_write_text(out, terminal, &summary->parallel, summary->top_count);
     for (int group = 0; group < GROUP_COUNT; group++)
         put_ranking(out, terminal, &summary->rankings[group], (enum name_group)group);
 }
 
-void summary_write_brief(struct buffer *out, const struct terminal *terminal, const struct store *store,
+void summary_write_brief(struct buffer *out, const struct terminal *terminal, struct store *store,
                          const struct summary *summary)
 {
     for (size_t i = 0; i < summary->devices.count; i++) {
@@ -222,4 +224,5 @@ void summary_write_brief(struct buffer *out, const struct terminal *terminal, co
             buffer_printf(out, " (%s of copying)", percent_text(totals->overlap_ns, totals->copying_ns).text);
         buffer_put_char(out, '\n');
     }
+    ring_shares_write_text(out, terminal, store, &summary->rings);
 }

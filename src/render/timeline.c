@@ -6,13 +6,18 @@
 
 #include "analysis/focus.h"
 #include "base/decimal.h"
+#include "base/text.h"
 #include "query/activity.h"
 #include "query/bins.h"
 #include "query/rows.h"
-#include "query/spans.h"
+#include "query/scheduled.h"
 
 /* A thread's cell shows its API calls instead of the regions around them once they fill this part of it. */
 #define CALLS_SHOWN_DIVISOR 10
+#define OWNER_BINS 256
+#define OWNER_WIDTH 24
+/* Past this many jobs, a queue's row shows when any was pending, and not in which queue. */
+#define QUEUED_JOBS_READ_MAX 200000
 
 static void choose_range(struct timeline *timeline, const struct timeline_request *request)
 {
@@ -75,6 +80,13 @@ static bool device_is_shared(const struct catalog *catalog, const uint32_t *orde
     return false;
 }
 
+static bool is_extra(const struct track *track, bool has_gpu)
+{
+    if (track->type == TRACK_DEVICE_SIDE || track->type == TRACK_ASYNC)
+        return has_gpu;
+    return track->type == TRACK_COUNTER || track->type == TRACK_RUNNING || track->type == TRACK_EVENTS;
+}
+
 static void choose_rows(struct timeline *timeline, bool all_rows)
 {
     struct store *store = timeline->store;
@@ -87,8 +99,7 @@ static void choose_rows(struct timeline *timeline, bool all_rows)
         const struct track *track = &catalog->tracks.items[order[i]];
         if (query_track_count(store, order[i], timeline->range) == 0)
             continue;
-        if (!all_rows && track->type != TRACK_STREAM && track->type != TRACK_THREAD &&
-            (has_gpu || track->type == TRACK_COUNTER)) {
+        if (!all_rows && is_extra(track, has_gpu)) {
             hidden++;
             continue;
         }
@@ -111,9 +122,62 @@ static void choose_rows(struct timeline *timeline, bool all_rows)
     free(order);
     if (hidden)
         *ARRAY_PUSH(timeline->remarks) =
-            xprintf("--all-rows adds %zu row%s of markers, waits and counters.", hidden, plural(hidden));
+            xprintf("--all-rows adds %zu row%s of %s.", hidden, plural(hidden),
+                    query_has_tracks(store, TRACK_EVENTS) ? "threads, counters and kernel events"
+                                                          : "markers, waits and counters");
     if (timeline->rows.count == 0)
         *ARRAY_PUSH(timeline->remarks) = xstrdup("No stream or thread has events in this range.");
+}
+
+static int busiest_first(const void *a, const void *b)
+{
+    return COMPARE(((const struct bin *)b)->busy_ns, ((const struct bin *)a)->busy_ns);
+}
+
+static void choose_owners(struct timeline *timeline)
+{
+    ARRAY(struct bin) owners = {0};
+    struct bin bins[OWNER_BINS];
+    for (uint32_t track = 0; track < timeline->store->catalog.tracks.count; track++) {
+        if (timeline->store->catalog.tracks.items[track].type != TRACK_RING)
+            continue;
+        query_track_bins(timeline->store, track, KINDS_ALL,
+                         &(struct bin_row){timeline->range, OWNER_BINS, bins});
+        for (const struct bin *bin = bins; bin < bins + OWNER_BINS; bin++) {
+            size_t i = 0;
+            while (i < owners.count && owners.items[i].name != bin->name)
+                i++;
+            if (i < owners.count)
+                bin_merge(&owners.items[i], bin);
+            else if (!bin_is_empty(bin))
+                *ARRAY_PUSH(owners) = *bin;
+        }
+    }
+    sort_items(owners.items, owners.count, sizeof *owners.items, busiest_first);
+    for (size_t i = 0; i < MIN_OF(owners.count, COUNT_OF(timeline->owners)); i++) {
+        struct buffer visible = {0}, label = {0};
+        text_put_ascii(&visible, store_string(timeline->store, owners.items[i].name));
+        text_put_fitted(&label, buffer_slice(&visible), OWNER_WIDTH);
+        timeline->owners[i].name = owners.items[i].name;
+        timeline->owners[i].label = xstrdup(buffer_string(&label));
+        buffer_free(&visible);
+        buffer_free(&label);
+    }
+    free(owners.items);
+}
+
+enum look timeline_look(const struct timeline *timeline, const struct bin *bin)
+{
+    for (size_t i = 0; bin->kind == KIND_JOB && i < COUNT_OF(timeline->owners) && timeline->owners[i].label;
+         i++)
+        if (timeline->owners[i].name == bin->name)
+            return (enum look)(LOOK_OWNER + i);
+    return look_of_bin(bin);
+}
+
+const char *timeline_meaning(const struct timeline *timeline, enum look look)
+{
+    return look >= LOOK_OWNER ? timeline->owners[look - LOOK_OWNER].label : looks[look].meaning;
 }
 
 void timeline_plan(struct timeline *timeline, struct store *store, const struct timeline_request *request)
@@ -122,6 +186,7 @@ void timeline_plan(struct timeline *timeline, struct store *store, const struct 
     choose_range(timeline, request);
     make_title(timeline);
     choose_rows(timeline, request->all_rows);
+    choose_owners(timeline);
 }
 
 void timeline_free(struct timeline *timeline)
@@ -130,14 +195,61 @@ void timeline_free(struct timeline *timeline)
         free(timeline->rows.items[i].label);
     for (size_t i = 0; i < timeline->remarks.count; i++)
         free(timeline->remarks.items[i]);
+    for (size_t i = 0; i < COUNT_OF(timeline->owners); i++)
+        free(timeline->owners[i].label);
     free(timeline->rows.items);
     free(timeline->remarks.items);
     free(timeline->title);
 }
 
+/* The time in which any job waited, and in which any did so on the ring. */
+static void bin_waits(const struct timeline *timeline, uint32_t queue, struct bin_row *any,
+                      struct bin_row *hardware)
+{
+    struct span_cursor *cursor = span_cursor_new(timeline->store, timeline->range, KINDS_ALL);
+    struct buffer storage = {0};
+    span_cursor_add_track(cursor, queue);
+    int64_t covered_ns = 0;
+    for (const struct found_span *found; (found = span_cursor_next(cursor));) {
+        struct job_stages job = query_job(timeline->store, found, &storage);
+        struct span wait = {found->span.start_ns, job.start_ns};
+        if (job.start_ns == UNKNOWN || !span_in_range(&wait, timeline->range))
+            continue;
+        bin_row_add(any, &wait, timeline->range, covered_ns);
+        covered_ns = MAX_OF(covered_ns, wait.end_ns);
+        wait.start_ns = MIN_OF(job.run_ns, wait.end_ns);
+        if (span_in_range(&wait, timeline->range))
+            bin_row_add(hardware, &wait, timeline->range, 0);
+    }
+    buffer_free(&storage);
+    span_cursor_free(cursor);
+}
+
+static int64_t queue_cells(const struct timeline *timeline, uint32_t queue, struct cell *cells, size_t count)
+{
+    struct bin_row any = {timeline->range, count, xcalloc(2 * count, sizeof(struct bin))};
+    struct bin_row hardware = {timeline->range, count, any.bins + count};
+    if (query_track_count(timeline->store, queue, timeline->range) > QUEUED_JOBS_READ_MAX)
+        query_track_bins(timeline->store, queue, KINDS_ALL, &any);
+    else
+        bin_waits(timeline, queue, &any, &hardware);
+    int64_t busy_ns = 0;
+    for (size_t i = 0; i < count; i++) {
+        int64_t width_ns = bin_row_edge(&any, i + 1) - bin_row_edge(&any, i), waited_ns = any.bins[i].busy_ns;
+        cells[i] =
+            (struct cell){hardware.bins[i].busy_ns > waited_ns / 2 ? LOOK_HARDWARE_QUEUE : LOOK_SOFTWARE_QUEUE,
+                          MIN_OF(waited_ns, width_ns), width_ns, waited_ns == 0};
+        busy_ns = saturating_add(busy_ns, waited_ns);
+    }
+    free(any.bins);
+    return busy_ns;
+}
+
 int64_t timeline_cells(const struct timeline *timeline, const struct timeline_row *row, struct cell *cells,
                        size_t count)
 {
+    if (row->type == ROW_TRACK && timeline->store->catalog.tracks.items[row->index].type == TRACK_QUEUE)
+        return queue_cells(timeline, row->index, cells, count);
     struct bin_row all = {timeline->range, count, xcalloc(2 * count, sizeof(struct bin))};
     struct bin_row calls = {timeline->range, count, all.bins + count};
     if (row->type == ROW_OVERLAP)
@@ -152,7 +264,7 @@ int64_t timeline_cells(const struct timeline *timeline, const struct timeline_ro
         int64_t width_ns = bin_row_edge(&all, i + 1) - bin_row_edge(&all, i);
         const struct bin *bin =
             calls.bins[i].busy_ns > width_ns / CALLS_SHOWN_DIVISOR ? &calls.bins[i] : &all.bins[i];
-        cells[i] = (struct cell){row->type == ROW_OVERLAP ? LOOK_OVERLAP : look_of_bin(bin),
+        cells[i] = (struct cell){row->type == ROW_OVERLAP ? LOOK_OVERLAP : timeline_look(timeline, bin),
                                  MIN_OF(bin->busy_ns, width_ns), width_ns, bin_is_empty(bin)};
         /* Zoomed in past a nanosecond a cell, some cells cover no time. */
         if (width_ns == 0 && i > 0)

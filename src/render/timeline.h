@@ -25,6 +25,10 @@ struct timeline {
     ARRAY(struct timeline_row) rows;
     char *title;
     ARRAY(char *) remarks; /* on what is not shown */
+    struct {
+        uint32_t name;
+        char *label;
+    } owners[LOOK_COUNT - LOOK_OWNER];
 };
 
 struct timeline_request {
@@ -34,6 +38,12 @@ struct timeline_request {
 
 void timeline_plan(struct timeline *timeline, struct store *store, const struct timeline_request *request);
 void timeline_free(struct timeline *timeline);
+
+/* As look_of, but a job has its process's. */
+enum look timeline_look(const struct timeline *timeline, const struct bin *bin);
+
+/* Safe to show. */
+const char *timeline_meaning(const struct timeline *timeline, enum look look);
 
 /* What one cell of a row shows. */
 struct cell {

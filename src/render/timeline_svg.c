@@ -13,7 +13,7 @@
 #include "export/fields.h"
 #include "query/activity.h"
 #include "query/bins.h"
-#include "query/spans.h"
+#include "query/scheduled.h"
 
 #define MARGIN 16
 #define LABEL_WIDTH 190
@@ -86,9 +86,9 @@ static void put_bars(struct picture *picture, struct band band, enum look fixed)
         bool open = false;
         for (size_t x = 0, end; x < picture->pixels.count; x = end) {
             size_t height = bar_height(picture, x, band.height);
-            enum look own = look_of_bin(&picture->pixels.bins[x]);
+            enum look own = timeline_look(picture->timeline, &picture->pixels.bins[x]);
             for (end = x + 1; end < picture->pixels.count && bar_height(picture, end, band.height) == height &&
-                              look_of_bin(&picture->pixels.bins[end]) == own;)
+                              timeline_look(picture->timeline, &picture->pixels.bins[end]) == own;)
                 end++;
             if (height == 0 || (int)(fixed == LOOK_COUNT ? own : fixed) != look)
                 continue;
@@ -118,7 +118,10 @@ static void put_span(struct picture *picture, const struct span *span, struct ba
     double left = x_of(picture, span->start_ns), width = x_of(picture, span->end_ns) - left;
     if (width < SPAN_MIN_PIXELS)
         return;
-    enum look look = look_of(span->kind, span->direction, span->flags);
+    enum look look = timeline_look(picture->timeline, &(struct bin){.name = span->name,
+                                                                    .kind = span->kind,
+                                                                    .flags = span->flags,
+                                                                    .direction = span->direction});
     int64_t base_ns = time_base(picture->timeline->store, picture->timeline->absolute);
     picture->looks_used[look] = true;
     buffer_printf(picture->out,
@@ -140,6 +143,38 @@ static void put_span(struct picture *picture, const struct span *span, struct ba
                   band.top + band.height / 2 + 4, looks[look].text_fill);
     put_fitted(picture, short_name(picture, span, characters), characters);
     buffer_put_string(picture->out, "</text>\n");
+}
+
+static void put_wait(struct picture *picture, int64_t from_ns, int64_t to_ns, enum look look, struct band band)
+{
+    double left = x_of(picture, from_ns);
+    picture->looks_used[look] = true;
+    buffer_printf(picture->out, "<path fill=\"%s\" d=\"M%.2f %zuh%.2fv%zuH%.2fz\"/>\n", looks[look].fill, left,
+                  band.top, x_of(picture, to_ns) - left, band.height, left);
+}
+
+/* Each job in its three stages. */
+static void put_queue_lane(struct picture *picture, const struct lane *lane, struct band band)
+{
+    struct store *store = picture->timeline->store;
+    if (query_lane_count(store, lane, picture->timeline->range) > picture->pixels.count) {
+        query_lane_bins(store, lane, &picture->pixels);
+        put_bars(picture, band, LOOK_SOFTWARE_QUEUE);
+        return;
+    }
+    struct span_cursor *cursor = span_cursor_new(store, picture->timeline->range, KINDS_ALL);
+    span_cursor_add_lane(cursor, lane);
+    for (const struct found_span *found; (found = span_cursor_next(cursor));) {
+        struct job_stages job = query_job(store, found, &picture->name);
+        put_wait(picture, found->span.start_ns, found->span.end_ns, LOOK_SOFTWARE_QUEUE, band);
+        if (job.start_ns == UNKNOWN)
+            continue;
+        put_wait(picture, job.run_ns, job.start_ns, LOOK_HARDWARE_QUEUE, band);
+        put_wait(picture, job.start_ns, job.end_ns,
+                 timeline_look(picture->timeline, &(struct bin){.name = found->span.name, .kind = KIND_JOB}),
+                 band);
+    }
+    span_cursor_free(cursor);
 }
 
 static void put_lane(struct picture *picture, const struct lane *lane, struct band band)
@@ -204,7 +239,8 @@ static void put_row(struct picture *picture, const struct timeline_row *row, con
     for (size_t i = 0; i < picture->pixels.count; i++)
         busy_ns = saturating_add(busy_ns, picture->pixels.bins[i].busy_ns);
     for (size_t i = 0; i < lanes->count; i++)
-        put_lane(picture, lanes->lanes[i], (struct band){top + i * lanes->lane_height, lanes->lane_height - 1});
+        (timeline->store->catalog.tracks.items[row->index].type == TRACK_QUEUE ? put_queue_lane : put_lane)(
+            picture, lanes->lanes[i], (struct band){top + i * lanes->lane_height, lanes->lane_height - 1});
 
     size_t baseline = top + MAX_OF(lanes->lane_height, OTHER_LANE_HEIGHT) / 2 + 4;
     put_text(picture, MARGIN + 14, baseline, "", row->label, LABEL_WIDTH - MARGIN - 24);
@@ -239,14 +275,14 @@ static void put_legend(struct picture *picture, size_t top)
     for (int look = 0; look < LOOK_COUNT; look++) {
         if (!picture->looks_used[look])
             continue;
-        double room = (double)(strlen(looks[look].meaning) + 1) * CHAR_WIDTH;
+        double room = (double)(strlen(timeline_meaning(picture->timeline, (enum look)look)) + 1) * CHAR_WIDTH;
         if (x + room + 16 > (double)picture->width) {
             x = MARGIN;
             top += LINE_HEIGHT;
         }
         buffer_printf(picture->out, "<rect x=\"%.1f\" y=\"%zu\" width=\"11\" height=\"11\" fill=\"%s\"/>", x,
                       top, looks[look].fill);
-        put_text(picture, x + 16, top + 10, "", looks[look].meaning, room);
+        put_text(picture, x + 16, top + 10, "", timeline_meaning(picture->timeline, (enum look)look), room);
         x += room + 30;
     }
 }

@@ -115,14 +115,14 @@ static void put_legend(struct buffer *out, const struct timeline *timeline, cons
     for (int look = 0; look < LOOK_COUNT; look++) {
         if (!layout->looks_used[look])
             continue;
-        size_t size = strlen("K ") + strlen(looks[look].meaning);
+        size_t size = strlen("K ") + strlen(timeline_meaning(timeline, (enum look)look));
         bool wraps = used == 0 || used + 3 + size > layout->terminal->width;
         buffer_put_string(out, wraps ? "\n" : "   ");
         used = wraps ? size : used + 3 + size;
         terminal_style(layout->terminal, out, looks[look].terminal_colour);
         put_cell(out, layout, &(struct cell){(enum look)look, 1, 1, false});
         terminal_style(layout->terminal, out, STYLE_PLAIN);
-        buffer_printf(out, " %s", looks[look].meaning);
+        buffer_printf(out, " %s", timeline_meaning(timeline, (enum look)look));
     }
     if (used == 0)
         return;

@@ -74,7 +74,7 @@ void put_outline(struct buffer *out, struct store *store, struct time_range firs
     json_put_integer(out, "view_from_ns", view.from_ns, true);
     json_put_integer(out, "view_to_ns", view.to_ns, true);
     buffer_put_string(out, ",\"looks\":[");
-    for (int look = 0; look < LOOK_COUNT; look++)
+    for (int look = 0; look < LOOK_OWNER; look++)
         buffer_printf(out, "%s{\"meaning\":\"%s\",\"fill\":\"%s\",\"text\":\"%s\"}", look ? "," : "",
                       looks[look].meaning, looks[look].fill, looks[look].text_fill);
     buffer_put_char(out, ']');

@@ -72,7 +72,7 @@ static void pack_args(struct chrome_reader *reader, const struct span *span)
         struct slice key = reader->event.args.items[i].key.text;
         if (arg.type == ARG_NUMBER && arg.places == 0 &&
             (slice_is(key, ARG_KEY_QUEUED) || slice_is(key, ARG_KEY_SUBMITTED) ||
-             slice_is(key, ARG_KEY_POSTED)))
+             slice_is(key, ARG_KEY_POSTED) || slice_is(key, ARG_KEY_STARTED)))
             arg = (struct arg){arg.key, ARG_TIME, 0, saturating_add(arg.value, -span->start_ns)};
         args_put(&own->args, arg);
     }

@@ -205,6 +205,9 @@ bool recording_take_span(struct recording_reader *reader, struct cursor cursor)
     if (span.end_ns < reader->window_from_ns && is_on_hosts_clock(reader, &record))
         return true;
     add_correlation(reader, &record);
+    if (span.kind == KIND_FRAME)
+        args_put(&reader->args,
+                 (struct arg){sink_intern(reader->sink, slice_of(ARG_KEY_PID)), ARG_NUMBER, 0, reader->tid});
     reader->host_events += span.kind == KIND_FRAME;
     reader->operations += kind_is_operation(span.kind);
     if (reader->projection && record.correlation)

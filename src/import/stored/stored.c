@@ -96,26 +96,10 @@ void stored_copy(struct store *store, struct time_range range, struct sink *sink
     free(copy);
 }
 
-/* A store is read out of order, so one that arrives as a stream goes to a scratch file first. */
-static int spool(struct stream *stream, struct error *error)
-{
-    int fd = scratch_open(error);
-    char bytes[64 * KIB];
-    for (size_t size; fd >= 0 && (size = stream_read(stream, bytes, sizeof bytes));) {
-        if (!file_write_all(fd, bytes, size)) {
-            scratch_failed(error);
-            close(fd);
-            return -1;
-        }
-    }
-    return fd;
-}
-
 bool stored_read(struct import *import, struct error *error)
 {
-    int fd = import->fd >= 0 ? fcntl(import->fd, F_DUPFD_CLOEXEC, 0) : -1;
-    if (fd < 0)
-        fd = spool(import->stream, error);
+    uint64_t size;
+    int fd = import_open_seekable(import, &size, error);
     struct store *store = fd < 0 ? NULL : store_open(fd, import->name, import->memory_bytes / 4, error);
     if (!store)
         return false;

@@ -1,0 +1,19 @@
+/* Which thread held each GPU ring, and how long its jobs waited. */
+#pragma once
+#include "query/scheduled.h"
+
+struct ring_share {
+    uint32_t track, name;
+    int64_t pid, tgid;
+    uint64_t jobs;
+    /* Over the jobs that have both ends of the stage. Execution is cut to the range. */
+    int64_t software_ns, hardware_ns, executing_ns;
+};
+
+struct ring_shares {
+    ARRAY(struct ring_share) all; /* by ring, then the most execution first */
+    int64_t watched_ns;           /* from the first job's start to the last one's end */
+};
+
+void ring_shares_compute(struct store *store, struct time_range range, struct ring_shares *shares);
+void ring_shares_free(struct ring_shares *shares);

@@ -1,0 +1,6 @@
+#pragma once
+#include "analysis/frames.h"
+#include "codec/writer.h"
+
+void frames_write_json(struct writer *writer, struct store *store, const struct frame_report *report,
+                       bool absolute);

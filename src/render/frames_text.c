@@ -1,0 +1,136 @@
+#include "render/frames_text.h"
+
+#include <stdlib.h>
+
+#include "base/decimal.h"
+#include "base/units.h"
+#include "export/fields.h"
+#include "render/table.h"
+
+#define BLAMES_SHOWN 5
+
+struct blame {
+    struct frame_verdict verdict;
+    size_t frames;
+};
+
+static int longest_first(const void *left, const void *right)
+{
+    const struct frame *a = left, *b = right;
+    return frame_duration(a) != frame_duration(b) ? COMPARE(frame_duration(b), frame_duration(a))
+                                                  : COMPARE(a->time.from_ns, b->time.from_ns);
+}
+
+static int commonest_first(const void *a, const void *b)
+{
+    return COMPARE(((const struct blame *)b)->frames, ((const struct blame *)a)->frames);
+}
+
+static void put_verdict(struct text_table *table, struct store *store, const struct frame_verdict *verdict)
+{
+    struct buffer text = {0};
+    frame_verdict_describe(&text, store, verdict);
+    table_put(table, buffer_slice(&text));
+    buffer_free(&text);
+}
+
+static void put_blames(struct buffer *out, const struct terminal *terminal, struct store *store,
+                       const struct frame *late, size_t count)
+{
+    ARRAY(struct blame) blames = {0};
+    for (const struct frame *frame = late; frame < late + count; frame++) {
+        size_t i = 0;
+        while (i < blames.count && (blames.items[i].verdict.cause != frame->verdict.cause ||
+                                    blames.items[i].verdict.culprit != frame->verdict.culprit))
+            i++;
+        if (i == blames.count)
+            *ARRAY_PUSH(blames) = (struct blame){frame->verdict, 0};
+        blames.items[i].frames++;
+    }
+    sort_items(blames.items, blames.count, sizeof *blames.items, commonest_first);
+    struct text_table table = {.terminal = terminal};
+    table_set_columns(&table, "late|<because");
+    for (size_t i = 0; i < MIN_OF(blames.count, BLAMES_SHOWN); i++) {
+        table_put(&table, slice_of(count_text(blames.items[i].frames).text));
+        put_verdict(&table, store, &blames.items[i].verdict);
+    }
+    buffer_put_char(out, '\n');
+    table_finish(&table, out);
+    free(blames.items);
+}
+
+static void put_late(struct buffer *out, const struct terminal *terminal, struct store *store,
+                     const struct frame_series *series, size_t top, bool absolute)
+{
+    struct frame *sorted = xrealloc(NULL, series->frames.count, sizeof *sorted);
+    memcpy(sorted, series->frames.items, series->frames.count * sizeof *sorted);
+    sort_items(sorted, series->frames.count, sizeof *sorted, longest_first);
+    put_blames(out, terminal, store, sorted, series->late);
+    struct text_table table = {.terminal = terminal};
+    struct buffer start = {0};
+    table_set_columns(&table, absolute ? "start (ns)" : "start (ms)");
+    table_set_columns(&table, "length|missed|of which|<cause");
+    for (const struct frame *frame = sorted; frame < sorted + MIN_OF(series->late, top); frame++) {
+        start.size = 0;
+        decimal_write(&start, saturating_add(frame->time.from_ns, time_base(store, absolute)),
+                      absolute ? 0 : 6);
+        table_put(&table, buffer_slice(&start));
+        table_put(&table, slice_of(duration_text(frame_duration(frame)).text));
+        table_put(&table, slice_of(frame->missed < 0 ? "-" : count_text((uint64_t)frame->missed).text));
+        table_put(&table, slice_of(duration_text(frame->verdict.ns).text));
+        put_verdict(&table, store, &frame->verdict);
+    }
+    buffer_put_char(out, '\n');
+    table_finish(&table, out);
+    if (series->late > top)
+        buffer_printf(out, "  and %s shorter ones; --top lists more\n", count_text(series->late - top).text);
+    buffer_free(&start);
+    free(sorted);
+}
+
+static void put_figures(struct buffer *out, const struct frame_report *report,
+                        const struct frame_series *series)
+{
+    size_t count = series->frames.count;
+    buffer_printf(out, "  %s frame%s: median %s, 90%% %s, 99%% %s, longest %s\n", count_text(count).text,
+                  plural(count), duration_text(series->median_ns).text, duration_text(series->p90_ns).text,
+                  duration_text(series->p99_ns).text, duration_text(series->longest_ns).text);
+    buffer_printf(out, "  %s late (over %s)", count_text(series->late).text,
+                  duration_text(series->late_after_ns).text);
+    if (series->unwatched < count)
+        buffer_printf(out, "; %s vblank%s missed", count_text(series->missed).text, plural(series->missed));
+    if (series->unwatched && report->display != NO_INDEX)
+        buffer_printf(out, "; no vblanks were recorded during %s of the frames",
+                      count_text(series->unwatched).text);
+    buffer_put_char(out, '\n');
+}
+
+void frames_write_text(struct buffer *out, const struct terminal *terminal, struct store *store,
+                       const struct frame_report *report, size_t top, bool absolute)
+{
+    const struct catalog *catalog = &store->catalog;
+    if (report->display == NO_INDEX) {
+        buffer_put_string(out, "No vblanks were recorded, so there is no telling which were missed.\n"
+                               "gpuline record --system records them.\n");
+    } else {
+        buffer_printf(out, "%s vblanks on crtc %d, every %s (%.1f Hz)\n", count_text(report->vblanks).text,
+                      leading_number(slice_of(catalog->tracks.items[report->display].tid)),
+                      duration_text(report->refresh_ns).text, 1e9 / (double)report->refresh_ns);
+    }
+    if (report->series.count == 0)
+        buffer_put_string(
+            out, "\nThere are no frames here. They come from Vulkan's presents, from gpuline_frame(), or\n"
+                 "from the regions or marks that --name matches.\n");
+    for (size_t i = 0; i < report->series.count; i++) {
+        const struct frame_series *series = &report->series.items[i];
+        struct buffer heading = {0};
+        catalog_label_group(catalog, &catalog->tracks.items[series->track], &heading);
+        buffer_printf(&heading, ": %s", catalog->tracks.items[series->track].name);
+        buffer_put_char(out, '\n');
+        terminal_put_heading(terminal, out, buffer_slice(&heading));
+        buffer_free(&heading);
+        put_figures(out, report, series);
+        if (series->late)
+            put_late(out, terminal, store, series, top, absolute);
+    }
+}

@@ -1,0 +1,7 @@
+#pragma once
+#include "analysis/frames.h"
+#include "render/terminal.h"
+
+/* Of each series' late frames, the `top` longest are listed. */
+void frames_write_text(struct buffer *out, const struct terminal *terminal, struct store *store,
+                       const struct frame_report *report, size_t top, bool absolute);

@@ -1,0 +1,89 @@
+#include "render/jobs_text.h"
+
+#include "base/decimal.h"
+#include "base/units.h"
+#include "export/fields.h"
+#include "render/table.h"
+
+#define CELLS_AT_ONCE 100000
+
+static void put_number(struct text_table *table, int64_t value, unsigned places)
+{
+    struct buffer text = {0};
+    if (value == UNKNOWN)
+        buffer_put_char(&text, '-');
+    else
+        decimal_write(&text, value, places);
+    table_put(table, buffer_slice(&text));
+    buffer_free(&text);
+}
+
+static void put_stage(struct text_table *table, int64_t from_ns, int64_t to_ns)
+{
+    table_put(table,
+              slice_of(from_ns == UNKNOWN || to_ns == UNKNOWN ? "-" : duration_text(to_ns - from_ns).text));
+}
+
+static void put_ring(struct text_table *table, const struct catalog *catalog, uint32_t index)
+{
+    const struct track *track = &catalog->tracks.items[index];
+    bool with_device = catalog->devices.count > 1 && track->device != NO_INDEX;
+    table_printf(table, "%s%s%s", with_device ? catalog->devices.items[track->device].name : "",
+                 with_device ? " " : "", track->name);
+}
+
+void jobs_write_text(struct writer *writer, const struct terminal *terminal, struct store *store,
+                     struct time_range range, bool absolute)
+{
+    struct text_table table = {.terminal = terminal, .uncut = true};
+    table_set_columns(&table, absolute ? "start (ns)" : "start (ms)");
+    table_set_columns(&table, "sw queue|hw queue|executing|<ring|context|seqno|pid|<process");
+    struct buffer storage = {0};
+    struct span_cursor *cursor = query_tracks_of_type(store, TRACK_RING, range);
+    for (const struct found_span *found; writer_drain(writer) && (found = span_cursor_next(cursor));) {
+        struct job_stages job = query_job(store, found, &storage);
+        put_number(&table, saturating_add(found->span.start_ns, time_base(store, absolute)), absolute ? 0 : 6);
+        put_stage(&table, job.submit_ns, job.run_ns);
+        put_stage(&table, job.run_ns, job.start_ns);
+        put_stage(&table, job.start_ns, job.end_ns);
+        put_ring(&table, &store->catalog, found->span.track);
+        put_number(&table, job.context, 0);
+        put_number(&table, job.seqno, 0);
+        put_number(&table, job.pid, 0);
+        table_put(&table, store_string(store, found->span.name));
+        if (table.cell_count >= CELLS_AT_ONCE)
+            table_flush(&table, &writer->text);
+    }
+    span_cursor_free(cursor);
+    buffer_free(&storage);
+    table_finish(&table, &writer->text);
+}
+
+void ring_shares_write_text(struct buffer *out, const struct terminal *terminal, struct store *store,
+                            const struct ring_shares *shares)
+{
+    if (shares->all.count == 0)
+        return;
+    struct buffer heading = {0};
+    buffer_printf(&heading, "Who held each ring, over %s", duration_text(shares->watched_ns).text);
+    buffer_put_char(out, '\n');
+    terminal_put_heading(terminal, out, buffer_slice(&heading));
+    buffer_free(&heading);
+    struct text_table table = {.terminal = terminal};
+    table_set_columns(&table, "<ring|jobs|executing|share|sw queue|hw queue|pid|<process");
+    for (const struct ring_share *share = shares->all.items; share < shares->all.items + shares->all.count;
+         share++) {
+        put_ring(&table, &store->catalog, share->track);
+        table_put(&table, slice_of(count_text(share->jobs).text));
+        int64_t timed = share->executing_ns || share->software_ns || share->hardware_ns ? 0 : UNKNOWN;
+        put_stage(&table, timed, share->executing_ns);
+        table_put(
+            &table,
+            slice_of(timed == UNKNOWN ? "-" : percent_text(share->executing_ns, shares->watched_ns).text));
+        put_stage(&table, timed, share->software_ns);
+        put_stage(&table, timed, share->hardware_ns);
+        put_number(&table, share->pid, 0);
+        table_put(&table, store_string(store, share->name));
+    }
+    table_finish(&table, out);
+}

@@ -1,0 +1,12 @@
+/* Kernel GPU jobs for people: each one, and who held each ring. */
+#pragma once
+#include "analysis/ring_shares.h"
+#include "codec/writer.h"
+#include "render/terminal.h"
+
+void jobs_write_text(struct writer *writer, const struct terminal *terminal, struct store *store,
+                     struct time_range range, bool absolute);
+
+/* Nothing, if there are no jobs. */
+void ring_shares_write_text(struct buffer *out, const struct terminal *terminal, struct store *store,
+                            const struct ring_shares *shares);

@@ -9,7 +9,7 @@ MAKEFLAGS += --no-print-directory
 build = echo "Building in $(1)/ ..." && cmake -S . -B $(1) $(2) $(CMAKE_FLAGS) -DCMAKE_RULE_MESSAGES=OFF -DCMAKE_TARGET_MESSAGES=OFF >/dev/null && \
 	cmake --build $(1) --parallel $(JOBS)
 
-.PHONY: all demo test lint bench gpu-check install clean with-tests
+.PHONY: all demo test test-guest lint bench gpu-check install clean with-tests
 
 all:
 	@scripts/install-packages build
@@ -39,6 +39,11 @@ test: with-tests
 	GPULINE_BUILD=build-sanitize $(PYTHON) -m pytest -q -n $(JOBS) -m "not records"
 	$(PYTHON) -m pytest -q -rs -n $(JOBS)
 	node --test --test-reporter=spec viewer/test/*.test.js
+
+# Live kernel tracing, in a virtual machine.
+test-guest: with-tests
+	@scripts/install-packages guest
+	$(PYTHON) -m pytest -q tests/guest
 
 lint: with-tests
 	@scripts/install-packages lint

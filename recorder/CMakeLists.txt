@@ -1,9 +1,11 @@
+find_path(VULKAN_HEADERS vulkan/vk_layer.h REQUIRED)
+
 # These are loaded into other people's programs: they link libc alone, export only their entry points, and are
 # never unloaded, because their threads and exit handlers outlive a dlclose.
 function(add_injected_library name)
   add_library(${name} SHARED ${ARGN})
   set_target_properties(${name} PROPERTIES C_VISIBILITY_PRESET hidden)
-  target_include_directories(${name} SYSTEM PRIVATE ${OpenCL_INCLUDE_DIRS})
+  target_include_directories(${name} SYSTEM PRIVATE ${OpenCL_INCLUDE_DIRS} ${VULKAN_HEADERS})
   target_link_libraries(${name} PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
   target_link_options(${name} PRIVATE LINKER:-z,nodelete,-z,defs,-z,now,-Bsymbolic-functions)
 endfunction()
@@ -24,3 +26,6 @@ set_target_properties(gpuline-recorder PROPERTIES BUILD_WITH_INSTALL_RPATH ON IN
 add_injected_library(gpuline-roctx preload/roctx.c preload/recorder.c core/libraries.c)
 add_injected_library(gpuline-opencl preload/opencl.c preload/recorder.c preload/dlsym.c)
 set_source_files_properties(preload/dlsym.c entries/entries.c PROPERTIES COMPILE_OPTIONS "-O2;-foptimize-sibling-calls")
+
+configure_file(vulkan/gpuline.json ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/gpuline/vulkan/implicit_layer.d/gpuline.json COPYONLY)
+install(FILES vulkan/gpuline.json DESTINATION lib/gpuline/vulkan/implicit_layer.d)

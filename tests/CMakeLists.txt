@@ -21,6 +21,8 @@ target_link_libraries(opencl_dlopen PRIVATE ${CMAKE_DL_LIBS})
 
 add_executable(annotation_cases programs/annotation_cases.c)
 target_link_libraries(annotation_cases PRIVATE gpuline-library Threads::Threads ${CMAKE_DL_LIBS})
+add_executable(gpu_client programs/gpu_client.c)
+target_link_libraries(gpu_client PRIVATE gpuline-library)
 add_library(annotated_plugin MODULE programs/annotated_plugin.c)
 target_link_libraries(annotated_plugin PRIVATE gpuline-library)
 add_library(caliper SHARED standins/caliper.c)

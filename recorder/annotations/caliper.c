@@ -16,7 +16,9 @@
 #define REAL(name)                                                                                             \
     (__extension__({                                                                                           \
         static void *_Atomic known;                                                                            \
-        (__typeof__(&hook_##name))(known ? known : (known = library_next_symbol(#name)));                      \
+        if (!known)                                                                                            \
+            known = library_next_symbol(#name);                                                                \
+        (__typeof__(&hook_##name))atomic_load(&known);                                                         \
     }))
 
 static bool is_wanted;

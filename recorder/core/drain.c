@@ -301,6 +301,7 @@ bool drain_pass(struct drain *drain)
     /* Events are looked at first and stored last: all that they refer to was published before them, and so is
      * among the definitions found afterwards. The clock reading, too, is later than any of them. */
     uint64_t snapshot_ns = drain->window_ns ? atomic_exchange(&drain->pool->snapshot_ns, 0) : 0;
+    drain->snapshot_ns = snapshot_ns;
     bool reap = ++drain->passes % PASSES_BETWEEN_REAPS == 0 ||
                 drain->pool->free_count < (int32_t)drain->chunk_count / 4;
     drain->ready_count = 0;

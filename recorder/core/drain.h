@@ -26,6 +26,7 @@ struct drain {
     struct ready_chunk *ready;
     size_t ready_count;
     uint64_t dropped, passes;
+    uint64_t snapshot_ns;    /* of the one that the latest pass took, or 0 */
     uint64_t overwritten_ns; /* the latest events that the ring gave up for lack of room */
 };
 

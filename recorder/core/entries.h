@@ -12,6 +12,7 @@
     X(rocprofiler_configure) \
     X(clGetLayerInfo) \
     X(clInitLayer) \
+    X(vkNegotiateLoaderLayerInterfaceVersion) \
     X(ompt_start_tool) \
     X(kokkosp_request_tool_settings) \
     X(kokkosp_init_library) \

@@ -48,6 +48,17 @@ static void set_for_hip(const char *path)
     }
 }
 
+static void set_for_vulkan(const char *path)
+{
+    char folder[PATH_MAX];
+    const char *before = getenv(VULKAN_VARIABLE);
+    snprintf(folder, sizeof folder, "%.*s" VULKAN_FOLDER, (int)(basename(path) - path), path);
+    if (!before || !*before)
+        setenv(VULKAN_VARIABLE, VULKAN_USUAL_FOLDERS, 1);
+    if (!before || !strstr(before, folder))
+        add_to_list(VULKAN_VARIABLE, ":", "", folder, "");
+}
+
 void injection_set_variables(uint32_t sources)
 {
     char path[PATH_MAX];
@@ -63,6 +74,8 @@ void injection_set_variables(uint32_t sources)
         set_for_hip(path);
     if (sources >> SOURCE_OPENCL & 1)
         add_to_list(OPENCL_VARIABLE, ":", "", path, "");
+    if (sources >> SOURCE_VULKAN & 1)
+        set_for_vulkan(path);
     if (sources >> SOURCE_OPENMP & 1)
         add_to_list(OPENMP_VARIABLE, ":", "", path, "");
     if (sources >> SOURCE_KOKKOS & 1 && !getenv(KOKKOS_VARIABLE) && !getenv(OLD_KOKKOS_VARIABLE)) {

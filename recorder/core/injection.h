@@ -11,6 +11,10 @@
 #define OPENMP_VARIABLE "OMP_TOOL_LIBRARIES"
 #define KOKKOS_VARIABLE "KOKKOS_TOOLS_LIBS"
 #define OLD_KOKKOS_VARIABLE "KOKKOS_PROFILE_LIBRARY"
+/* The Vulkan loader looks for implicit layers under each folder of this list. Ours is beside our libraries. */
+#define VULKAN_VARIABLE "XDG_DATA_DIRS"
+#define VULKAN_USUAL_FOLDERS "/usr/local/share:/usr/share"
+#define VULKAN_FOLDER "gpuline"
 
 #define GNU_OPENMP_MESSAGE                                                                                     \
     "OpenMP is not recorded: the program uses GCC's libgomp, which has no interface for tools. LLVM's libomp " \

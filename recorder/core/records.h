@@ -194,6 +194,7 @@ enum source_id {
     SOURCE_KOKKOS,
     SOURCE_CALIPER,
     SOURCE_IO,
+    SOURCE_VULKAN,
     SOURCE_COUNT,
 };
 

@@ -69,13 +69,13 @@ int64_t system_epoch_offset_ns(void)
 
 void system_name_host(char host[SYSTEM_NAME_BYTES], char clock[SYSTEM_NAME_BYTES])
 {
-    char boot[48], namespace[48] = "";
+    char boot[48], time_space[48] = "";
     memset(host, 0, SYSTEM_NAME_BYTES);
     gethostname(host, SYSTEM_NAME_BYTES - 1);
     read_line("/proc/sys/kernel/random/boot_id", boot, sizeof boot);
-    if (readlink("/proc/self/ns/time", namespace, sizeof namespace - 1) < 0)
-    namespace[0] = '\0';
-    snprintf(clock, SYSTEM_NAME_BYTES, "%s%s", boot, boot[0] ? namespace : "");
+    if (readlink("/proc/self/ns/time", time_space, sizeof time_space - 1) < 0)
+        time_space[0] = '\0';
+    snprintf(clock, SYSTEM_NAME_BYTES, "%s%s", boot, boot[0] ? time_space : "");
 }
 
 bool system_is_running(uint32_t pid, long *thread_count)

@@ -194,7 +194,8 @@ int mpi_call(struct mpi_function *function, const void *caller, word *arguments)
     if (!real) {
         pthread_once(&once, attach);
         /* MPI_X is the next tool's, if there is one. */
-        real = function->real[caller != NULL] = library_next_symbol(function->name + !caller);
+        real = library_next_symbol(function->name + !caller);
+        function->real[caller != NULL] = real;
         if (!real)
             return ERROR_NO_MPI;
     }

@@ -7,8 +7,8 @@
 #include "capture/libraries.h"
 #include "core/pool.h"
 
-const char *const source_names[SOURCE_COUNT] = {"opencl", "cuda",   "nvtx",   "hip",     "roctx",
-                                                "mpi",    "openmp", "kokkos", "caliper", "io"};
+const char *const source_names[SOURCE_COUNT] = {"opencl", "cuda",   "nvtx",    "hip", "roctx", "mpi",
+                                                "openmp", "kokkos", "caliper", "io",  "vulkan"};
 
 /* Takes over `path`, which may be NULL. */
 static void add_new_file(path_list *list, char *path)
@@ -279,6 +279,7 @@ struct diagnosis findings_diagnose(const struct findings *findings, enum source_
         return injection_is_taken(KOKKOS_VARIABLE)       ? taken(KOKKOS_VARIABLE)
                : injection_is_taken(OLD_KOKKOS_VARIABLE) ? taken(OLD_KOKKOS_VARIABLE)
                                                          : can("as a Kokkos tool");
+    case SOURCE_VULKAN: return can("as an implicit layer of the program's Vulkan loader");
     case SOURCE_CALIPER: return can("by preloading, where the program links libcaliper or --trace names it");
     default: return can("by preloading, when --trace names it");
     }

@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "capture/kernel.h"
 #include "capture/sources.h"
 
 #define NS_PER_MS 1000000
@@ -73,22 +74,32 @@ static int64_t follow_schedule(struct pool *pool, const struct launch_options *o
                                            : INT64_MAX;
 }
 
-static int supervise(struct drain *drain, pid_t child, const struct launch_options *options,
-                     const sigset_t *handled)
+/* With no program, `child` is 0, and a signal or --duration ends it. */
+static int supervise(struct drain *drain, struct kernel_capture *kernel, pid_t child,
+                     const struct launch_options *options, const sigset_t *handled)
 {
     uint64_t start_ns = clock_now_ns();
     int status = 0;
-    while (waitpid(child, &status, WNOHANG) == 0) {
+    while (!child || waitpid(child, &status, WNOHANG) == 0) {
         bool busy = drain_pass(drain);
         int64_t change_ns = follow_schedule(drain->pool, options, (int64_t)(clock_now_ns() - start_ns));
+        if (kernel) {
+            kernel_capture_pause(kernel, drain->pool->paused);
+            kernel_capture_pass(kernel, drain->snapshot_ns);
+        }
+        if (!child && drain->pool->paused && change_ns == INT64_MAX)
+            break;
         struct timespec timeout = {0, MIN_OF(change_ns, (busy ? DRAIN_BUSY_MS : DRAIN_IDLE_MS) * NS_PER_MS)};
         siginfo_t info;
         int signal = sigtimedwait(handled, &info, &timeout);
         if (signal == SIGUSR1 && options->choices.window_ns)
             pool_ask_for_snapshot(drain->pool);
+        else if (signal <= 0 || signal == SIGCHLD || signal == POOL_WAKE_SIGNAL)
+            continue;
+        else if (!child)
+            break;
         /* What the terminal sends has reached the program already, and what the program sends is not for it. */
-        else if (signal > 0 && signal != SIGCHLD && signal != POOL_WAKE_SIGNAL && info.si_code != SI_KERNEL &&
-                 info.si_pid != child)
+        else if (info.si_code != SI_KERNEL && info.si_pid != child)
             kill(child, signal);
     }
     return status;
@@ -136,6 +147,34 @@ static struct pool *create_pool(size_t size, int *fd, struct error *error)
     return NULL;
 }
 
+static void run_and_record(const struct launch_options *options, struct drain *drain,
+                           const environment *variables, const struct signal_state *signals,
+                           struct launch_result *result, struct error *error)
+{
+    /* A flight recorder's buffers must hold its whole window. */
+    struct kernel_options wanted = {options->system_fd, options->extra_events,
+                                    options->pool_bytes * (options->choices.window_ns ? 2 : 1),
+                                    options->choices.window_ns};
+    struct kernel_capture *kernel = options->system_fd < 0 ? NULL : kernel_capture_open(&wanted, error);
+    if (error_is_set(error))
+        return;
+    if (kernel)
+        kernel_capture_pause(kernel, drain->pool->paused);
+    uint64_t start_ns = clock_now_ns();
+    pid_t child = options->argv[0] ? spawn(options->argv, variables, signals) : 0;
+    result->started = child >= 0;
+    if (result->started) {
+        result->wait_status = supervise(drain, kernel, child, options, &signals->handled);
+        note_outcome(drain, options, result->wait_status, (int64_t)(clock_now_ns() - start_ns));
+        drain_finish(drain);
+    } else {
+        result->wait_status = W_EXITCODE(errno == ENOENT ? 127 : 126, 0);
+        error_set(error, ERROR_USAGE, "cannot run %s: %s", options->argv[0], strerror(errno));
+    }
+    int kernel_failure = kernel ? kernel_capture_close(kernel, drain->snapshot_ns) : 0;
+    result->write_failure = drain->write_failure ? drain->write_failure : kernel_failure;
+}
+
 bool launch_and_record(const struct launch_options *options, int recording_fd, struct launch_result *result,
                        struct error *error)
 {
@@ -151,20 +190,9 @@ bool launch_and_record(const struct launch_options *options, int recording_fd, s
         error_set(error, ERROR_OUTPUT, "cannot write the recording: %s", strerror(errno));
     /* Not an inherited descriptor: programs close those, and would see it. */
     *ARRAY_PUSH(variables) = xprintf(POOL_VARIABLE "=/proc/%d/fd/%d", (int)getpid(), pool_fd);
-    if (!error_is_set(error) && sources_prepare(options, &drain, &variables, error)) {
+    if (!error_is_set(error) && (!options->argv[0] || sources_prepare(options, &drain, &variables, error))) {
         configure(&drain, options);
-        uint64_t start_ns = clock_now_ns();
-        pid_t child = spawn(options->argv, &variables, &signals);
-        result->started = child > 0;
-        if (result->started) {
-            result->wait_status = supervise(&drain, child, options, &signals.handled);
-            note_outcome(&drain, options, result->wait_status, (int64_t)(clock_now_ns() - start_ns));
-            drain_finish(&drain);
-            result->write_failure = drain.write_failure;
-        } else {
-            result->wait_status = W_EXITCODE(errno == ENOENT ? 127 : 126, 0);
-            error_set(error, ERROR_USAGE, "cannot run %s: %s", options->argv[0], strerror(errno));
-        }
+        run_and_record(options, &drain, &variables, &signals, result, error);
     }
     for (size_t i = 0; i < variables.count; i++)
         free(variables.items[i]);

@@ -5,7 +5,9 @@
 #include "core/drain.h"
 
 struct launch_options {
-    char *const *argv;
+    char *const *argv; /* empty, to record the system alone until it is told to stop */
+    int system_fd;     /* where the kernel's events go; -1 if they are not wanted */
+    const char *extra_events;
     struct recording_choices choices;
     bool sources_named; /* by the user, who then expects each to work */
     bool force_preload, use_libomp;

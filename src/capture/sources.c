@@ -117,6 +117,14 @@ static void prepare_io(struct preparation *preparation)
     preparation->needs_hooks = true;
 }
 
+static void prepare_vulkan(struct preparation *preparation)
+{
+    const char *before = getenv(VULKAN_VARIABLE), *recorder = preparation->recorder;
+    *ARRAY_PUSH(*preparation->variables) =
+        xprintf(VULKAN_VARIABLE "=%s:%.*s" VULKAN_FOLDER, before && *before ? before : VULKAN_USUAL_FOLDERS,
+                (int)(basename(recorder) - recorder), recorder);
+}
+
 /* A rank that cannot reach the pool falls back on a file of its own, with the same choices. */
 static void prepare_remote_ranks(struct preparation *preparation)
 {
@@ -202,8 +210,8 @@ bool sources_prepare(const struct launch_options *options, struct drain *drain, 
                      struct error *error)
 {
     static void (*const prepare[SOURCE_COUNT])(struct preparation *) = {
-        prepare_opencl, prepare_cuda,   prepare_nvtx,   prepare_hip,     prepare_roctx,
-        prepare_mpi,    prepare_openmp, prepare_kokkos, prepare_caliper, prepare_io};
+        prepare_opencl, prepare_cuda,   prepare_nvtx,    prepare_hip, prepare_roctx, prepare_mpi,
+        prepare_openmp, prepare_kokkos, prepare_caliper, prepare_io,  prepare_vulkan};
     char *recorder = library_of_ours(RECORDER_LIBRARY, error);
     if (!recorder)
         return false;

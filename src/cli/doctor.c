@@ -1,4 +1,5 @@
 #include <dlfcn.h>
+#include <errno.h>
 #include <stdlib.h>
 #include <sys/auxv.h>
 #include <sys/wait.h>
@@ -6,6 +7,7 @@
 
 #include "base/text.h"
 #include "capture/findings.h"
+#include "capture/kernel.h"
 #include "capture/libraries.h"
 #include "cli/command.h"
 #include "cli/reading.h"
@@ -81,26 +83,38 @@ static struct diagnosis diagnose(const struct findings *findings, enum source_id
     return diagnosis;
 }
 
-static void put_text(struct buffer *out, enum source_id source, const struct diagnosis *diagnosis)
+/* It only looks: nothing is mounted or made. */
+static struct diagnosis diagnose_system(void)
 {
-    buffer_printf(out, "%-8s%-5s", source_names[source], diagnosis->can_record ? "yes" : "no");
+    if (access(TRACEFS_PATH "/instances", W_OK) == 0)
+        return (struct diagnosis){true, xstrdup("the kernel's events, with --system"), NULL};
+    bool is_mounted = errno != ENOENT;
+    return (struct diagnosis){
+        false,
+        xstrdup(is_mounted ? "you may not write to " TRACEFS_PATH "/instances" : "tracefs is not mounted"),
+        xstrdup(is_mounted ? TRACEFS_PERMISSION_FIX : TRACEFS_MOUNT_FIX)};
+}
+
+static void put_text(struct buffer *out, const char *name, const struct diagnosis *diagnosis)
+{
+    buffer_printf(out, "%-8s%-5s", name, diagnosis->can_record ? "yes" : "no");
     text_put_visible(out, slice_of(diagnosis->detail));
     if (diagnosis->fix)
         buffer_printf(out, "\n%13s%s: %s", "", diagnosis->can_record ? "better" : "fix", diagnosis->fix);
     buffer_put_char(out, '\n');
 }
 
-static void put_json(struct buffer *out, enum source_id source, const struct diagnosis *diagnosis)
+static void put_json(struct buffer *out, const char *name, const struct diagnosis *diagnosis)
 {
-    buffer_printf(out, "%s\n {\"name\":\"%s\",\"can_record\":%s", source ? "," : "{\"sources\":[",
-                  source_names[source], diagnosis->can_record ? "true" : "false");
+    buffer_printf(out, "%s\n {\"name\":\"%s\",\"can_record\":%s", out->size ? "," : "{\"sources\":[", name,
+                  diagnosis->can_record ? "true" : "false");
     json_put_string(out, "detail", slice_of(diagnosis->detail));
     json_put_key(out, "fix");
     if (diagnosis->fix)
         quote_json_string(out, diagnosis->fix);
     else
         buffer_put_string(out, "null");
-    buffer_put_string(out, source + 1 == SOURCE_COUNT ? "}]}\n" : "}");
+    buffer_put_char(out, '}');
 }
 
 static int run(const struct options *options, struct error *error)
@@ -114,11 +128,15 @@ static int run(const struct options *options, struct error *error)
     struct findings findings;
     findings_gather(&findings, options->operands.items[0]);
     struct writer writer = reading_stdout();
-    for (int source = 0; source < SOURCE_COUNT; source++) {
-        struct diagnosis diagnosis = diagnose(&findings, (enum source_id)source);
-        (options->values[OPTION_JSON] ? put_json : put_text)(&writer.text, (enum source_id)source, &diagnosis);
+    for (int source = 0; source <= SOURCE_COUNT; source++) {
+        bool is_system = source == SOURCE_COUNT;
+        struct diagnosis diagnosis =
+            is_system ? diagnose_system() : diagnose(&findings, (enum source_id)source);
+        (options->values[OPTION_JSON] ? put_json : put_text)(
+            &writer.text, is_system ? "system" : source_names[source], &diagnosis);
         diagnosis_free(&diagnosis);
     }
+    buffer_put_string(&writer.text, options->values[OPTION_JSON] ? "]}\n" : "");
     reading_close_stdout(&writer, error);
     findings_free(&findings);
     return EXIT_FINE;

@@ -27,6 +27,7 @@ struct recording {
     struct record_files files;
     size_t memory_bytes;
     struct terminal terminal;
+    bool has_program;
 };
 
 static bool read_text(const char *text, const char *flag, char *to, size_t capacity, struct error *error)
@@ -68,12 +69,18 @@ static bool read_options(const struct options *options, struct launch_options *l
                          struct recording *recording, struct error *error)
 {
     *launch = (struct launch_options){.argv = options->operands.items,
+                                      .extra_events = options->values[OPTION_EVENTS],
                                       .sources_named = options->values[OPTION_TRACE],
                                       .force_preload = options->values[OPTION_PRELOAD],
                                       .use_libomp = options->values[OPTION_LIBOMP],
                                       .pool_bytes = DEFAULT_POOL_BYTES};
-    if (options->operands.count == 0)
+    if (options->operands.count == 0 && !options->values[OPTION_SYSTEM])
         return error_set(error, ERROR_USAGE, "name the program to record, after --");
+    if (options->values[OPTION_EVENTS] && !options->values[OPTION_SYSTEM])
+        return error_set(error, ERROR_USAGE, "--events needs --system");
+    if (options->operands.count == 0 && options->values[OPTION_SNAPSHOT_WHEN])
+        return error_set(error, ERROR_USAGE,
+                         "--snapshot-when needs the program whose frames or regions it watches");
     if (!read_choices(options, &launch->choices, error) ||
         !option_duration(options, OPTION_DELAY, &launch->delay_ns, error) ||
         !option_duration(options, OPTION_DURATION, &launch->duration_ns, error))
@@ -111,14 +118,19 @@ static void finish(struct recording *recording, int write_failure, bool quiet, s
         sink_new(recording->files.output.fd, recording->files.output_path, recording->memory_bytes);
     if (write_failure)
         console_say("cannot write %s in full: %s", recording->files.raw_path, strerror(write_failure));
-    char *paths[] = {recording->files.raw_path, recording->files.remote_folder};
-    struct inputs inputs = {paths, access(recording->files.remote_folder, F_OK) == 0 ? 2 : 1,
-                            recording->memory_bytes, NULL};
+    const struct record_files *files = &recording->files;
+    char *paths[3] = {files->raw_path};
+    struct inputs inputs = {paths, 0, recording->memory_bytes, NULL};
+    if (recording->has_program)
+        paths[inputs.count++] = files->raw_path;
+    if (files->system_fd >= 0)
+        paths[inputs.count++] = files->system_path;
+    if (access(files->remote_folder, F_OK) == 0)
+        paths[inputs.count++] = files->remote_folder;
     bool stored = inputs_import(&inputs, sink, error) && new_file_commit(&recording->files.output, error);
     sink_free(sink);
     if (!stored) {
-        error_prefix(error, "the raw recording is kept as %s, which every command reads",
-                     recording->files.raw_path);
+        error_prefix(error, "the raw recording is kept as %s, which every command reads", paths[0]);
         return;
     }
     record_files_remove_raw(&recording->files);
@@ -151,8 +163,14 @@ static int run(const struct options *options, struct error *error)
     struct launch_result result = {0};
     struct recording recording = {NO_RECORD_FILES, DEFAULT_MEMORY_BYTES};
     if (read_options(options, &launch, &recording, error) &&
-        record_files_open(&recording.files, options->values[OPTION_OUTPUT], launch.argv[0], error)) {
+        record_files_open(&recording.files, options->values[OPTION_OUTPUT],
+                          launch.argv[0] ? launch.argv[0] : "system", error) &&
+        (!options->values[OPTION_SYSTEM] || record_files_open_system(&recording.files, error))) {
         launch.remote_folder = recording.files.remote_folder;
+        launch.system_fd = recording.files.system_fd;
+        recording.has_program = launch.argv[0];
+        if (!launch.argv[0] && !launch.duration_ns && !options->values[OPTION_QUIET])
+            console_say("recording the system until Ctrl-C");
         launch_and_record(&launch, recording.files.raw_fd, &result, error);
     }
     if (result.started)
@@ -168,20 +186,21 @@ static int run(const struct options *options, struct error *error)
 
 const struct command record_command = {
     .name = "record",
-    .usage = "[OPTIONS] -- PROGRAM [ARGS...]",
+    .usage = "[OPTIONS] -- PROGRAM [ARGS...]\n       gpuline record --system [OPTIONS]",
     .summary = "run a program unmodified and record its GPU, MPI and OpenMP work",
     .details = "Child processes are recorded too. The trace goes to PROGRAM.gpuline unless -o names\n"
                "a file. Ctrl-C stops the program and finishes the trace. The exit status is the program's.\n",
     .examples = "  gpuline record -- ./app --size 4096\n"
                 "  gpuline record -o train.gpuline --delay 30s --duration 5s -- python train.py\n"
                 "  gpuline record -- mpirun -n 4 ./app\n"
-                "  gpuline record --last 10s --snapshot-when step:50ms -- ./server\n",
+                "  gpuline record --last 10s --snapshot-when step:50ms -- ./server\n"
+                "  gpuline record --system --last 10s --snapshot-when frame:25ms -- ./game\n",
     .options = OPTION_BIT(OPTION_OUTPUT) | OPTION_BIT(OPTION_TRACE) | OPTION_BIT(OPTION_DELAY) |
                OPTION_BIT(OPTION_DURATION) | OPTION_BIT(OPTION_CAPTURE_RANGE) | OPTION_BIT(OPTION_BUFFER) |
                OPTION_BIT(OPTION_NO_DROP) | OPTION_BIT(OPTION_PRELOAD) | OPTION_BIT(OPTION_QUIET) |
                OPTION_BIT(OPTION_MEMORY) | OPTION_BIT(OPTION_INCLUDE_REGIONS) |
                OPTION_BIT(OPTION_EXCLUDE_REGIONS) | OPTION_BIT(OPTION_LAST) | OPTION_BIT(OPTION_SNAPSHOT_WHEN) |
-               OPTION_BIT(OPTION_LIBOMP),
+               OPTION_BIT(OPTION_LIBOMP) | OPTION_BIT(OPTION_SYSTEM) | OPTION_BIT(OPTION_EVENTS),
     .runs_program = true,
     .run = run,
 };

@@ -12,6 +12,7 @@
 #include "base/decimal.h"
 #include "cli/console.h"
 #include "core/system.h"
+#include "import/ftrace/system_log.h"
 #include "import/inputs.h"
 
 #define DEFAULT_NAMES_MAX 100000
@@ -100,7 +101,7 @@ static bool mentions_number(const char *text, int64_t number)
 }
 
 /* Under mpirun each rank is given the same name, unless a script put the rank in it. Rank 0 keeps the name. */
-static char *name_for_rank(const char *name, bool always)
+__attribute__((returns_nonnull)) static char *name_for_rank(const char *name, bool always)
 {
     int64_t rank = system_rank();
     if (system_rank_count() <= 1 || (!always && (rank <= 0 || mentions_number(name, rank))))
@@ -134,6 +135,16 @@ bool record_files_open(struct record_files *files, const char *output, const cha
     return opened;
 }
 
+bool record_files_open_system(struct record_files *files, struct error *error)
+{
+    files->system_path = xprintf("%s" SYSTEM_LOG_SUFFIX, files->output_path);
+    if (access(files->system_path, F_OK) == 0)
+        set_aside_earlier(files->system_path);
+    files->system_fd = open(files->system_path, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0600);
+    return files->system_fd >= 0 ||
+           error_set(error, ERROR_OUTPUT, "cannot write %s: %s", files->system_path, strerror(errno));
+}
+
 static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
 {
     (void)status, (void)type, (void)place;
@@ -144,6 +155,8 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
 void record_files_remove_raw(const struct record_files *files)
 {
     unlink(files->raw_path);
+    if (files->system_fd >= 0)
+        unlink(files->system_path);
     if (files->remote_folder)
         nftw(files->remote_folder, remove_entry, 1, FTW_DEPTH | FTW_PHYS);
 }
@@ -152,7 +165,10 @@ void record_files_close(struct record_files *files)
 {
     if (files->raw_fd >= 0)
         close(files->raw_fd);
+    if (files->system_fd >= 0)
+        close(files->system_fd);
     new_file_close(&files->output);
+    free(files->system_path);
     free(files->output_path);
     free(files->raw_path);
     free(files->remote_folder);

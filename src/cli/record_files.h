@@ -3,17 +3,20 @@
 #include "base/file.h"
 
 struct record_files {
-    char *output_path, *raw_path;
+    char *output_path, *raw_path, *system_path;
     char *remote_folder; /* absolute; made only by ranks on other hosts */
     struct new_file output;
-    int raw_fd;
+    int raw_fd, system_fd;
 };
 
-#define NO_RECORD_FILES ((struct record_files){.output.fd = -1, .raw_fd = -1})
+#define NO_RECORD_FILES ((struct record_files){.output.fd = -1, .raw_fd = -1, .system_fd = -1})
 
 /* `output` is NULL for a name after `program`. Call record_files_close afterwards in any case. */
 bool record_files_open(struct record_files *files, const char *output, const char *program,
                        struct error *error);
+
+/* Adds the file of the kernel's events. */
+bool record_files_open_system(struct record_files *files, struct error *error);
 
 /* Once the trace has all that they held. */
 void record_files_remove_raw(const struct record_files *files);

@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "codec/decode.h"
 #include "codec/members.h"
+#include "import/ftrace/system_log.h"
 #include "import/importer.h"
 #include "import/recording/left_pool.h"
 
@@ -192,8 +193,12 @@ static bool read_path(struct reading *reading, const char *path, struct error *e
     }
     /* A recorder that was killed never made its output, but left what it had. */
     char *recording = xprintf("%s" RECORDING_SUFFIX, path);
-    bool ok = read_file(reading, !exists && access(recording, R_OK) == 0 ? recording : path, error);
+    char *system = xprintf("%s" SYSTEM_LOG_SUFFIX, path);
+    bool was_killed = !exists && access(recording, R_OK) == 0;
+    bool ok = read_file(reading, was_killed ? recording : path, error) &&
+              (!was_killed || access(system, R_OK) != 0 || read_file(reading, system, error));
     free(recording);
+    free(system);
     return ok;
 }
 

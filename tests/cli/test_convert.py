@@ -26,7 +26,7 @@ OUTPUTS = ["out.gpuline", "out.json", "out.json.gz", "out.csv"]
 
 
 @pytest.mark.parametrize("name", OUTPUTS[:3])
-@pytest.mark.parametrize("fixture", sorted(path.name for path in FIXTURES.iterdir()))
+@pytest.mark.parametrize("fixture", sorted(path.name for path in FIXTURES.glob("*.*")))
 def test_a_round_trip_keeps_everything(fixture, name, tmp_path):
     source = shutil.copy(FIXTURES / fixture, tmp_path / "source")
     run("convert", source, "-o", tmp_path / name)

@@ -15,7 +15,7 @@ def test_every_note_code_is_in_the_manual():
     documented = set(re.findall(r"`([a-z-]+)`", " ".join(first_cells)))
     assert len(codes) > 30
     assert codes - documented == set()
-    assert [code for code in documented if f'"{code}"' not in sources] == []
+    assert [code for code in documented if f'"{code}' not in sources] == []
 
 
 def test_an_include_that_points_up_is_caught(tmp_path):

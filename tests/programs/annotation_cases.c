@@ -23,8 +23,8 @@ static long number(int index)
 static void repeat(const char *name, long count)
 {
     for (long i = 0; i < count; i++) {
-        gpuline_begin(name);
-        gpuline_end();
+        gpuline_begin(name); /* NOLINT(bugprone-signal-handler): that it is safe is under test */
+        gpuline_end();       /* NOLINT(bugprone-signal-handler) */
     }
 }
 

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "import/ftrace/ftrace.h"
 #include "import/ftrace/jobs.h"
 
 #define SHORT_TEXT_BYTES 48
@@ -451,11 +450,6 @@ const struct job_event *job_event_named(struct slice name)
         if (slice_is(name, job_events[i].name))
             return &job_events[i];
     return NULL;
-}
-
-const char *ftrace_job_event(size_t index)
-{
-    return index < COUNT_OF(job_events) ? job_events[index].name : NULL;
 }
 
 void take_job_event(struct ftrace *ftrace, const struct kernel_event *event)

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/decimal.h"
+#include "import/ftrace/ftrace.h"
 #include "import/ftrace/jobs.h"
 
 static const char *const role_spellings[FIELD_ROLE_COUNT][6] = {
@@ -55,7 +56,15 @@ static const struct {
     {"intel_crtc_flip_done", NULL, true},
 };
 
-struct ftrace *ftrace_new(struct import *import, uint32_t clock, const char *domain)
+bool ftrace_understands(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(understood); i++)
+        if (strcmp(name, understood[i].name) == 0)
+            return true;
+    return job_event_named(slice_of(name));
+}
+
+struct ftrace *ftrace_new(struct import *import, uint32_t clock)
 {
     struct ftrace *ftrace = xcalloc(1, sizeof *ftrace);
     struct sink *sink = ftrace->sink = import->sink;
@@ -91,10 +100,6 @@ struct ftrace *ftrace_new(struct import *import, uint32_t clock, const char *dom
 #undef WORD
     ftrace->jobs = jobs_new(ftrace);
     sink_clock(sink, clock)->trusted = true;
-    if (domain) {
-        threads_adopt_recorded(ftrace, domain);
-        string_replace(&sink_clock(sink, clock)->domain, xstrdup(domain));
-    }
     return ftrace;
 }
 

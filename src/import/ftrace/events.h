@@ -69,9 +69,11 @@ struct kernel_event {
 
 struct ftrace;
 
-/* `domain` names the clock as a recording does, or is NULL. Threads that were recorded on the same clock keep
- * their rows. `clock` is the sink's, for the tracks. */
-struct ftrace *ftrace_new(struct import *import, uint32_t clock, const char *domain);
+/* `clock` is the sink's, for the tracks. */
+struct ftrace *ftrace_new(struct import *import, uint32_t clock);
+
+/* Threads that a recording has on the same clock keep their rows, so that jobs link to their regions. */
+void ftrace_adopt_threads(struct ftrace *ftrace);
 
 /* Ends what is still open, and frees it. False if that fails. */
 bool ftrace_finish(struct ftrace *ftrace, struct error *error);

@@ -11,5 +11,5 @@ bool ftrace_text_read(struct import *import, struct error *error);
 int system_log_probe(struct slice head);
 bool system_log_read(struct import *import, struct error *error);
 
-/* The names of the events that jobs are made from; NULL past the last. */
-const char *ftrace_job_event(size_t index);
+/* Whether anything is made of events of this name. */
+bool ftrace_understands(const char *name);

@@ -103,7 +103,6 @@ struct thread *thread_of(struct ftrace *ftrace, int32_t pid);
 uint32_t thread_track(struct ftrace *ftrace, struct thread *thread, enum track_type type);
 uint32_t thread_label(struct ftrace *ftrace, struct thread *thread);
 void thread_set_name(struct thread *thread, struct slice name, bool settles);
-void threads_adopt_recorded(struct ftrace *ftrace, const char *domain);
 void threads_finish(struct ftrace *ftrace);
 
 /* scheduling.c */

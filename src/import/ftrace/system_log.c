@@ -26,10 +26,9 @@ static void start(struct log_reader *reader, struct slice text)
     struct import *import = reader->buffers.import;
     struct catalog *catalog = sink_catalog(import->sink);
     struct slice host = slice_split(&text, '\n');
-    char *domain = slice_dup(text);
-    reader->buffers.ftrace = ftrace_new(import, reader->clock, text.size ? domain : NULL);
+    sink_clock(import->sink, reader->clock)->domain = text.size ? slice_dup(text) : NULL;
+    reader->buffers.ftrace = ftrace_new(import, reader->clock);
     string_replace(&catalog->processes.items[catalog->processes.count - 1].host, slice_dup(host));
-    free(domain);
 }
 
 static void add_pages(struct log_reader *reader, uint32_t cpu, struct extent extent)
@@ -49,6 +48,8 @@ static void take_entry(struct log_reader *reader, enum system_entry_type type, s
         start(reader, type == SYSTEM_HOST ? contents : NO_SLICE);
     if (type == SYSTEM_PAGE_HEADER) {
         buffers_read_page_header(buffers, contents);
+    } else if (type == SYSTEM_SAME_PIDS) {
+        ftrace_adopt_threads(buffers->ftrace);
     } else if (type == SYSTEM_FORMAT) {
         formats_add(buffers, contents);
     } else if (type == SYSTEM_NAMES || type == SYSTEM_GROUPS) {

@@ -23,6 +23,7 @@ enum system_entry_type {
     SYSTEM_WINDOW,      /* an int64_t: of the pages that follow, events before that time are not wanted */
     SYSTEM_NOTE,        /* code and message, a line each */
     SYSTEM_FINISHED,
+    SYSTEM_SAME_PIDS, /* recorded programs know their threads by the kernel's numbers */
 };
 
 /* Followed by `size` bytes. */

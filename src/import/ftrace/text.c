@@ -212,8 +212,7 @@ static void take_line(struct text_reader *reader, struct slice text, enum line_s
 
 bool ftrace_text_read(struct import *import, struct error *error)
 {
-    struct text_reader reader = {.import = import,
-                                 .ftrace = ftrace_new(import, sink_add_clock(import->sink), NULL)};
+    struct text_reader reader = {.import = import, .ftrace = ftrace_new(import, sink_add_clock(import->sink))};
     struct window window;
     window_open(&window, import->stream);
     struct slice text;

@@ -77,10 +77,11 @@ uint32_t thread_track(struct ftrace *ftrace, struct thread *thread, enum track_t
 }
 
 /* After an exec, a recording has two processes with one pid; the later one wins. */
-void threads_adopt_recorded(struct ftrace *ftrace, const char *domain)
+void ftrace_adopt_threads(struct ftrace *ftrace)
 {
+    const char *domain = sink_clock(ftrace->sink, ftrace->clock)->domain;
     const struct catalog *catalog = sink_catalog(ftrace->sink);
-    for (uint32_t i = 0; i < catalog->tracks.count; i++) {
+    for (uint32_t i = 0; domain && i < catalog->tracks.count; i++) {
         const struct track *track = &catalog->tracks.items[i];
         const struct sink_clock *clock = sink_clock_of_track(ftrace->sink, i);
         int32_t pid = leading_number(slice_of(track->tid));

@@ -325,7 +325,7 @@ bool trace_dat_read(struct import *import, struct error *error)
     bool ok = mapped != MAP_FAILED || error_set(error, ERROR_INPUT, "it cannot be mapped into memory");
     if (ok) {
         dat.file = (struct slice){mapped, dat.buffers.file_size};
-        dat.buffers.ftrace = ftrace_new(import, sink_add_clock(import->sink), NULL);
+        dat.buffers.ftrace = ftrace_new(import, sink_add_clock(import->sink));
         ok = read_headers(&dat, error);
         munmap(mapped, dat.buffers.file_size);
         ok = ok && read_events(&dat, error);

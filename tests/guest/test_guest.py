@@ -1,0 +1,139 @@
+"""Records on a real kernel, in QEMU. The host's own tracing is never touched."""
+
+import csv
+import json
+import re
+import shutil
+import subprocess
+import tarfile
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from support import BUILD, counts, linked_events, notes, run, spans, summary
+
+HERE = Path(__file__).parent
+MODULES = ("virtio_pci", "virtio_blk", "gpu-sched", "drm_kms_helper", "virtio-gpu")
+
+
+def output(*command, **options):
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, **options).stdout
+
+
+def copy_into(root, source, place):
+    target = root / str(place).lstrip("/")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    shutil.copy(source, target)
+
+
+def fill_root(root, kernel, release):
+    for folder in ("proc", "sys", "dev", "tmp", "out", "etc"):
+        (root / folder).mkdir(parents=True)
+    (root / "tmp").chmod(0o1777)
+    shutil.copytree(BUILD / "lib", root / "gpuline" / "lib", symlinks=True)
+    copy_into(root, "/bin/busybox", "bin/busybox")
+    copy_into(root, HERE / "scenarios", "init")
+    copy_into(root, BUILD / "bin" / "gpuline", "gpuline/bin/gpuline")
+    copy_into(root, BUILD / "tests" / "gpu_client", "bin/gpu_client")
+    for library in re.findall(r"(/\S+) \(", output("ldd", BUILD / "bin" / "gpuline")):
+        copy_into(root, library, library)
+    listing = output("/sbin/modprobe", "-d", kernel, "-S", release, "--all", "--show-depends", *MODULES)
+    modules = [*dict.fromkeys(re.findall(r"insmod (\S+)", listing)), kernel.parent / "module" / "testgpu.ko"]
+    for module in modules:
+        copy_into(root, module, f"modules/{Path(module).name}")
+    (root / "modules" / "order").write_text("".join(f"{Path(module).name}\n" for module in modules))
+
+
+@pytest.fixture(scope="module")
+def out(tmp_path_factory):
+    folder, kernel = tmp_path_factory.mktemp("guest"), BUILD / "guest" / "kernel"
+    output(HERE / "prepare", kernel.parent)
+    (image,) = (kernel / "boot").glob("vmlinuz-*")
+    fill_root(folder / "root", kernel, image.name.removeprefix("vmlinuz-"))
+    output("sh", "-c", "find . | cpio --quiet -o -H newc >../initrd", cwd=folder / "root")
+    with open(folder / "disk", "wb") as disk:
+        disk.truncate(64 << 20)
+    machine = "-accel tcg -smp 2 -m 1024 -nodefaults -nographic -no-reboot -serial stdio -device virtio-gpu-pci"
+    console = output(
+        "qemu-system-x86_64",
+        *machine.split(),
+        *("-kernel", image, "-initrd", folder / "initrd", "-append", "console=ttyS0 quiet panic=-1"),
+        *("-drive", f"file={folder}/disk,if=virtio,format=raw"),
+        stdin=subprocess.DEVNULL,
+        timeout=400,
+    )
+    with tarfile.open(folder / "disk") as archive:
+        assert archive.getnames(), console
+        archive.extractall(folder / "out")
+    return folder / "out"
+
+
+def jobs(trace, *flags):
+    return json.loads(run("jobs", "--json", trace, *flags).out)["jobs"]
+
+
+def test_jobs_match_the_kernels_own_log(out):
+    log = list(csv.DictReader((out / "rivals.csv").read_text().splitlines()))
+    ours = [job for job in jobs(out / "rivals.gpuline", "--absolute") if job["ring"] in ("gfx", "copy")]
+    keys = ("pid", "ring", "context", "seqno")
+    assert len(log) == 112
+    assert sorted([str(job[key]) for key in keys] for job in ours) == sorted([row[key] for key in keys] for row in log)
+    true, found = Counter(), Counter()
+    for rows, busy in ((log, true), (ours, found)):
+        for row in rows:
+            busy[int(row["pid"])] += int(row["end_ns"]) - int(row["start_ns"])
+    assert found == pytest.approx(true, rel=0.02)
+    assert "lost-events" not in notes(summary(out / "rivals.gpuline"))
+    assert (out / "rivals.instances").read_text() == ""
+
+
+def test_each_job_links_to_the_region_that_submitted_it(out):
+    ours = [job for job in jobs(out / "rivals.gpuline") if job["ring"] in ("gfx", "copy")]
+    assert counts(ours, "process") == {"game": 100, "trainer": 12}
+    for job in ours:
+        assert job["call"] == f"{'draw' if job['ring'] == 'gfx' else 'upload'} {job['seqno'] - 1}"
+
+
+def test_the_chain_goes_on_to_the_dependent_job_and_the_waiting_thread(out):
+    waits = [(source, target) for kind, source, target in linked_events(out / "rivals.gpuline") if kind == "wait"]
+    fence_waits = [pair for pair in waits if pair[1]["name"] == "wait for fence"]
+    assert len(fence_waits) == 56
+    assert all(job["args"]["seqno"] == wait["args"]["seqno"] for job, wait in fence_waits)
+    assert any(target["name"] == "running" for _, target in waits)
+    assert any(source["name"] == target["name"] == "game" for source, target in waits)
+
+
+def test_frames_blames_the_rival(out):
+    report = json.loads(run("frames", "--json", "--budget", "70ms", out / "rivals.gpuline").out)
+    (game,) = [i for i, series in enumerate(report["series"]) if series["frames"] == 50]
+    late = [frame for frame in report["frames"] if frame["series"] == game and frame["late"]]
+    blamed = Counter((frame["cause"], frame["culprit"]) for frame in late)
+    assert blamed.most_common(1)[0][0] == ("other-process", "trainer")
+    assert report["series"][game]["missed_vblanks"] >= len(late)
+
+
+def test_a_late_frame_takes_a_snapshot(out):
+    owners = counts([job for job in jobs(out / "snapshot.gpuline") if job["ring"] == "gfx"], "process")
+    assert "before" not in owners
+    assert 0 < owners["after"] < 60
+    assert any(span["name"] == "drm_sched_process_job" and span["start_ns"] < 200e6 for span in spans(out / "snapshot.gpuline"))
+
+
+def test_the_system_alone_with_more_events_and_a_stock_driver(out):
+    assert {"softirq_entry", "sched_switch", "drm_vblank_event"} <= set(counts(spans(out / "alone.gpuline")))
+    assert any(job["ring"] == "control" and job["end_ns"] for job in jobs(out / "alone.gpuline"))
+    assert 'has no "nonesuch"' in (out / "refused.err").read_text()
+    assert not list(out.glob("refused.gpuline*"))
+
+
+def test_a_killed_recorder_leaves_its_events_and_the_next_cleans_up(out):
+    assert "truncated" in notes(summary(out / "killed.gpuline"))
+    assert counts(jobs(out / "killed.gpuline"), "process")["victim"] > 100
+    assert (out / "killed.instances").read_text().startswith("gpuline-")
+    assert (out / "next.instances").read_text() == ""
+
+
+def test_the_permission_that_it_asks_for_is_enough(out):
+    assert "chown $USER /sys/kernel/tracing/instances" in (out / "denied.err").read_text()
+    assert re.search(r"system +no", (out / "denied.doctor").read_text())
+    assert counts(jobs(out / "allowed.gpuline"), "process")["game"] == 6

@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -46,3 +47,10 @@ def seconds(*command: Word, stdin: Path = Path(os.devnull)) -> float:
 
 def summary(trace: Path) -> Any:
     return json.loads(output(GPULINE, "summary", "--json", trace))
+
+
+def seconds_and_peak(*command: Word) -> tuple[float, float]:
+    """The peak is in MB. It is measured by a small parent, since a child's peak starts from its parent's."""
+    with tempfile.NamedTemporaryFile("r") as peak:
+        elapsed = seconds("/usr/bin/time", "-f", "%M", "-o", peak.name, *command)
+        return elapsed, int(peak.read()) * 1024 / MB

@@ -11,7 +11,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from measuring import GPULINE, KINETO, MB, PROGRAMS, ROOT, Result, Word, output, seconds, summary
+from importers import ftrace
+from measuring import GPULINE, KINETO, MB, PROGRAMS, ROOT, Result, Word, output, seconds, seconds_and_peak, summary
 from parallel import lammps, regions
 
 
@@ -51,13 +52,9 @@ def import_speed(scratch: Path) -> Iterator[Result]:
 
 
 def memory(scratch: Path) -> Iterator[Result]:
-    text, stored, peak = scratch / "large.json", scratch / "large.gpuline", scratch / "peak"
+    text, stored = scratch / "large.json", scratch / "large.gpuline"
     known = generate(text, 2000 * MB)
-    # Measured by a small parent, since a child's peak starts from its parent's.
-    elapsed = seconds(
-        "/usr/bin/time", "-f", "%M", "-o", peak, GPULINE, "convert", text, "-o", stored, "--memory", "256M"
-    )
-    peak_mb = int(peak.read_text()) * 1024 / MB
+    elapsed, peak_mb = seconds_and_peak(GPULINE, "convert", text, "-o", stored, "--memory", "256M")
     report = summary(stored)
     exact = all((report | report["gpu"])[key] == value for key, value in known.items())
     figure = f"peak {peak_mb:.0f} MB; {elapsed:.1f} s; totals {'exact' if exact else 'WRONG'}"
@@ -175,6 +172,7 @@ BENCHMARKS: list[Callable[[Path], Iterator[Result]]] = [
     nvtx_cost,
     regions,
     lammps,
+    ftrace,
     viewer,
 ]
 

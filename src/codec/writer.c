@@ -49,7 +49,7 @@ static void flush(struct writer *writer, bool last)
 
 bool writer_drain(struct writer *writer)
 {
-    if (writer->text.size >= BATCH_BYTES)
+    if (writer->fd >= 0 && writer->text.size >= BATCH_BYTES)
         flush(writer, false);
     return !writer->failure;
 }

@@ -10,6 +10,7 @@ struct writer {
     struct z_stream_s *gzip;
 };
 
+/* With an `fd` of -1, all stays in `text`. */
 struct writer writer_open(int fd, bool gzip);
 
 /* Writes out `text` if it has grown large. False once writing has failed, so that loops can stop. */

@@ -16,10 +16,13 @@ static void put_track(struct buffer *out, struct store *store, uint32_t id, bool
 {
     const struct track *track = &store->catalog.tracks.items[id];
     bool has_times = track->device != NO_INDEX && !store->catalog.devices.items[track->device].unplaced;
+    bool is_vblank = track->type == TRACK_DISPLAY && track->tid[0];
     buffer_printf(out, "{\"id\":%" PRIu32, id);
     json_put_string(out, "type", slice_of(track_type_names[track->type]));
     json_put_string(out, "name", slice_of(track->name));
     json_put_integer(out, "overlap_device", track->device, track->type == TRACK_STREAM && has_times);
+    json_put_integer(out, "vblanks", (int64_t)(is_vblank ? query_track_count(store, id, ALL_TIME) : 0),
+                     is_vblank);
     int32_t rank = store->catalog.processes.items[track->process].rank;
     json_put_integer(out, "rank", rank, rank != NO_RANK);
     if (starts_group) {

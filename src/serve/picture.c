@@ -9,6 +9,7 @@
 #include "export/fields.h"
 #include "query/activity.h"
 #include "query/bins.h"
+#include "query/scheduled.h"
 #include "render/palette.h"
 #include "serve/request.h"
 
@@ -157,17 +158,37 @@ static void put_samples(struct picture *picture, const struct lane *lane)
     span_cursor_free(cursor);
 }
 
+/* For each job on a queue, when it reached the ring and when it began to execute. */
+static void put_stages(struct picture *picture, const struct lane *lane)
+{
+    struct span_cursor *cursor = open_lane(picture, lane);
+    struct buffer storage = {0};
+    buffer_put_string(picture->out, "],\"stages\":[");
+    for (const struct found_span *found; (found = span_cursor_next(cursor));) {
+        struct job_stages job = query_job(picture->store, found, &storage);
+        bool known = job.start_ns != UNKNOWN;
+        put_numbers(
+            picture->out,
+            (int64_t[]){known ? job.run_ns : found->span.end_ns, known ? job.start_ns : found->span.end_ns}, 2);
+    }
+    buffer_free(&storage);
+    span_cursor_free(cursor);
+}
+
 static void put_lane(struct picture *picture, const struct lane *lane)
 {
     uint64_t count = query_lane_count(picture->store, lane, picture->row.range);
     buffer_printf(picture->out, "{\"first\":%" PRIu64 ",",
                   store_lane_seek(picture->store, lane, picture->row.range.from_ns));
-    if (picture->store->catalog.tracks.items[lane_track(lane->key)].type == TRACK_COUNTER)
+    uint32_t type = picture->store->catalog.tracks.items[lane_track(lane->key)].type;
+    if (type == TRACK_COUNTER)
         put_samples(picture, lane);
     else if (count <= picture->row.count)
         put_spans(picture, lane);
     else
         put_bins(picture, lane, count);
+    if (type == TRACK_QUEUE && count <= picture->row.count)
+        put_stages(picture, lane);
     buffer_put_string(picture->out, "]}");
 }
 

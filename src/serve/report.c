@@ -34,9 +34,10 @@ static void put_stored_span(struct buffer *out, struct store *store, const struc
     buffer_put_string(out, "]}");
 }
 
-static bool put_contents(struct buffer *out, struct store *store, struct time_range range, bool has_range,
+static bool put_contents(struct writer *writer, struct store *store, struct time_range range, bool has_range,
                          struct error *error)
 {
+    struct buffer *out = &writer->text;
     uint64_t events = query_event_count(store, range), count = 0;
     if (events > REPORT_EVENTS_MAX)
         return error_set(error, ERROR_USAGE,
@@ -46,6 +47,9 @@ static bool put_contents(struct buffer *out, struct store *store, struct time_ra
     put_outline(out, store, has_range ? range : (struct time_range){0});
     json_put_integer(out, "from", range.from_ns, true);
     json_put_integer(out, "to", range.to_ns, true);
+    json_put_key(out, "frames");
+    if (!put_frames(writer, store, range, error))
+        return false;
     buffer_put_string(out, ",\"spans\":[");
     struct span_cursor *cursor = span_cursor_new(store, range, KINDS_ALL);
     span_cursor_add_all(cursor);
@@ -89,7 +93,8 @@ static bool put_packed(struct buffer *out, struct slice contents, struct error *
 bool report_write(struct writer *writer, struct store *store, struct time_range range, bool has_range,
                   struct error *error)
 {
-    struct buffer contents = {0}, *out = &writer->text;
+    struct writer contents = writer_open(-1, false);
+    struct buffer *out = &writer->text;
     bool ok = put_contents(&contents, store, range, has_range, error);
     if (ok) {
         /* The page, with its style and script in place of the lines that would fetch them. */
@@ -101,9 +106,9 @@ bool report_write(struct writer *writer, struct store *store, struct time_range 
             "script-src 'unsafe-inline'; style-src 'unsafe-inline'\">\n<style>%s</style>\n"
             "<script type=\"module\">%s</script>\n<script type=\"text/plain\" id=\"report\">",
             viewer_style, viewer_script);
-        ok = put_packed(out, buffer_slice(&contents), error);
+        ok = put_packed(out, buffer_slice(&contents.text), error);
         buffer_printf(out, "</script>\n%s", strstr(viewer_page, "</head>"));
     }
-    buffer_free(&contents);
+    buffer_free(&contents.text);
     return ok;
 }

@@ -37,6 +37,7 @@ void put_span_id(struct buffer *out, struct span_ref ref);
 /* An object with a span's id and the columns of `list`, left open for more. */
 void put_span_fields(struct buffer *out, struct store *store, const struct found_span *found);
 void put_outline(struct buffer *out, struct store *store, struct time_range first_view);
+bool put_frames(struct writer *writer, struct store *store, struct time_range range, struct error *error);
 
 void answer_trace(struct request *request);
 void answer_lanes(struct request *request);
@@ -44,6 +45,8 @@ void answer_matches(struct request *request);
 void answer_device(struct request *request);
 void answer_messages(struct request *request);
 void answer_heat(struct request *request);
+void answer_frames(struct request *request);
+void answer_plot(struct request *request);
 void answer_span(struct request *request);
 void answer_list(struct request *request);
 void answer_durations(struct request *request);

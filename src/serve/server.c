@@ -33,6 +33,8 @@ static const struct route {
     {"api/matches", JSON, answer_matches, QUEUE_SEARCH},
     {"api/messages", JSON, answer_messages, QUEUE_SEARCH},
     {"api/heat", JSON, answer_heat, QUEUE_FIGURES},
+    {"api/frames", JSON, answer_frames, QUEUE_FIGURES, true},
+    {"api/plot", JSON, answer_plot, QUEUE_SEARCH},
     {"api/list", JSON, answer_list, QUEUE_SEARCH},
     {"api/durations", JSON, answer_durations, QUEUE_FIGURES},
     {"api/summary", JSON, answer_summary, QUEUE_FIGURES},

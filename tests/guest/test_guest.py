@@ -115,8 +115,10 @@ def test_frames_blames_the_rival(out):
 def test_a_late_frame_takes_a_snapshot(out):
     owners = counts([job for job in jobs(out / "snapshot.gpuline") if job["ring"] == "gfx"], "process")
     assert "before" not in owners
-    assert 0 < owners["after"] < 60
-    assert any(span["name"] == "drm_sched_process_job" and span["start_ns"] < 200e6 for span in spans(out / "snapshot.gpuline"))
+    assert 0 < owners["after"] < 40
+    rows = spans(out / "snapshot.gpuline")
+    (slow,) = [row for row in rows if row["kind"] == "frame" and row["duration_ns"] > 250e6]
+    assert any(row["name"] == "drm_sched_process_job" and row["start_ns"] < slow["end_ns"] for row in rows)
 
 
 def test_the_system_alone_with_more_events_and_a_stock_driver(out):
@@ -128,7 +130,7 @@ def test_the_system_alone_with_more_events_and_a_stock_driver(out):
 
 def test_a_killed_recorder_leaves_its_events_and_the_next_cleans_up(out):
     assert "truncated" in notes(summary(out / "killed.gpuline"))
-    assert counts(jobs(out / "killed.gpuline"), "process")["victim"] > 100
+    assert counts(jobs(out / "killed.gpuline"), "process")["victim"] > 60
     assert (out / "killed.instances").read_text().startswith("gpuline-")
     assert (out / "next.instances").read_text() == ""
 

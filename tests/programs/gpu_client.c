@@ -9,7 +9,7 @@
 
 #include "../guest/testgpu.h"
 
-#define COPY_MICROSECONDS 2000
+#define COPY_MICROSECONDS 10000
 
 static void submit(int gpu, const char *what, long frame, struct testgpu_request request)
 {

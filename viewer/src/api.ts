@@ -22,6 +22,7 @@ export interface Track {
   host?: string; // with the group
   rank: number | null;
   overlap_device: number | null;
+  vblanks: number | null;
   depths: number[];
 }
 
@@ -44,6 +45,7 @@ export interface Lane {
   spans?: number[]; // start, end, look, label, whether it matches
   bins?: number[]; // busy share, look, label, whether anything in it matches
   samples?: number[]; // time, value
+  stages?: number[]; // for each of a queue's spans: when it reached the ring, and when it began to execute
   unsearched?: boolean; // its bins' matches take long, and are to be asked for apart
 }
 export const SPAN_FIELDS = 5;
@@ -81,6 +83,7 @@ export interface Span {
   device: string | null;
   bytes: number | null;
   memory: string | null;
+  category: string | null;
   unfinished: boolean;
   args: Record<string, unknown>;
 }
@@ -132,6 +135,29 @@ export interface Summary {
   top_copies: NameTotal[];
   top_calls: NameTotal[];
   top_regions: NameTotal[];
+}
+
+export interface Frame {
+  series: number;
+  start_ns: number;
+  end_ns: number;
+  duration_ns: number;
+  missed_vblanks: number | null;
+  late: boolean;
+  message?: string;
+}
+export interface Frames {
+  vblanks: number | null;
+  series: {
+    process: string;
+    track: string;
+    frames: number;
+    late: number;
+    late_after_ns: number;
+    median_ns: number;
+    longest_ns: number;
+  }[];
+  frames: Frame[];
 }
 
 export type Query = Record<string, string | number>;

@@ -2,7 +2,9 @@
 import { get } from "./api";
 import type { Durations, LinkedSpan, Span, Trace } from "./api";
 import { attempt, button, byId, facts, gridRow, make } from "./dom";
-import { duration, shortName, whole } from "./format";
+import { duration, fieldsText, shortName, whole } from "./format";
+import { isJob, jobTitle, stageLengths, startedNs } from "./jobs";
+import type { State } from "./state";
 
 const TOOLTIP_NAME_MAX = 200;
 const HEADING_MAX = 48;
@@ -12,9 +14,10 @@ function spanFacts(trace: Trace, span: Span): HTMLElement {
     ns === null ? null : `${whole(ns)} ns  (clock: ${BigInt(trace.origin_ns ?? 0) + BigInt(ns)})`;
   return facts([
     [span.kind, span.device ? `${span.device}, ${span.track}` : span.track],
+    ...(isJob(span) ? stageLengths(span) : []),
     ["queued", time(span.queued_ns)],
     ["submitted", time(span.submitted_ns)],
-    ["started", time(span.start_ns)],
+    ["started", time(startedNs(span))],
     ["ended", span.unfinished ? "the trace has no end for it" : time(span.end_ns)],
     ["duration", `${whole(span.duration_ns)} ns`],
     ["bytes", span.bytes === null ? null : whole(span.bytes)],
@@ -27,8 +30,9 @@ export function showTooltip(trace: Trace, span: Span | null, x: number, y: numbe
   tooltip.hidden = !span;
   if (!span) return;
   tooltip.replaceChildren(
-    make("h3", "", shortName(span.name).slice(0, TOOLTIP_NAME_MAX)),
+    make("h3", "", (isJob(span) ? jobTitle(span) : shortName(span.name)).slice(0, TOOLTIP_NAME_MAX)),
     spanFacts(trace, span),
+    span.kind === "sched" && !isJob(span) ? fieldsText(span) : "",
   );
   tooltip.style.left = `${Math.max(0, Math.min(x + 14, innerWidth - tooltip.offsetWidth - 4))}px`;
   tooltip.style.top = `${Math.min(y + 18, innerHeight - tooltip.offsetHeight - 4)}px`;
@@ -53,7 +57,13 @@ async function showDurations(into: HTMLElement, id: string, reveal: (id: string)
   );
 }
 
-export function showSelected(trace: Trace, span: LinkedSpan | null, reveal: (id: string) => void): void {
+function plotButtons(state: State, span: Span): HTMLElement[] {
+  return Object.keys(span.args)
+    .filter((key) => typeof span.args[key] === "number" && !key.endsWith("_ns"))
+    .map((key) => button(`Plot ${key}`, () => state.togglePlot(`${span.name}\t${key}`)));
+}
+
+export function showSelected(state: State, span: LinkedSpan | null, reveal: (id: string) => void): void {
   if (!span) return byId("selected").replaceChildren(make("p", "", "Click a span to see all of it."));
   const args = Object.entries(span.args).map(([key, value]): [string, string] => [
     key,
@@ -73,10 +83,16 @@ export function showSelected(trace: Trace, span: LinkedSpan | null, reveal: (id:
       "div",
       "",
       make("h3", "", shortName(span.name).slice(0, HEADING_MAX)),
-      spanFacts(trace, span),
+      spanFacts(state.trace, span),
       make("p", "full-name", span.name),
     ),
-    make("div", "", make("h3", "", args.length ? "Arguments" : "No arguments"), facts(args)),
+    make(
+      "div",
+      "",
+      make("h3", "", args.length ? "Arguments" : "No arguments"),
+      facts(args),
+      make("p", "buttons", ...plotButtons(state, span)),
+    ),
     make(
       "div",
       "",

@@ -2,7 +2,8 @@
 import { get } from "./api";
 import type { Page, PageStart, Query, Span } from "./api";
 import { byId, coalesced, gridRow, make } from "./dom";
-import { duration, shortName, whole } from "./format";
+import { duration, fieldsText, shortName, whole } from "./format";
+import { isJob, isKernelEvent } from "./jobs";
 
 const NUMBER_COLUMNS = 3;
 const LOOKAHEAD_PX = 400;
@@ -11,7 +12,7 @@ export class EventList {
   private readonly panel = byId("events");
   private readonly body = make("tbody", "");
   private readonly footer = make("p", "");
-  private guest: HTMLElement | null = null;
+  private guests: HTMLElement[] = [];
   private query: Query = {};
   private next: PageStart | null = null;
   private readonly fill = coalesced(() => this.fetchPages());
@@ -38,15 +39,16 @@ export class EventList {
     this.fill();
   }
 
-  /** A span that is not in the pages fetched so far is shown above them. */
-  light(span: Span | null): void {
-    this.guest?.remove();
-    this.body.querySelector(".lit")?.classList.remove("lit");
+  /** Lights a span, and a job's events with it. Unless all are in the pages fetched so far, they go above them. */
+  light(span: Span | null, events: Span[] = []): void {
+    for (const guest of this.guests) guest.remove();
+    for (const row of this.body.querySelectorAll(".lit")) row.classList.remove("lit");
     if (!span) return;
-    let row = this.body.querySelector(`[data-id="${span.id}"]`);
-    if (!row) this.body.prepend((row = this.guest = this.rowOf(span)));
-    row.classList.add("lit");
-    row.scrollIntoView({ block: "center" });
+    const listed = events.length ? null : this.body.querySelector(`[data-id="${span.id}"]`);
+    this.guests = listed ? [] : [span, ...events].map((each) => this.rowOf(each));
+    this.body.prepend(...this.guests);
+    for (const row of listed ? [listed] : this.guests) row.classList.add("lit");
+    (listed ?? this.guests[0]).scrollIntoView({ block: "center" });
   }
 
   private rowOf(span: Span): HTMLElement {
@@ -56,7 +58,7 @@ export class EventList {
       duration(span.duration_ns),
       span.kind,
       span.track,
-      shortName(span.name),
+      isKernelEvent(span) || isJob(span) ? `${span.name}  ${fieldsText(span)}` : shortName(span.name),
     ]);
     row.dataset.id = span.id;
     row.onclick = () => this.reveal(span.id);

@@ -36,3 +36,11 @@ export function parseDuration(text: string): number {
 export function shortName(name: string): string {
   return name.startsWith("void ") ? name.replace(/^void (\w+::|\(anonymous namespace\)::)*/, "") : name;
 }
+
+/** "key=value" for each argument that is not a time. */
+export function fieldsText({ args }: { args: Record<string, unknown> }): string {
+  return Object.entries(args)
+    .filter(([key]) => !key.endsWith("_ns"))
+    .map(([key, value]) => `${key}=${String(value)}`)
+    .join(" ");
+}

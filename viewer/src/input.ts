@@ -3,6 +3,7 @@ import { getSpan } from "./api";
 import type { Span } from "./api";
 import { showTooltip } from "./details";
 import { attempt, byId, coalesced } from "./dom";
+import { eventsOfJob, isJob } from "./jobs";
 import { isHeading, laneOf, moveRow } from "./rows";
 import { toggle } from "./state";
 import { LABELS_WIDTH, OVERVIEW_HEIGHT } from "./timeline";
@@ -11,7 +12,7 @@ import type { Timeline } from "./timeline";
 export interface Actions {
   select: (id: string) => void;
   reveal: (id: string) => void;
-  light: (span: Span | null) => void;
+  light: (span: Span | null, events: Span[]) => void;
   showTab: (name: string) => void;
 }
 
@@ -30,7 +31,7 @@ function watchPointer(timeline: Timeline, actions: Actions): void {
     const id = at && !press ? await timeline.spanAt(at.offsetX, at.offsetY) : "";
     const span = id ? await getSpan(id) : null;
     showTooltip(state.trace, span, at?.clientX ?? 0, at?.clientY ?? 0);
-    actions.light(span);
+    actions.light(span, span && isJob(span) ? await eventsOfJob(span) : []);
   });
   function drag(from: PointerEvent, time: number, x: number): void {
     const { whole } = state;
@@ -42,7 +43,9 @@ function watchPointer(timeline: Timeline, actions: Actions): void {
   }
   function click({ offsetX: x, offsetY: y }: PointerEvent): void {
     const row = timeline.rowAt(y);
-    if (row?.foldable && (x < LABELS_WIDTH || isHeading(row))) {
+    if (row?.type === "plot" && x < LABELS_WIDTH) {
+      state.togglePlot(row.source);
+    } else if (row?.foldable && (x < LABELS_WIDTH || isHeading(row))) {
       toggle(state.folded, row.key);
       state.onChange();
     } else {

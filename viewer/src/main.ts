@@ -4,6 +4,7 @@ import type { Query, Trace } from "./api";
 import { showSelected } from "./details";
 import { attempt, byId, coalesced, showMessage } from "./dom";
 import { EventList } from "./event_list";
+import { showFrames } from "./frame_graph";
 import { HeatMap, rankTracks } from "./heat_map";
 import { watchInput } from "./input";
 import { showSummary } from "./measure";
@@ -26,6 +27,7 @@ class Viewer {
   private frameWanted = false;
   private settling = 0;
   private summarised = "";
+  private graphed = "";
   private overview?: Promise<void>;
   /** While the user picks from the list, it keeps its range, though the view moves. */
   private heldList: { range: Range; view: Range } | null = null;
@@ -51,7 +53,7 @@ class Viewer {
         state.onChange();
       },
       reveal: (id) => attempt(this.reveal(id, false)),
-      light: (span) => this.events.light(span),
+      light: (span, events) => this.events.light(span, events),
       showTab: (name) => this.showTab(name),
     });
     this.showSelection();
@@ -84,7 +86,7 @@ class Viewer {
   }
 
   private showSelection(): void {
-    showSelected(this.state.trace, this.timeline.selection, (id) => attempt(this.reveal(id, false)));
+    showSelected(this.state, this.timeline.selection, (id) => attempt(this.reveal(id, false)));
   }
 
   private async reveal(id: string, holdList: boolean): Promise<void> {
@@ -143,6 +145,13 @@ class Viewer {
     this.summarised = JSON.stringify(range);
   });
 
+  private readonly graphFrames = coalesced(async () => {
+    const range = JSON.stringify(this.state.measured);
+    if (byId("frames").hidden || this.graphed === range) return;
+    await showFrames(this.state);
+    this.graphed = range;
+  });
+
   private redraw(): void {
     if (this.frameWanted) return;
     this.frameWanted = true;
@@ -164,6 +173,7 @@ class Viewer {
       this.events.show(this.listed());
       this.summarise();
       this.showHeatMap();
+      this.graphFrames();
     }, SETTLE_MS);
   }
 }

@@ -1,7 +1,8 @@
 // One frame of the timeline: the axis, the rows, and the selection over them.
+import { SPAN_FIELDS } from "./api";
 import type { Span } from "./api";
 import { duration, tickLabel } from "./format";
-import { paintBins, paintOverlap, paintSamples, paintSpans } from "./paint_lanes";
+import { paintBins, paintOverlap, paintQueue, paintSamples, paintSpans } from "./paint_lanes";
 import type { Brush } from "./paint_lanes";
 import { Pixels } from "./pixels";
 import { isHeading } from "./rows";
@@ -11,10 +12,11 @@ import type { Timeline } from "./timeline";
 
 const FONT = "11px system-ui, sans-serif";
 const TICK_MIN_PX = 120;
+const VBLANK_MIN_PX = 6;
 
 const pixels = new Pixels();
 
-type Theme = Record<"page" | "band" | "line" | "ink" | "faint" | "accent", string>;
+type Theme = Record<"page" | "band" | "line" | "ink" | "faint" | "accent" | "vblank", string>;
 interface Frame extends Brush {
   context: CanvasRenderingContext2D;
   timeline: Timeline;
@@ -32,6 +34,7 @@ function readTheme(): Theme {
     ink: of("ink"),
     faint: of("faint"),
     accent: of("accent"),
+    vblank: of("vblank"),
   };
 }
 
@@ -100,9 +103,10 @@ function paintOverview(frame: Frame): void {
 
 function paintContents(frame: Frame, row: Row): void {
   const [top, height] = [frame.timeline.topOf(row), row.height - 1];
-  const lane = row.type === "lane" ? frame.picture.lanes.get(row.source) : undefined;
+  const lane = row.type === "lane" || row.type === "plot" ? frame.picture.lanes.get(row.source) : undefined;
   const overlap = row.type === "overlap" ? frame.picture.overlaps.get(row.source) : undefined;
-  if (lane?.spans) paintSpans(frame, lane.spans, top, height);
+  if (lane?.spans && lane.stages) paintQueue(frame, lane.spans, lane.stages, top, height);
+  else if (lane?.spans) paintSpans(frame, lane.spans, top, height);
   else if (lane?.bins) paintBins(frame, lane.bins, top, height);
   else if (lane?.samples) paintSamples(frame, lane.samples, top, height);
   else if (overlap) paintOverlap(frame, overlap, top, height);
@@ -174,6 +178,15 @@ function paintMessages({ context, timeline, ink, x }: Frame): void {
   context.globalAlpha = Math.min(Math.max(40 / timeline.arrows.length, 0.1), 0.6);
   context.stroke();
   context.globalAlpha = 1;
+}
+
+function paintVblanks(frame: Frame): void {
+  const spans = frame.timeline.vblankLanes.flatMap((lane) => frame.picture.lanes.get(lane)?.spans ?? []);
+  if ((spans.length / SPAN_FIELDS) * VBLANK_MIN_PX > frame.timeline.width) return;
+  frame.context.globalAlpha = 0.45;
+  for (let i = 0; i < spans.length; i += SPAN_FIELDS)
+    box(frame, frame.theme.vblank, Math.round(frame.x(spans[i])), 0, 1, frame.height);
+  frame.context.globalAlpha = 1;
 }
 
 function paintSelection(frame: Frame): void {
@@ -251,6 +264,7 @@ export function paint(timeline: Timeline): void {
       context.fillStyle = colour;
       context.fillText(text, x, y, width);
     }
+    paintVblanks(frame);
     paintMessages(frame);
     paintSelection(frame);
   });

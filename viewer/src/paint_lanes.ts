@@ -19,6 +19,7 @@ export interface Brush {
 }
 
 const UNMATCHED_ALPHA = 0.15;
+const STAGE_ALPHAS = [0.45, 0.45, 1];
 const LABEL_MIN_PX = 28;
 const CHARACTER_PX = 6.4;
 const BUSY_PIXEL = pixelOf("#8793a5");
@@ -26,9 +27,30 @@ const COUNTER_PIXEL = pixelOf("#56b4e9");
 const REGION_FILLS = ["#c9d3e3", "#d8cfe6", "#c8ddd6", "#e6dac3", "#e4cdd0", "#cfdcc0", "#c4dbe4", "#d6d6d6"];
 const KERNEL_FILLS = ["#0072b2", "#0a5c99", "#1f7fc4", "#2f62b0", "#124d80", "#3a6f9f"];
 
+const PROCESS_FILLS = [
+  "#0072b2",
+  "#c77f00",
+  "#009e73",
+  "#b5568c",
+  "#d55e00",
+  "#5f5fc4",
+  "#7a7a10",
+  "#2c8c99",
+  "#8c564b",
+];
+const processFills = new Map<string, string>();
+
+/** In order of first sight, so that the few processes on a GPU never share a colour. */
+function processFill(name: string): string {
+  if (!processFills.has(name)) processFills.set(name, PROCESS_FILLS[processFills.size % PROCESS_FILLS.length]);
+  return processFills.get(name) ?? "";
+}
+
 /** The hue tells the kind of work; within it, each name keeps one shade. */
 function fillOf(look: Look, name: string): string {
-  const shades = look.meaning === "region" ? REGION_FILLS : look.meaning === "kernel" ? KERNEL_FILLS : null;
+  if (look.meaning === "GPU job") return processFill(name);
+  const isPale = look.meaning === "region" || (look.meaning === "on a CPU" && name !== "running");
+  const shades = isPale ? REGION_FILLS : look.meaning === "kernel" ? KERNEL_FILLS : null;
   if (!shades) return look.fill;
   let hash = 0;
   for (let i = 0; i < name.length; i++) hash = (hash * 31 + name.charCodeAt(i)) >>> 0;
@@ -76,6 +98,27 @@ export function paintSpans(brush: Brush, spans: number[], top: number, height: n
     const gap = right - left > 6 ? 1 : 0;
     brush.pixels.fill(fill(brush, spans[i + 2], spans[i + 3]), alpha, left, right - gap, top, top + height);
     addLabel(brush, spans[i + 2], spans[i + 3], alpha, left, right, top + height / 2);
+  }
+}
+
+/** Each job in its process's colour: thin in the software queue, pale on the ring, and full as it executes. */
+export function paintQueue(brush: Brush, spans: number[], stages: number[], top: number, height: number): void {
+  const look = brush.looks.findIndex(({ meaning }) => meaning === "GPU job");
+  for (let i = 0, job = 0; i < spans.length; i += SPAN_FIELDS, job += 2) {
+    const edges = [spans[i], stages[job], stages[job + 1], spans[i + 1]].map((ns) =>
+      Math.min(Math.max(brush.x(ns), brush.left - 2), brush.right + 2),
+    );
+    STAGE_ALPHAS.forEach((alpha, stage) => {
+      if (edges[stage + 1] > edges[stage])
+        brush.pixels.fill(
+          fill(brush, look, spans[i + 3]),
+          spans[i + 4] ? alpha : alpha * UNMATCHED_ALPHA,
+          edges[stage],
+          edges[stage + 1],
+          top + (stage ? 0 : height / 3),
+          top + height - (stage ? 0 : height / 3),
+        );
+    });
   }
 }
 

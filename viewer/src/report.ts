@@ -1,6 +1,8 @@
 // In a saved report there is no server: this answers the same routes from the spans that the page carries.
 import { FULL_SHARE, keepDigits } from "./api";
 import type { Arrow, DeviceBins, Lane, Lanes, LinkedSpan, Messages, Page, Query, Trace } from "./api";
+import { conditionsHold } from "./conditions";
+import { startedNs } from "./jobs";
 import { durationsOf, piecesOf, summaryOf } from "./report_figures";
 import type { StoredSpan } from "./report_figures";
 import { laneOf } from "./rows";
@@ -11,6 +13,7 @@ const ARROWS_MAX = 1000;
 
 interface Contents extends Range {
   trace: Trace;
+  frames: unknown;
   spans: StoredSpan[];
 }
 
@@ -30,12 +33,10 @@ function within(spans: StoredSpan[], { from, to }: Range): StoredSpan[] {
 
 function matcher(query: Query): (span: StoredSpan) => boolean {
   const pattern = new RegExp(String(query.name ?? ""), "i");
-  const [key, ...rest] = String(query.argument ?? "").split("=");
-  const text = (value: unknown): string => (typeof value === "string" ? value : JSON.stringify(value));
   return (span) =>
     (query.kind ? span.kind === query.kind : span.kind !== "counter") &&
     span.duration_ns >= Number(query.least ?? 0) &&
-    (!key || (Object.hasOwn(span.args, key) && (!rest.length || text(span.args[key]) === rest.join("=")))) &&
+    conditionsHold(span.args, String(query.argument ?? "")) &&
     pattern.test(span.name);
 }
 
@@ -88,6 +89,8 @@ export class Report {
           .split(",")
           .map((track) => this.heat(query, Number(track))),
       };
+    if (route === "frames") return this.contents.frames;
+    if (route === "plot") return this.plot(query);
     if (route === "list") return this.list(query);
     if (route === "span") return this.span(String(query.id));
     if (route === "durations") return durationsOf(spans, this.find(String(query.id)));
@@ -119,6 +122,16 @@ export class Report {
       spans: all.slice(Number(query.skip), end),
       next: end < all.length ? { start: 0, skip: end } : null,
     };
+  }
+
+  private plot(query: Query): Partial<Lane> {
+    const samples = within(this.contents.spans, rangeOf(query))
+      .filter(matcher(query))
+      .flatMap(({ from, args }) => {
+        const value = args[query.field];
+        return typeof value === "number" ? [from, value] : [];
+      });
+    return { samples };
   }
 
   private device(query: Query): DeviceBins {
@@ -194,6 +207,16 @@ export class Report {
         if (spans.length > Number(query.bins)) return { first, bins: bins(spans) };
         return {
           first,
+          stages:
+            all[0]?.category === "queue" && all[0].kind === "sched"
+              ? spans
+                  .flatMap((span) =>
+                    span.submitted_ns === null
+                      ? [span.end_ns, span.end_ns]
+                      : [span.submitted_ns, startedNs(span)],
+                  )
+                  .map(Number)
+              : undefined,
           spans: spans.flatMap((span) => [
             span.from,
             span.from + span.duration_ns,

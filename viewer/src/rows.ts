@@ -3,10 +3,10 @@ import type { Track } from "./api";
 import type { State } from "./state";
 
 export interface Row {
-  type: "host" | "heading" | "lane" | "overlap";
+  type: "host" | "heading" | "lane" | "overlap" | "plot";
   key: string; // what folding, pinning and hiding go by
   label: string;
-  source: string; // a lane's TRACK.DEPTH, or a device
+  source: string; // a lane's TRACK.DEPTH, a device, or a plot
   foldable: boolean;
   top: number;
   height: number;
@@ -19,8 +19,14 @@ interface Group {
   tracks: Track[];
 }
 
-const HEIGHTS = { heading: 22, stream: 22, nested: 16, counter: 32, overlap: 20 };
+const HEIGHTS = { heading: 22, nested: 16, overlap: 20, plot: 40 };
+const TRACK_HEIGHTS: Record<string, number | undefined> = { stream: 22, ring: 22, queue: 12, counter: 32 };
 const TRACK_GAP = 3;
+
+/** A system has hundreds of processes that did nothing of note; they go last. */
+function onlyRan(group: Group): number {
+  return Number(group.tracks.every((track) => track.type === "running"));
+}
 
 /** Each host's key, in the order of their first rows; none if there is only one host. */
 function hostKeys(state: State): Map<string, string> {
@@ -42,6 +48,7 @@ function groupsOf(state: State): Group[] {
     if (state.pinned.has(String(track.id))) pinned.tracks.push(track);
     else if (
       !state.hidden.has(String(track.id)) &&
+      (track.type !== "events" || filter) &&
       `${group.host} ${group.name} ${track.name}`.toLowerCase().includes(filter)
     )
       group.tracks.push(track);
@@ -54,7 +61,10 @@ function groupsOf(state: State): Group[] {
   const hostPlaces = new Map([...hosts.keys()].map((host, place) => [host, place]));
   const byHost = (a: Group, b: Group): number => (hostPlaces.get(a.host) ?? 0) - (hostPlaces.get(b.host) ?? 0);
   const shown = groups.slice(1).filter((group) => !state.hidden.has(hosts.get(group.host) ?? "no host"));
-  const ordered = [pinned, ...shown.sort((a, b) => byHost(a, b) || byPlace(a.key, b.key))];
+  const ordered = [
+    pinned,
+    ...shown.sort((a, b) => byHost(a, b) || byPlace(a.key, b.key) || onlyRan(a) - onlyRan(b)),
+  ];
   return ordered.filter((group) => group.tracks.length && !state.hidden.has(group.key));
 }
 
@@ -82,13 +92,22 @@ export function layOut(state: State): Row[] {
   }
   function addTrack(track: Track): void {
     const key = String(track.id);
-    const height = track.type === "stream" || track.type === "counter" ? HEIGHTS[track.type] : HEIGHTS.nested;
+    const height = TRACK_HEIGHTS[track.type] ?? HEIGHTS.nested;
     track.depths.slice(0, state.folded.has(key) ? 1 : undefined).forEach((depth, i) => {
       const foldable = i === 0 && track.depths.length > 1;
       add({ type: "lane", key, label: i ? "" : track.name, source: `${key}.${depth}`, foldable, height });
     });
     top += TRACK_GAP;
   }
+  for (const plot of state.plots.split("\n").filter(Boolean))
+    add({
+      type: "plot",
+      key: "",
+      label: `× ${plot.replace("\t", ": ")}`,
+      source: plot,
+      foldable: false,
+      height: HEIGHTS.plot,
+    });
   const hosts = hostKeys(state);
   let lastHost: string | undefined;
   for (const { key, name, host, tracks } of groupsOf(state)) {

@@ -9,8 +9,13 @@ export interface Range {
 
 const NARROWEST_NS = 1;
 const FRAME_MARGIN_MIN_NS = 5;
-const TEXTS = ["search", "regex", "kind", "least", "argument", "rows", "selected"] as const;
+const TEXTS = ["search", "regex", "kind", "least", "argument", "rows", "selected", "plots"] as const;
 const SETS = ["folded", "pinned", "hidden", "order"] as const;
+
+/** As a regular expression that matches just this text. */
+export function literal(text: string): string {
+  return text.replace(/[.*+?^$(){|[\\]/g, "\\$&");
+}
 
 export class State {
   view: Range = { from: 0, to: 1 };
@@ -22,6 +27,7 @@ export class State {
   least = "";
   argument = "";
   rows = "";
+  plots = ""; // a line for each: an event's name, a tab, and one of its fields
   order = new Set<string>(); // of the rows that the user has moved, and their neighbours
   folded = new Set<string>();
   pinned = new Set<string>();
@@ -71,7 +77,7 @@ export class State {
 
   /** A range in whole nanoseconds, with the search and its filters. */
   query(range: Range): Query & Range {
-    const name = this.regex ? this.search : this.search.replace(/[.*+?^$(){|[\\]/g, "\\$&");
+    const name = this.regex ? this.search : literal(this.search);
     const least = parseDuration(this.least) || 0;
     return {
       from: Math.floor(range.from),
@@ -81,6 +87,13 @@ export class State {
       least,
       argument: this.argument,
     };
+  }
+
+  togglePlot(plot: string): void {
+    const plots = new Set(this.plots.split("\n").filter(Boolean));
+    toggle(plots, plot);
+    this.plots = [...plots].join("\n");
+    this.onChange();
   }
 
   toHash(): string {

@@ -1,9 +1,10 @@
 // The timeline's geometry and the data for the rows in sight. Old data is drawn, stretched, until new comes.
 import { BIN_FIELDS, BIN_MATCHES, FULL_SHARE, get, SPAN_FIELDS } from "./api";
-import type { Arrow, DeviceBins, Lane, Lanes, LinkedSpan, Messages, Query } from "./api";
+import type { Arrow, DeviceBins, Lane, Lanes, LinkedSpan, Messages, Query, Track } from "./api";
 import { byId } from "./dom";
 import { laneOf, layOut, rowsBetween } from "./rows";
 import type { Row } from "./rows";
+import { literal } from "./state";
 import type { Range, State } from "./state";
 
 export const LABELS_WIDTH = 230;
@@ -33,7 +34,11 @@ export class Timeline {
   private loaded = "";
   private laidOut = "";
 
-  constructor(readonly state: State) {}
+  private readonly displays: Track[];
+
+  constructor(readonly state: State) {
+    this.displays = state.trace.tracks.filter((track) => track.vblanks);
+  }
 
   get width(): number {
     return Math.max(this.canvas.clientWidth - LABELS_WIDTH, 1);
@@ -67,8 +72,8 @@ export class Timeline {
   }
 
   layOut(): void {
-    const { rows, folded, pinned, hidden, order } = this.state;
-    const inputs = JSON.stringify([rows, [...folded], [...pinned], [...hidden], [...order]]);
+    const { rows, plots, folded, pinned, hidden, order } = this.state;
+    const inputs = JSON.stringify([rows, plots, [...folded], [...pinned], [...hidden], [...order]]);
     if (inputs !== this.laidOut) this.rows = layOut(this.state);
     this.laidOut = inputs;
     const last = this.rows.at(-1);
@@ -90,22 +95,44 @@ export class Timeline {
     const sources = (type: Row["type"]): string[] =>
       rows.filter((row) => row.type === type).map((row) => row.source);
     const query = this.binnedQuery();
-    const [lanes, devices] = [sources("lane").slice(0, LANES_MAX), sources("overlap")];
-    const wanted = JSON.stringify([query, lanes, devices]);
+    const lanes = [...new Set([...this.vblankLanes, ...sources("lane")])].slice(0, LANES_MAX);
+    const [devices, plots] = [sources("overlap"), sources("plot")];
+    const wanted = JSON.stringify([query, lanes, devices, plots]);
     if (wanted === this.loaded) return;
     const start = performance.now();
-    const [answer, overlaps] = await Promise.all([
+    const [answer, overlaps, graphs] = await Promise.all([
       get<Lanes>("lanes", { ...query, lanes: lanes.join() }),
       Promise.all(devices.map((device) => get<DeviceBins>("device", { ...query, device }))),
+      Promise.all(plots.map((plot) => this.loadPlot(query, plot))),
     ]);
     this.loaded = wanted;
     performance.measure("load", { start });
     this.picture = {
       range: query,
       labels: answer.labels,
-      lanes: new Map(lanes.map((lane, i) => [lane, answer.lanes[i]])),
+      lanes: new Map([
+        ...lanes.map((lane, i) => [lane, answer.lanes[i]] as const),
+        ...plots.map((plot, i) => [plot, graphs[i]] as const),
+      ]),
       overlaps: new Map(devices.map((device, i) => [device, overlaps[i]])),
     };
+  }
+
+  /** The filter on arguments applies, so one core's or one ring's events can be plotted. */
+  private loadPlot(query: Query, plot: string): Promise<Lane> {
+    const [name, field] = plot.split("\t");
+    return get<Lane>("plot", { ...query, name: `^${literal(name)}$`, kind: "", field });
+  }
+
+  /** The lane whose vblanks are drawn as lines: a pinned one, or else the fullest. */
+  get vblankLanes(): string[] {
+    const weight = ({ id, vblanks }: Track): number =>
+      this.state.pinned.has(String(id)) ? Infinity : Number(vblanks);
+    const displays = this.displays.filter(({ id }) => !this.state.hidden.has(String(id)));
+    return displays
+      .sort((a, b) => weight(b) - weight(a))
+      .slice(0, 1)
+      .map(({ id }) => `${id}.0`);
   }
 
   /** Lights the matches in one more of the rows that are too full to search at once; false if none is left. */

@@ -29,6 +29,7 @@ export function describeTrace(trace: Trace): void {
 /** Only the colours that are in the picture. */
 export function showLegend(trace: Trace, picture: Picture): void {
   const used = new Set<number>();
+  const hasQueues = [...picture.lanes.values()].some((lane) => lane.stages?.length);
   for (const { spans = [], bins = [] } of picture.lanes.values()) {
     for (let i = 0; i < spans.length; i += SPAN_FIELDS) used.add(spans[i + 2]);
     for (let i = 0; i < bins.length; i += BIN_FIELDS) if (bins[i]) used.add(bins[i + 1]);
@@ -42,6 +43,7 @@ export function showLegend(trace: Trace, picture: Picture): void {
       swatch.style.background = look.fill;
       return [swatch, look.meaning];
     }),
+    hasQueues ? " · in a queue, thin: software; pale: hardware; full: executing" : "",
   );
 }
 

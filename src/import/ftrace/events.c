@@ -3,8 +3,12 @@
 #include <stdlib.h>
 
 #include "base/decimal.h"
+#include "base/units.h"
 #include "import/ftrace/ftrace.h"
 #include "import/ftrace/jobs.h"
+
+/* A core is late if, at its usual rate, it would have had this many events before its first. */
+#define LATE_CORE_EVENTS 1000
 
 static const char *const role_spellings[FIELD_ROLE_COUNT][6] = {
     [FIELD_CONTEXT] = {"context", "ctx", "ctx_id", "guc_id"},
@@ -103,8 +107,28 @@ struct ftrace *ftrace_new(struct import *import, uint32_t clock)
     return ftrace;
 }
 
+/* Each core's buffer wraps by itself, and a file does not always say that one did. */
+static void note_late_cores(struct ftrace *ftrace)
+{
+    int64_t first_ns = INT64_MAX, covered_ns = INT64_MIN;
+    for (size_t i = 0; i < ftrace->cores.count; i++)
+        first_ns = ftrace->cores.items[i].events ? MIN_OF(first_ns, ftrace->cores.items[i].first_ns) : first_ns;
+    for (size_t i = 0; i < ftrace->cores.count; i++) {
+        const struct core *core = &ftrace->cores.items[i];
+        if (core->events > LATE_CORE_EVENTS && (core->first_ns - first_ns) / LATE_CORE_EVENTS >
+                                                   (core->last_ns - core->first_ns) / (int64_t)core->events)
+            covered_ns = MAX_OF(covered_ns, core->first_ns);
+    }
+    if (covered_ns != INT64_MIN)
+        notes_add(sink_notes(ftrace->sink), "late-core", 1,
+                  "%s: a busy core has no events in the first %s, as when its buffer wrapped; jobs and frames "
+                  "there are incomplete, and --from leaves them out",
+                  ftrace->import->name, duration_text(covered_ns - first_ns).text);
+}
+
 bool ftrace_finish(struct ftrace *ftrace, struct error *error)
 {
+    note_late_cores(ftrace);
     ftrace_skip_ahead(ftrace);
     bool ok = jobs_finish(ftrace->jobs, error);
     threads_finish(ftrace);
@@ -234,6 +258,7 @@ void ftrace_take(struct ftrace *ftrace, struct kernel_event *event)
     if (type->interpret && (type->instance == event->instance || type->interpret == take_marker))
         type->interpret(ftrace, event);
     struct core *core = &ftrace->cores.items[event->cpu];
+    core->first_ns = core->events++ ? core->first_ns : event->time_ns;
     core->last_ns = event->time_ns;
     if (!type->job_event)
         core->ended_job = 0;

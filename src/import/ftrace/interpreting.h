@@ -38,8 +38,9 @@ struct thread {
 
 struct core {
     uint32_t track;
-    int64_t since_ns; /* of the last switch */
-    int64_t last_ns;
+    int64_t since_ns;          /* of the last switch */
+    int64_t first_ns, last_ns; /* of its events */
+    uint64_t events;
     int32_t pid;
     uint32_t name, after, by; /* these and the next two are the thread's, from when it took the core */
     int64_t ready_ns;

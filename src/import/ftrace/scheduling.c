@@ -79,14 +79,13 @@ void take_switch(struct ftrace *ftrace, const struct kernel_event *event)
         previous->ready_ns = NO_TIME;
         previous->by = 0;
     }
-    *core = (struct core){.track = core->track,
-                          .since_ns = event->time_ns,
-                          .pid = next->pid,
-                          .name = next_name->is_number ? 0 : (uint32_t)next_name->number,
-                          .after = next->after,
-                          .by = next->by,
-                          .ready_ns = next->ready_ns,
-                          .woken_by_job = next->woken_by_job};
+    core->since_ns = event->time_ns;
+    core->pid = next->pid;
+    core->name = next_name->is_number ? 0 : (uint32_t)next_name->number;
+    core->after = next->after;
+    core->by = next->by;
+    core->ready_ns = next->ready_ns;
+    core->woken_by_job = next->woken_by_job;
     next->woken_by_job = 0;
 }
 

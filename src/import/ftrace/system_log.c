@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "import/ftrace/buffers.h"
 #include "import/ftrace/ftrace.h"
+#include "import/inputs.h"
 
 struct log_reader {
     struct buffers buffers;
@@ -26,6 +27,12 @@ static void start(struct log_reader *reader, struct slice text)
     struct import *import = reader->buffers.import;
     struct catalog *catalog = sink_catalog(import->sink);
     struct slice host = slice_split(&text, '\n');
+    /* With the program's recording beside it, the two are one source. */
+    const char *before = catalog->sources.count ? catalog->sources.items[catalog->sources.count - 1].name : "";
+    size_t stem = strlen(import->name) - strlen(SYSTEM_LOG_SUFFIX);
+    if (slice_ends_with(slice_of(import->name), SYSTEM_LOG_SUFFIX) &&
+        strncmp(before, import->name, stem) == 0 && strcmp(before + stem, RECORDING_SUFFIX) == 0)
+        import->source = (uint32_t)catalog->sources.count - 1;
     sink_clock(import->sink, reader->clock)->domain = text.size ? slice_dup(text) : NULL;
     reader->buffers.ftrace = ftrace_new(import, reader->clock);
     string_replace(&catalog->processes.items[catalog->processes.count - 1].host, slice_dup(host));

@@ -1,0 +1,48 @@
+// Each frame's time as a bar. A click goes to that frame.
+import { get } from "./api";
+import type { Frame, Frames } from "./api";
+import { byId, make } from "./dom";
+import { duration, whole } from "./format";
+import type { State } from "./state";
+
+const BARS_MAX = 600;
+
+/** Where there are too many, a bar is the longest of its neighbours. */
+function thinned(frames: Frame[]): Frame[] {
+  const step = Math.ceil(frames.length / BARS_MAX);
+  return Array.from({ length: Math.ceil(frames.length / step) }, (_, i) =>
+    frames.slice(i * step, (i + 1) * step).reduce((a, b) => (b.duration_ns > a.duration_ns ? b : a)),
+  );
+}
+
+function bar(state: State, frame: Frame, tallestNs: number): HTMLElement {
+  const fill = make("i", frame.late ? "late" : "");
+  fill.style.height = `max(1px, ${(100 * frame.duration_ns) / tallestNs}%)`;
+  const column = make("span", "", fill);
+  const missed = frame.missed_vblanks ? `${frame.missed_vblanks} missed` : "";
+  column.title = [duration(frame.duration_ns), missed, frame.message].filter(Boolean).join(", ");
+  column.onclick = () => {
+    state.frame({ from: frame.start_ns, to: frame.end_ns });
+    byId("frame-caption").textContent = `At ${duration(frame.start_ns)}: ${column.title}`;
+  };
+  return column;
+}
+
+export async function showFrames(state: State): Promise<void> {
+  const report = await get<Frames>("frames", { ...(state.measured ?? state.whole) });
+  const graphs = report.series.flatMap((series, index) => {
+    const tallestNs = Math.max(series.longest_ns, series.late_after_ns);
+    const limit = make("hr", "");
+    limit.style.bottom = `${(100 * series.late_after_ns) / tallestNs}%`;
+    const bars = thinned(report.frames.filter((frame) => frame.series === index));
+    const figures = `${whole(series.frames)} frames, median ${duration(series.median_ns)}, ${whole(series.late)} over ${duration(series.late_after_ns)}`;
+    return [
+      make("h3", "", `${series.process}, ${series.track}: ${figures}`),
+      make("div", "frame-graph", ...bars.map((frame) => bar(state, frame, tallestNs)), limit),
+    ];
+  });
+  byId("frame-graphs").replaceChildren(...graphs);
+  byId("frame-caption").textContent = !graphs.length
+    ? "There are no frames here."
+    : `Click a frame to go to it.${report.vblanks === null ? " No vblanks were recorded." : ""}`;
+}

@@ -1,0 +1,61 @@
+// A kernel GPU job: its stages, and the events that it was made from.
+import { get } from "./api";
+import type { Page, Span } from "./api";
+import { duration } from "./format";
+
+// A driver may speak of a job a little before its submission, and after its end.
+const NEARBY_NS = 1e6;
+
+export function isJob(span: Span): boolean {
+  return span.kind === "job" || (span.kind === "sched" && span.category === "queue");
+}
+
+export function isKernelEvent(span: Span): boolean {
+  return span.category === "ftrace";
+}
+
+export function startedNs(span: Span): number | null {
+  return typeof span.args.started_ns === "number" ? span.args.started_ns : span.start_ns;
+}
+
+export function jobTitle({ name, args }: Span): string {
+  const parts = Object.entries({ ctx: args.context, seqno: args.seqno }).filter(
+    ([, value]) => value !== undefined,
+  );
+  return `${name}: ${parts.map(([key, value]) => `${key}=${String(value)}`).join(", ")}`;
+}
+
+export function stageLengths(span: Span): [string, string][] {
+  const between = (from: number | null, to: number | null): string =>
+    duration(from === null || to === null ? null : to - from);
+  const started = span.unfinished || span.submitted_ns === null ? null : startedNs(span);
+  return [
+    ["software queue", between(span.queued_ns, span.submitted_ns)],
+    ["hardware queue", between(span.submitted_ns, started)],
+    ["execution", between(started, span.end_ns)],
+  ];
+}
+
+async function marks(from: number, to: number, argument = ""): Promise<Span[]> {
+  const query = { from: Math.max(from, 0), to: to + 1, kind: "mark", argument, start: 0, skip: 0 };
+  return (await get<Page>("list", query)).spans.filter(isKernelEvent);
+}
+
+/** Those at the moments of its stages, and those that name its fence. */
+export async function eventsOfJob(job: Span): Promise<Span[]> {
+  const { context, seqno } = job.args;
+  const moments = [job.queued_ns, job.submitted_ns, job.unfinished ? null : job.end_ns].filter(
+    (ns) => ns !== null,
+  );
+  const names = ({ args }: Span): boolean => (args.context ?? args.ctx) === context;
+  const fits = ({ name, args }: Span): boolean =>
+    !name.startsWith("sched_") && (args.context ?? args.ctx ?? context) === context;
+  const found = await Promise.all([
+    ...moments.map(async (ns) => (await marks(ns, ns)).filter(fits)),
+    marks(Math.min(...moments) - NEARBY_NS, Math.max(...moments) + NEARBY_NS, `seqno=${String(seqno)}`).then(
+      (all) => all.filter(names),
+    ),
+  ]);
+  const unique = new Map(found.flat().map((event) => [event.id, event]));
+  return [...unique.values()].sort((a, b) => Number(a.start_ns) - Number(b.start_ns));
+}

@@ -39,6 +39,7 @@ test: with-tests
 	GPULINE_BUILD=build-sanitize $(PYTHON) -m pytest -q -n $(JOBS) -m "not records"
 	$(PYTHON) -m pytest -q -rs -n $(JOBS)
 	node --test --test-reporter=spec viewer/test/*.test.js
+	@$(MAKE) test-guest
 
 # Live kernel tracing, in a virtual machine.
 test-guest: with-tests

@@ -12,7 +12,19 @@ from pathlib import Path
 from typing import Any
 
 from importers import ftrace
-from measuring import GPULINE, KINETO, MB, PROGRAMS, ROOT, Result, Word, output, seconds, seconds_and_peak, summary
+from measuring import (
+    GPULINE,
+    KINETO,
+    MB,
+    PROGRAMS,
+    ROOT,
+    Result,
+    Word,
+    output,
+    seconds,
+    seconds_and_peak,
+    summary,
+)
 from parallel import lammps, regions
 
 

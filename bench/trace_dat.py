@@ -10,7 +10,12 @@ PAGE_BYTES = 4096
 DELTA_BITS = 27
 LONG_DELTA = 30
 LONGEST_SHORT_WORDS = 28
-COMMON = ["unsigned short common_type", "unsigned char common_flags", "unsigned char common_preempt_count", "int common_pid"]
+COMMON = [
+    "unsigned short common_type",
+    "unsigned char common_flags",
+    "unsigned char common_preempt_count",
+    "int common_pid",
+]
 JOB = ["void * entity", "void * fence", "u64 id", "__data_loc char[] name"]
 FENCE = ["__data_loc char[] driver", "__data_loc char[] timeline", "unsigned int context", "unsigned int seqno"]
 TASK = ["char {}comm[16]", "int {}pid", "int {}prio"]
@@ -38,14 +43,28 @@ class Machine:
     threads: dict[int, str] = field(default_factory=dict)
 
     def pack(self, codes: str, *values: int | bytes) -> bytes:
-        return struct.pack(self.order + codes.replace("l", "q" if self.long_bytes == 8 else "i").replace("L", "Q" if self.long_bytes == 8 else "I"), *values)
+        return struct.pack(
+            self.order
+            + codes.replace("l", "q" if self.long_bytes == 8 else "i").replace(
+                "L", "Q" if self.long_bytes == 8 else "I"
+            ),
+            *values,
+        )
 
     def sized(self, text: str, code: str = "Q") -> bytes:
         return self.pack(code, len(text.encode())) + text.encode()
 
 
 def code_of(declaration: str) -> str:
-    kinds = {"__data_loc": "I", "[16]": "16s", "[]": "0s", "*": "L", "unsigned long": "L", "long": "l", "u64": "Q"}
+    kinds = {
+        "__data_loc": "I",
+        "[16]": "16s",
+        "[]": "0s",
+        "*": "L",
+        "unsigned long": "L",
+        "long": "l",
+        "u64": "Q",
+    }
     kinds |= {"short": "H", "char": "B", "unsigned": "I", "int": "i"}
     return next(code for word, code in kinds.items() if word in declaration)
 
@@ -64,7 +83,8 @@ def describe(machine: Machine, name: str) -> str:
         shown.append(f"{key}={'%s' if 'char' in declaration else '%p' if '*' in declaration else '%d'}")
         values.append(f"__get_str({key})" if "__data_loc" in declaration else f"REC->{key}")
     number = list(FORMATS).index(name) + 1
-    return f'name: {name}\nID: {number}\nformat:\n{"".join(lines)}\nprint fmt: "{" ".join(shown)}", {", ".join(values)}\n'
+    printed = f'"{" ".join(shown)}", {", ".join(values)}' if name != "print" else '"%s", REC->buf'
+    return f"name: {name}\nID: {number}\nformat:\n{''.join(lines)}\nprint fmt: {printed}\n"
 
 
 def record(machine: Machine, event: Event) -> bytes:
@@ -101,7 +121,11 @@ def pages(machine: Machine, events: Iterable[Event]) -> Iterator[Page]:
         if high:
             body, low = body + head(LONG_DELTA, low) + machine.pack("I", high), 0
         words = len(data) // 4
-        body += (head(words, low) if words <= LONGEST_SHORT_WORDS else head(0, low) + machine.pack("I", len(data) + 4)) + data
+        body += (
+            head(words, low)
+            if words <= LONGEST_SHORT_WORDS
+            else head(0, low) + machine.pack("I", len(data) + 4)
+        ) + data
         last = event[0]
     if body:
         yield start, body
@@ -116,10 +140,16 @@ def write(path: Path, machine: Machine, cores: list[list[Page]], repeats: int = 
     )
     out = b"\x17\x08Dtracing6\0" + machine.pack("BBI", machine.order == ">", word, PAGE_BYTES)
     out += b"header_page\0" + machine.sized(page_header) + b"header_event\0" + machine.sized("#\n")
-    out += machine.pack("I", 1) + machine.sized(describe(machine, "print")) + machine.pack("I", len(FORMATS) - 1)
+    out += (
+        machine.pack("I", 1) + machine.sized(describe(machine, "print")) + machine.pack("I", len(FORMATS) - 1)
+    )
     for name in list(FORMATS)[1:]:
-        out += name.split("_")[0].encode() + b"\0" + machine.pack("I", 1) + machine.sized(describe(machine, name))
-    out += machine.pack("II", 0, 0) + machine.sized("".join(f"{pid} {name}\n" for pid, name in machine.threads.items()))
+        out += (
+            name.split("_")[0].encode() + b"\0" + machine.pack("I", 1) + machine.sized(describe(machine, name))
+        )
+    out += machine.pack("II", 0, 0) + machine.sized(
+        "".join(f"{pid} {name}\n" for pid, name in machine.threads.items())
+    )
     out += machine.pack("I", len(cores)) + b"flyrecord\0"
     offset = first = (len(out) + 16 * len(cores)) // PAGE_BYTES * PAGE_BYTES + PAGE_BYTES
     for core in cores:
@@ -152,7 +182,10 @@ def desktop(machine: Machine, cpu: int, end_ns: int) -> Iterator[Event]:
         yield later(), 0, "sched_switch", (*idle, 0, *task)
         if chance.random() < 0.1:
             jobs += 1
-            job, fence = (0xC0001000, 0xC0002000 + 64 * (jobs % 40 + 40 * cpu), jobs, f"ring{cpu}"), ("drm_sched", "gfx", pid, jobs)
+            job, fence = (
+                (0xC0001000, 0xC0002000 + 64 * (jobs % 40 + 40 * cpu), jobs, f"ring{cpu}"),
+                ("drm_sched", "gfx", pid, jobs),
+            )
             yield later(), pid, "print", (0, f"B|{pid}|submit\n")
             yield later(), pid, "dma_fence_init", fence
             yield later(), pid, "drm_sched_job", job

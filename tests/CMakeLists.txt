@@ -21,6 +21,8 @@ target_link_libraries(opencl_dlopen PRIVATE ${CMAKE_DL_LIBS})
 
 add_executable(annotation_cases programs/annotation_cases.c)
 target_link_libraries(annotation_cases PRIVATE gpuline-library Threads::Threads ${CMAKE_DL_LIBS})
+add_executable(vulkan_cases programs/vulkan_cases.c)
+target_link_libraries(vulkan_cases PRIVATE vulkan)
 add_executable(gpu_client programs/gpu_client.c)
 target_link_libraries(gpu_client PRIVATE gpuline-library)
 add_library(annotated_plugin MODULE programs/annotated_plugin.c)

@@ -30,14 +30,19 @@ struct ready_chunk {
     uint64_t sequence;
 };
 
+/* A program that is replacing all of its descriptors may take each new one too, for a while. */
+#define REOPENINGS_MAX 1000
+
 static bool file_is_ours(struct drain *drain)
 {
     struct stat now;
-    for (int tries = 0; tries < 2; tries++) {
+    for (int tries = 0; tries < REOPENINGS_MAX; tries++) {
         if (!drain->path || (fstat(drain->file_fd, &now) == 0 && now.st_dev == drain->file.st_dev &&
                              now.st_ino == drain->file.st_ino))
             return true;
-        drain->file_fd = tries ? -1 : system_open(drain->path, O_WRONLY);
+        drain->file_fd = system_open(drain->path, O_WRONLY);
+        if (drain->file_fd < 0)
+            break;
     }
     return false;
 }
@@ -50,8 +55,11 @@ static bool write_parts(struct drain *drain, struct iovec *parts, int count)
         drain->write_failure = EBADF;
     while (count && !drain->write_failure) {
         ssize_t written = system_write_at(drain->file_fd, parts, count, at);
-        if (written <= 0 && errno != EINTR) {
-            drain->write_failure = written ? errno : ENOSPC;
+        int cause = errno, fd = drain->file_fd;
+        if (file_is_ours(drain) && drain->file_fd != fd)
+            continue;
+        if (written <= 0 && cause != EINTR) {
+            drain->write_failure = written ? cause : ENOSPC;
             if (ftruncate(drain->file_fd, (off_t)drain->file_size) != 0)
                 break;
         }

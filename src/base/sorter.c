@@ -7,6 +7,7 @@
 #include "base/cursor.h"
 #include "base/file.h"
 #include "base/sort_entries.h"
+#include "base/worker.h"
 
 #define RUN_BUFFER_BYTES (64 * KIB)
 #define RECORD_HEADER_MAX (4 * VARINT_MAX_BYTES)
@@ -37,15 +38,24 @@ struct merge {
     bool started;
 };
 
+struct batch {
+    ARRAY(struct sort_entry) entries;
+    struct buffer payloads;
+};
+
 struct sorter {
     size_t budget_bytes;
     struct error *failure;
     uint64_t count;
 
-    ARRAY(struct sort_entry) entries;
+    struct batch filling;
+
+    /* The worker's, while it sorts and writes a full batch. */
+    struct worker worker;
+    struct batch full;
     struct sort_entry *spare;
-    struct buffer payloads;
     struct run_file file;
+    struct error spill_failure;
 
     bool reading;
     const struct sort_entry *sorted; /* when everything fitted in memory */
@@ -72,20 +82,23 @@ static void run_file_close(struct run_file *file)
         close(file->fd);
 }
 
-static void release_batch(struct sorter *sorter)
+static void release_batches(struct sorter *sorter)
 {
-    free(sorter->entries.items);
+    worker_stop(&sorter->worker);
+    free(sorter->filling.entries.items);
+    free(sorter->full.entries.items);
     free(sorter->spare);
-    buffer_free(&sorter->payloads);
-    sorter->entries.items = sorter->spare = NULL;
-    sorter->entries.count = sorter->entries.capacity = 0;
+    buffer_free(&sorter->filling.payloads);
+    buffer_free(&sorter->full.payloads);
+    sorter->filling = sorter->full = (struct batch){0};
+    sorter->spare = NULL;
 }
 
 void sorter_free(struct sorter *sorter)
 {
     if (!sorter)
         return;
-    release_batch(sorter);
+    release_batches(sorter);
     run_file_close(&sorter->file);
     free(sorter->merge.order.items);
     free(sorter);
@@ -125,39 +138,58 @@ static void run_file_end_run(struct run_file *file, struct error *failure)
     file->previous = (struct sort_key){0};
 }
 
-static const struct sort_entry *sort_batch(struct sorter *sorter)
+static const struct sort_entry *sort_batch(struct sorter *sorter, struct batch *batch)
 {
-    sorter->spare = xrealloc(sorter->spare, sorter->entries.count, sizeof *sorter->spare);
-    return sort_entries(sorter->entries.items, sorter->spare, sorter->entries.count);
+    sorter->spare = xrealloc(sorter->spare, batch->entries.count, sizeof *sorter->spare);
+    return sort_entries(batch->entries.items, sorter->spare, batch->entries.count);
 }
 
-static struct sorted_record batch_record(const struct sorter *sorter, const struct sort_entry *sorted, size_t i)
+static struct sorted_record batch_record(const struct batch *batch, const struct sort_entry *sorted, size_t i)
 {
-    const char *payloads = buffer_slice(&sorter->payloads).data;
-    if (i + 8 < sorter->entries.count)
+    const char *payloads = buffer_slice(&batch->payloads).data;
+    if (i + 8 < batch->entries.count)
         __builtin_prefetch(payloads + sorted[i + 8].offset);
     return (struct sorted_record){sorted[i].key, {payloads + sorted[i].offset, sorted[i].size}};
 }
 
+static void write_full_batch(void *context)
+{
+    struct sorter *sorter = context;
+    struct batch batch = sorter->full;
+    const struct sort_entry *sorted = sort_batch(sorter, &batch);
+    for (size_t i = 0; i < batch.entries.count; i++)
+        run_file_put(&sorter->file, batch_record(&batch, sorted, i), &sorter->spill_failure);
+    run_file_end_run(&sorter->file, &sorter->spill_failure);
+}
+
+static void await_spill(struct sorter *sorter)
+{
+    worker_wait(&sorter->worker);
+    if (error_is_set(&sorter->spill_failure) && !error_is_set(sorter->failure))
+        *sorter->failure = sorter->spill_failure;
+}
+
 static void spill(struct sorter *sorter)
 {
-    const struct sort_entry *sorted = sort_batch(sorter);
-    for (size_t i = 0; i < sorter->entries.count; i++)
-        run_file_put(&sorter->file, batch_record(sorter, sorted, i), sorter->failure);
-    run_file_end_run(&sorter->file, sorter->failure);
-    sorter->entries.count = 0;
-    sorter->payloads.size = 0;
+    await_spill(sorter);
+    struct batch written = sorter->full;
+    sorter->full = sorter->filling;
+    sorter->filling = written;
+    sorter->filling.entries.count = sorter->filling.payloads.size = 0;
+    worker_start(&sorter->worker, write_full_batch, sorter);
 }
 
 void sorter_push(struct sorter *sorter, struct sort_key key, struct slice payload)
 {
+    struct batch *batch = &sorter->filling;
     if (error_is_set(sorter->failure))
         return;
-    *ARRAY_PUSH(sorter->entries) =
-        (struct sort_entry){key, (uint32_t)sorter->payloads.size, (uint32_t)payload.size};
-    buffer_put_slice(&sorter->payloads, payload);
+    *ARRAY_PUSH(batch->entries) =
+        (struct sort_entry){key, (uint32_t)batch->payloads.size, (uint32_t)payload.size};
+    buffer_put_slice(&batch->payloads, payload);
     sorter->count++;
-    if (2 * sorter->entries.count * sizeof(struct sort_entry) + sorter->payloads.size >= sorter->budget_bytes)
+    /* There are two batches, and spare entries for one. */
+    if (3 * batch->entries.count * sizeof(struct sort_entry) + 2 * batch->payloads.size >= sorter->budget_bytes)
         spill(sorter);
 }
 
@@ -246,12 +278,14 @@ static void reduce_runs(struct sorter *sorter)
 static void start_reading(struct sorter *sorter)
 {
     sorter->reading = true;
+    await_spill(sorter);
     if (sorter->file.runs.count == 0) {
-        sorter->sorted = sort_batch(sorter);
+        sorter->sorted = sort_batch(sorter, &sorter->filling);
         return;
     }
     spill(sorter);
-    release_batch(sorter);
+    await_spill(sorter);
+    release_batches(sorter);
     reduce_runs(sorter);
     if (!error_is_set(sorter->failure))
         sorter->merge = merge_start(&sorter->file, 0, sorter->file.runs.count, sorter->failure);
@@ -265,8 +299,8 @@ bool sorter_next(struct sorter *sorter, struct sorted_record *record)
         start_reading(sorter);
     if (sorter->file.runs.count)
         return merge_next(&sorter->merge, record, sorter->failure);
-    if (sorter->position == sorter->entries.count)
+    if (sorter->position == sorter->filling.entries.count)
         return false;
-    *record = batch_record(sorter, sorter->sorted, sorter->position++);
+    *record = batch_record(&sorter->filling, sorter->sorted, sorter->position++);
     return true;
 }

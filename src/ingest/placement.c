@@ -2,11 +2,14 @@
 
 #include <stdlib.h>
 
+#include "base/worker.h"
 #include "ingest/lanes.h"
 #include "ingest/linking.h"
 #include "store/span_block.h"
 
 #define BLOCK_ARGS_TARGET_BYTES MIB
+/* A smaller block is not worth waking the worker for. */
+#define WORKERS_SPANS_MIN 256
 #define WAITING_POINTS_MAX 65536
 
 struct pending_lane {
@@ -22,6 +25,10 @@ struct placement {
     size_t budget_bytes, pending_bytes;
     uint64_t unbound_points;
 
+    struct worker worker; /* it has the writer and the encoder while it is busy */
+    struct pending_lane leaving;
+    uint64_t leaving_lane;
+
     uint32_t track;
     struct lane_layout layout;
     ARRAY(struct pending_lane) lanes;
@@ -36,15 +43,37 @@ struct placement *placement_new(struct block_writer *writer, struct sorter *link
     return placement;
 }
 
+static void write_leaving(void *context)
+{
+    struct placement *placement = context;
+    const struct pending_lane *lane = &placement->leaving;
+    span_block_write(placement->encoder, placement->writer, placement->leaving_lane, lane->first,
+                     lane->spans.items, &lane->args);
+}
+
+static size_t lane_bytes(const struct pending_lane *lane)
+{
+    return lane->spans.capacity * (sizeof(struct span) + sizeof(uint32_t)) + lane->args.bytes.capacity;
+}
+
+/* The lane goes on in the storage of the block before. */
 static void write_lane(struct placement *placement, size_t depth)
 {
     struct pending_lane *lane = &placement->lanes.items[depth];
     if (lane->spans.count == 0)
         return;
-    span_block_write(placement->encoder, placement->writer, lane_key(placement->track, (uint32_t)depth),
-                     lane->first, lane->spans.items, &lane->args);
-    lane->first += lane->spans.count;
-    lane->spans.count = lane->args.ends.count = lane->args.bytes.size = 0;
+    worker_wait(&placement->worker);
+    struct pending_lane written = placement->leaving;
+    placement->leaving = *lane;
+    placement->leaving_lane = lane_key(placement->track, (uint32_t)depth);
+    placement->pending_bytes += lane_bytes(&written) - lane_bytes(lane);
+    written.first = lane->first + lane->spans.count;
+    written.spans.count = written.args.ends.count = written.args.bytes.size = 0;
+    *lane = written;
+    if (placement->leaving.spans.count < WORKERS_SPANS_MIN)
+        write_leaving(placement);
+    else
+        worker_start(&placement->worker, write_leaving, placement);
 }
 
 static void write_and_release_lanes(struct placement *placement)
@@ -74,16 +103,14 @@ uint64_t placement_finish(struct placement *placement)
 {
     move_to_track(placement, NO_INDEX);
     uint64_t unbound_points = placement->unbound_points;
+    worker_stop(&placement->worker);
+    free(placement->leaving.spans.items);
+    packed_args_free(&placement->leaving.args);
     span_encoder_free(placement->encoder);
     free(placement->lanes.items);
     free(placement->waiting.items);
     free(placement);
     return unbound_points;
-}
-
-static size_t lane_bytes(const struct pending_lane *lane)
-{
-    return lane->spans.capacity * (sizeof(struct span) + sizeof(uint32_t)) + lane->args.bytes.capacity;
 }
 
 void placement_add(struct placement *placement, const struct sink_event *event, bool nests)

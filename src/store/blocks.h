@@ -15,7 +15,7 @@ size_t directory_find(const block_directory *directory, uint32_t type, uint64_t 
 
 struct block_writer {
     int fd;
-    int failure; /* the errno of the first failed write */
+    _Atomic int failure; /* the errno of the first failed write */
     uint64_t size;
     struct buffer pending;
     block_directory directory;

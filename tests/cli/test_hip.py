@@ -220,6 +220,8 @@ def test_doctor_gives_a_fix_for_all_that_cannot_record():
         "kokkos",
         "caliper",
         "io",
+        "vulkan",
+        "system",
     ]
     assert [pick(sources[i], "can_record") for i in (0, 2, 4)] == [(False,), (False,), (True,)]
     assert all(source["fix"] for source in sources if not source["can_record"])

@@ -202,11 +202,13 @@ def test_wrong_usage_is_status_2(words):
     assert result.out == "" and "--help" in result.err
 
 
-@pytest.mark.parametrize("command", ["record", "summary", "timeline", "list", "convert", "doctor"])
+@pytest.mark.parametrize(
+    "command", ["record", "summary", "timeline", "list", "convert", "doctor", "jobs", "frames"]
+)
 def test_help_has_examples_and_the_manual_has_every_flag(command):
     text = run(command, "--help").out
     assert f"Examples:\n  gpuline {command}" in text
-    manual = (ROOT / "docs" / "commands.md").read_text() + (ROOT / "docs" / "recording.md").read_text()
+    manual = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
     assert [
         flag for flag in re.findall(r"^  (?:-\w, )?(--[\w-]+)", text, re.MULTILINE) if flag not in manual
     ] == []

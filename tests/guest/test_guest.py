@@ -77,7 +77,9 @@ def test_jobs_match_the_kernels_own_log(out):
     ours = [job for job in jobs(out / "rivals.gpuline", "--absolute") if job["ring"] in ("gfx", "copy")]
     keys = ("pid", "ring", "context", "seqno")
     assert len(log) == 112
-    assert sorted([str(job[key]) for key in keys] for job in ours) == sorted([row[key] for key in keys] for row in log)
+    assert sorted([str(job[key]) for key in keys] for job in ours) == sorted(
+        [row[key] for key in keys] for row in log
+    )
     true, found = Counter(), Counter()
     for rows, busy in ((log, true), (ours, found)):
         for row in rows:
@@ -95,7 +97,9 @@ def test_each_job_links_to_the_region_that_submitted_it(out):
 
 
 def test_the_chain_goes_on_to_the_dependent_job_and_the_waiting_thread(out):
-    waits = [(source, target) for kind, source, target in linked_events(out / "rivals.gpuline") if kind == "wait"]
+    waits = [
+        (source, target) for kind, source, target in linked_events(out / "rivals.gpuline") if kind == "wait"
+    ]
     fence_waits = [pair for pair in waits if pair[1]["name"] == "wait for fence"]
     assert len(fence_waits) == 56
     assert all(job["args"]["seqno"] == wait["args"]["seqno"] for job, wait in fence_waits)

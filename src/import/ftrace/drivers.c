@@ -137,10 +137,10 @@ static void mention_v3d(const struct kernel_event *event, struct mention *mentio
     add_key(mention, KEY_DRIVER, hash_bytes(mention->ring, 0), mention->seqno);
 }
 
-/* Before Linux 6.1 only a command with a fence can be matched to its response. */
+/* Older kernels number only the commands that have a fence. The others are answered in order. */
 static void mention_virtio(const struct kernel_event *event, struct mention *mention)
 {
-    mention->ring = event_text(event, FIELD_RING);
+    mention->ring = slice_of(event_number(event, FIELD_INSTANCE) == 1 ? "cursor" : "control");
     mention->context = event_number(event, FIELD_CONTEXT);
     mention->seqno = event_number(event, event_field(event, FIELD_SEQNO) ? FIELD_SEQNO : FIELD_ID);
     if (mention->seqno || event_field(event, FIELD_SEQNO))
@@ -237,11 +237,22 @@ static void learn_run(struct ftrace *ftrace, const struct kernel_event *event, s
     ring->unclaimed_calls -= ring->unclaimed_calls > 0;
 }
 
+static void add_key_by_order(struct ftrace *ftrace, const struct kernel_event *event, struct mention *mention)
+{
+    uint32_t index = ring_of(ftrace, event, mention->ring);
+    struct ring *ring = jobs_ring(ftrace->jobs, index);
+    bool ends = event->type->job_event->stages == STAGE_END;
+    if (!ends || ring->answered < ring->asked)
+        add_key(mention, KEY_NUMBER, index, ends ? ++ring->answered : ++ring->asked);
+}
+
 static void take_stage(struct ftrace *ftrace, const struct kernel_event *event)
 {
     const struct job_event *row = event->type->job_event;
     struct mention mention;
     read_mention(event, &mention);
+    if (row->driver == &virtio && mention.key_count == 0)
+        add_key_by_order(ftrace, event, &mention);
     struct job *job = find_job(ftrace, &mention);
     if (row->stages == STAGE_END && job)
         end_job(ftrace, event, job);

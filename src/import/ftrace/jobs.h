@@ -49,6 +49,8 @@ struct ring {
     uint32_t unclaimed_calls;
     int32_t caller;
     int64_t call_ns;
+
+    int64_t asked, answered; /* virtio-gpu's commands that have no number */
 };
 
 struct jobs *jobs_new(struct ftrace *ftrace);

@@ -203,6 +203,8 @@ static void take_line(struct text_reader *reader, struct slice text, enum line_s
         reader->in_page = false;
     if (reader->in_page)
         return;
+    notes_add(notes, "no-line-end", status == LINE_UNENDED && trimmed.size,
+              "%s: line %" PRIu64 " has no line end, so it may be cut off", reader->import->name, number);
     if (status != LINE_TOO_LONG && !slice_starts_with(trimmed, "#") && read_line(text, &line))
         take_event(reader, &line);
     else if (!take_remark(reader, trimmed))

@@ -30,6 +30,7 @@ viewer/node_modules: viewer/package-lock.json
 with-tests: viewer/node_modules
 	@scripts/install-packages build demo test
 	@scripts/install-cupti-headers
+	@scripts/install-readers
 	@$(call build,build,-DGPULINE_TESTS=ON)
 
 # The C tests and the tests of reading run under ASan and UBSan; everything also runs as built for users.

@@ -1,4 +1,4 @@
-"""Other tools' files, against those tools' own readers."""
+"""Other tools' files, against those tools' own readers, and ours for them."""
 
 import json
 import subprocess
@@ -6,8 +6,9 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+import nsys_export
 import trace_dat
-from measuring import GPULINE, MB, Result, Word, output, seconds_and_peak
+from measuring import GPULINE, MB, PROGRAMS, Result, Word, output, seconds, seconds_and_peak, summary
 
 
 def seconds_to_nowhere(*command: Word) -> float:
@@ -32,3 +33,25 @@ def ftrace(scratch: Path) -> Iterator[Result]:
         "ratio >= 3",
         exact and theirs >= 3 * ours and peak_mb < 336,
     )
+
+
+def nsys(scratch: Path) -> Iterator[Result]:
+    source, stored = scratch / "export.sqlite", scratch / "export.gpuline"
+    known = nsys_export.generate(source, 1000 * MB)
+    ours = min(seconds(GPULINE, "convert", source, "-o", stored) for _ in range(2))
+    printing = "".join(f"SELECT * FROM {table};" for table in nsys_export.TABLES)
+    theirs = min(seconds_to_nowhere("sqlite3", source, printing) for _ in range(2))
+    exact = known.items() <= summary(stored)["gpu"].items()
+    yield Result(
+        f"import an Nsight export of {source.stat().st_size / MB:.0f} MB",
+        f"{ours:.1f} s; sqlite3 prints it in {theirs:.1f} s; ratio {ours / theirs:.2f}",
+        "ratio <= 2",
+        exact and ours <= 2 * theirs,
+    )
+
+
+def parquet(scratch: Path) -> Iterator[Result]:
+    stored, rows = scratch / "a.gpuline", 30_000_000
+    output(PROGRAMS / "generate_store", rows, stored)
+    rate = rows / 1e6 / min(seconds(GPULINE, "convert", stored, "-o", scratch / "a.parquet") for _ in range(3))
+    yield Result("write 30 M rows of Parquet", f"{rate:.1f} M rows/s", ">= 5 M rows/s", rate >= 5)

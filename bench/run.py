@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from importers import ftrace
+from importers import ftrace, nsys, parquet
 from measuring import (
     GPULINE,
     KINETO,
@@ -185,6 +185,8 @@ BENCHMARKS: list[Callable[[Path], Iterator[Result]]] = [
     regions,
     lammps,
     ftrace,
+    nsys,
+    parquet,
     viewer,
 ]
 

@@ -10,6 +10,7 @@ PAGE_BYTES = 4096
 DELTA_BITS = 27
 LONG_DELTA = 30
 LONGEST_SHORT_WORDS = 28
+CLOCK_OPTION = 4
 COMMON = [
     "unsigned short common_type",
     "unsigned char common_flags",
@@ -69,11 +70,16 @@ def code_of(declaration: str) -> str:
     return next(code for word, code in kinds.items() if word in declaration)
 
 
+def size_of(machine: Machine, declaration: str) -> int:
+    code = code_of(declaration)
+    return len(machine.pack(code, b"" if code.endswith("s") else 0))
+
+
 def describe(machine: Machine, name: str) -> str:
     lines, offset, shown, values = [], 0, [], []
     for declaration in COMMON + FORMATS[name]:
         code = code_of(declaration)
-        size = len(machine.pack(code, b"" if code.endswith("s") else 0))
+        size = size_of(machine, declaration)
         lines.append(f"\tfield:{declaration};\toffset:{offset};\tsize:{size};\tsigned:{int(code in 'il')};\n")
         offset += size
         key = declaration.split()[-1].split("[")[0]
@@ -90,7 +96,7 @@ def describe(machine: Machine, name: str) -> str:
 def record(machine: Machine, event: Event) -> bytes:
     _, pid, name, values = event
     codes = "HBBi" + "".join(map(code_of, FORMATS[name]))
-    size = len(machine.pack(codes, *(b"" if code_of(d).endswith("s") else 0 for d in COMMON + FORMATS[name])))
+    size = sum(size_of(machine, declaration) for declaration in COMMON + FORMATS[name])
     fixed: list[int | bytes] = [list(FORMATS).index(name) + 1, 0, 0, pid]
     tail = b""
     for declaration, value in zip(FORMATS[name], values, strict=True):
@@ -150,13 +156,15 @@ def write(path: Path, machine: Machine, cores: list[list[Page]], repeats: int = 
     out += machine.pack("II", 0, 0) + machine.sized(
         "".join(f"{pid} {name}\n" for pid, name in machine.threads.items())
     )
-    out += machine.pack("I", len(cores)) + b"flyrecord\0"
-    offset = first = (len(out) + 16 * len(cores)) // PAGE_BYTES * PAGE_BYTES + PAGE_BYTES
+    out += machine.pack("I", len(cores)) + b"options  \0" + machine.pack("HIH", CLOCK_OPTION, 0, 0)
+    out += b"flyrecord\0"
+    clock = machine.sized("[local] global\n")
+    offset = first = (len(out) + 16 * len(cores) + len(clock)) // PAGE_BYTES * PAGE_BYTES + PAGE_BYTES
     for core in cores:
         out += machine.pack("QQ", offset, len(core) * repeats * PAGE_BYTES)
         offset += len(core) * repeats * PAGE_BYTES
     with path.open("wb") as file:
-        file.write(out.ljust(first, b"\0"))
+        file.write((out + clock).ljust(first, b"\0"))
         for core in cores:
             for shift in range(0, repeats * period_ns or 1, period_ns or 1):
                 for start, body in core:

@@ -18,6 +18,7 @@ LAYERS = [
     "analysis",
     "export",
     "render",
+    "sql",
     "serve",
     "cli",
 ]

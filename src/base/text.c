@@ -112,3 +112,15 @@ int text_compare_natural(const char *a, const char *b)
 {
     return strverscmp(a, b);
 }
+
+void text_put_valid(struct buffer *out, struct slice text)
+{
+    if (text_is_clean(text)) {
+        buffer_put_slice(out, text);
+        return;
+    }
+    while (text.size) {
+        int32_t code_point = text_next(&text);
+        text_put_char(out, code_point < 0 ? 0xfffd : code_point);
+    }
+}

@@ -15,7 +15,10 @@ bool text_is_clean(struct slice text);
 /* Appends `text` with control characters and invalid bytes spelled out, as in \x1b. */
 void text_put_visible(struct buffer *out, struct slice text);
 
-/* The same, and all that is not ASCII is spelled out too. */
+/* Appends `text` as UTF-8, with U+FFFD for each byte that is not. */
+void text_put_valid(struct buffer *out, struct slice text);
+
+/* The same as text_put_visible, and all that is not ASCII is spelled out too. */
 void text_put_ascii(struct buffer *out, struct slice text);
 
 /* Terminal columns of visible text. */

@@ -7,62 +7,118 @@
 #include "codec/quote.h"
 #include "export/chrome_json.h"
 #include "export/fields.h"
+#include "export/folded.h"
+#include "export/perfetto.h"
+#include "export/span_parquet.h"
 #include "export/span_rows.h"
 #include "import/stored/stored.h"
 #include "serve/report.h"
+#include "sql/save.h"
 
-static void write_json(struct writer *writer, struct reading *reading, struct error *error)
+struct conversion {
+    struct reading reading;
+    struct new_file file;
+    struct writer writer;
+    bool with_arguments;
+};
+
+static void write_json(struct conversion *to, struct error *error)
 {
     (void)error;
-    chrome_json_write(writer, reading->store, reading->range);
+    chrome_json_write(&to->writer, to->reading.store, to->reading.range);
 }
 
-static void write_csv(struct writer *writer, struct reading *reading, struct error *error)
+static void write_perfetto(struct conversion *to, struct error *error)
+{
+    if (catalog_has_times(&to->reading.store->catalog))
+        perfetto_write(&to->writer, to->reading.store, to->reading.range);
+    else
+        error_set(error, ERROR_INPUT, "cannot write %s: the trace has durations, but no start times",
+                  to->file.path);
+}
+
+static void write_folded(struct conversion *to, struct error *error)
 {
     (void)error;
-    uint64_t rows = span_rows_write_csv(
-        writer, reading->store, &(struct selection){reading->range, KINDS_SPANS, NULL}, reading->absolute);
-    uint64_t events = query_event_count(reading->store, reading->range);
-    if (!writer->failure && events > rows)
-        notes_add(&reading->store->catalog.notes, "counters-left-out", events - rows,
-                  "a counter sample is not in the CSV; list --kind counter --format csv gives them");
+    folded_write(&to->writer, to->reading.store, to->reading.range);
+}
+
+static void note_counters(struct conversion *to, uint64_t rows)
+{
+    uint64_t events = query_event_count(to->reading.store, to->reading.range);
+    if (!to->writer.failure && events > rows)
+        notes_add(&to->reading.store->catalog.notes, "counters-left-out", events - rows,
+                  "a counter sample is not in the table; list --kind counter --format csv gives them");
+}
+
+static void write_csv(struct conversion *to, struct error *error)
+{
+    (void)error;
+    note_counters(to, span_rows_write_csv(&to->writer, to->reading.store,
+                                          &(struct selection){to->reading.range, KINDS_SPANS},
+                                          to->reading.absolute));
+}
+
+static void write_parquet(struct conversion *to, struct error *error)
+{
+    (void)error;
+    struct store *store = to->reading.store;
+    note_counters(to, span_parquet_write(&to->writer, store, to->reading.range, to->reading.absolute,
+                                         to->with_arguments));
+    notes_add(&store->catalog.notes, "arguments-left-out", !to->with_arguments && store_has_args(store),
+              "the spans' arguments are not in the table; --arguments adds them");
+}
+
+static void write_sqlite(struct conversion *to, struct error *error)
+{
+    struct store *store = to->reading.store;
+    sql_save(&(struct sql_scope){store, to->reading.range, time_base(store, to->reading.absolute)}, to->file.fd,
+             to->file.path, error);
 }
 
 #ifndef WITHOUT_VIEWER
-static void write_html(struct writer *writer, struct reading *reading, struct error *error)
+static void write_html(struct conversion *to, struct error *error)
 {
-    report_write(writer, reading->store, reading->range, reading->has_range, error);
+    report_write(&to->writer, to->reading.store, to->reading.range, to->reading.has_range, error);
 }
 #endif
 
 static const struct format {
     const char *extension;
-    void (*write)(struct writer *writer, struct reading *reading, struct error *error); /* NULL for a store */
-} formats[] = {{".gpuline", NULL},
+    void (*write)(struct conversion *to, struct error *error); /* NULL for a store */
+} formats[] = {
+    {".gpuline", NULL},           {".json", write_json},     {".json.gz", write_json},
+    {".pftrace", write_perfetto}, {".csv", write_csv},       {".csv.gz", write_csv},
+    {".parquet", write_parquet},  {".sqlite", write_sqlite}, {".folded", write_folded},
 #ifndef WITHOUT_VIEWER
-               {".html", write_html},
+    {".html", write_html},
 #endif
-
-               {".json", write_json}, {".json.gz", write_json}, {".csv", write_csv}, {".csv.gz", write_csv}};
+};
 
 static const struct format *format_for(const char *path, struct error *error)
 {
     for (size_t i = 0; path && i < COUNT_OF(formats); i++)
         if (slice_ends_with(slice_of(path), formats[i].extension))
             return &formats[i];
-    error_set(error, ERROR_USAGE,
-              "name an output with -o that ends in .gpuline, .json, .json.gz, .csv, .csv.gz or .html");
+    struct buffer known = {0};
+    for (size_t i = 0; i < COUNT_OF(formats); i++)
+        buffer_printf(&known, "%s%s",
+                      i == 0                      ? ""
+                      : i + 1 < COUNT_OF(formats) ? ", "
+                                                  : " or ",
+                      formats[i].extension);
+    error_set(error, ERROR_USAGE, "name an output with -o that ends in %s", buffer_string(&known));
+    buffer_free(&known);
     return NULL;
 }
 
-static bool write_text(const struct format *format, struct reading *reading, struct new_file *file,
-                       struct error *error)
+static bool write_other(const struct format *format, struct conversion *to, struct error *error)
 {
-    if (!reading_open(reading, error))
+    if (!reading_open(&to->reading, error))
         return false;
-    struct writer writer = writer_open(file->fd, slice_ends_with(slice_of(format->extension), ".gz"));
-    format->write(&writer, reading, error);
-    return writer_close(&writer, file->path, error) && !error_is_set(error);
+    to->writer = writer_open(to->file.fd, slice_ends_with(slice_of(format->extension), ".gz"));
+    format->write(to, error);
+    return writer_close(&to->writer, to->file.path, error) && !error_is_set(error);
 }
 
 /* A range counts from the first event, which is known only when all has been read; so that takes a second pass.
@@ -110,30 +166,34 @@ static void report(struct reading *reading, const char *path, bool as_json, stru
 
 static int run(const struct options *options, struct error *error)
 {
-    struct reading reading;
-    struct new_file file = {.fd = -1};
+    struct conversion to = {.file.fd = -1, .with_arguments = options->values[OPTION_ARGUMENTS]};
     const char *path = options->values[OPTION_OUTPUT];
     const struct format *format;
-    if (reading_prepare(&reading, options, error) && (format = format_for(path, error)) &&
-        reading_open_output(&reading, path, &file, error) &&
-        (format->write ? write_text(format, &reading, &file, error) : write_store(&reading, &file, error)) &&
-        new_file_commit(&file, error))
-        report(&reading, path, options->values[OPTION_JSON], error);
-    new_file_close(&file);
-    reading_close(&reading);
+    if (reading_prepare(&to.reading, options, error) && (format = format_for(path, error)) &&
+        reading_open_output(&to.reading, path, &to.file, error) &&
+        (format->write ? write_other(format, &to, error) : write_store(&to.reading, &to.file, error)) &&
+        new_file_commit(&to.file, error))
+        report(&to.reading, path, options->values[OPTION_JSON], error);
+    new_file_close(&to.file);
+    reading_close(&to.reading);
     return EXIT_FINE;
 }
 
 const struct command convert_command = {
     .name = "convert",
     .usage = "[OPTIONS] FILE... -o OUT",
-    .summary = "merge and save as .gpuline, .json[.gz], .csv[.gz] or .html",
-    .details = "A .gpuline file is small and opens at once. The JSON is for Perfetto and Chrome.\n"
-               "An .html report opens in a browser with no server, and holds up to 300,000 events.\n"
+    .summary = "merge and save as .gpuline, or for another tool",
+    .details = "OUT's extension chooses the format:\n"
+               "  .gpuline               small, and opens at once\n"
+               "  .pftrace, .json[.gz]   for Perfetto; the JSON also for Chrome\n"
+               "  .parquet, .csv[.gz]    the table of spans, for DuckDB, pandas or a spreadsheet\n"
+               "  .sqlite                all tables of gpuline sql\n"
+               "  .folded                stacks, for flame graphs\n"
+               "  .html                  a report that needs no server, of up to 300,000 events\n"
                "With a range, spans that reach into it are kept whole.\n",
     .examples = "  gpuline convert pytorch.json.gz -o run.gpuline\n"
                 "  gpuline convert rank*.json -o all.gpuline --memory 256M\n"
                 "  gpuline convert run.gpuline --from 2s --to 3s -o second.json.gz\n",
-    .options = READING_OPTIONS | OPTION_BIT(OPTION_OUTPUT),
+    .options = READING_OPTIONS | OPTION_BIT(OPTION_OUTPUT) | OPTION_BIT(OPTION_ARGUMENTS),
     .run = run,
 };

@@ -6,21 +6,6 @@
 #include "export/span_rows.h"
 #include "render/span_table.h"
 
-enum {
-    FORMAT_TABLE,
-    FORMAT_CSV,
-    FORMAT_JSON
-};
-
-static bool choose_format(const struct options *options, int *format, struct error *error)
-{
-    static const char *const names[] = {"table", "csv", "json"};
-    *format = options->values[OPTION_JSON] ? FORMAT_JSON : FORMAT_TABLE;
-    return option_choice(options, OPTION_FORMAT, names, COUNT_OF(names), format, error) &&
-           (!options->values[OPTION_JSON] || *format == FORMAT_JSON ||
-            error_set(error, ERROR_USAGE, "--json and --format %s disagree", names[*format]));
-}
-
 static bool read_name(const char *pattern, struct selection *selection, struct error *error)
 {
     return !pattern || selection_set_name(selection, pattern, false, error) ||
@@ -32,19 +17,20 @@ static int run(const struct options *options, struct error *error)
     struct reading reading;
     struct terminal terminal;
     struct selection selection = {.kinds = KINDS_SPANS, .argument = options->values[OPTION_WHERE]};
-    int format;
+    enum row_format format;
     if (reading_prepare(&reading, options, error) &&
-        console_terminal(options, STDOUT_FILENO, &terminal, error) && choose_format(options, &format, error) &&
+        console_terminal(options, STDOUT_FILENO, &terminal, error) &&
+        reading_row_format(options, &format, error) &&
         option_set(options, OPTION_KIND, kind_names, KIND_COUNT, &selection.kinds, error) &&
         read_name(options->values[OPTION_NAME], &selection, error) && reading_open(&reading, error)) {
         struct writer writer = reading_stdout();
         selection.range = reading.range;
-        if (format == FORMAT_TABLE)
+        if (format == ROWS_AS_TABLE)
             span_table_write(&writer, &terminal, isatty(STDOUT_FILENO) || options->values[OPTION_WIDTH],
                              reading.store, &selection, reading.absolute);
         else
-            (format == FORMAT_CSV ? span_rows_write_csv : span_rows_write_json)(&writer, reading.store,
-                                                                                &selection, reading.absolute);
+            (format == ROWS_AS_CSV ? span_rows_write_csv : span_rows_write_json)(&writer, reading.store,
+                                                                                 &selection, reading.absolute);
         reading_close_stdout(&writer, error);
     }
     selection_free(&selection);

@@ -12,12 +12,12 @@
 
 #define CONFIG_HELP_COLUMN 29
 
-static const struct command *const commands[] = {&record_command,  &summary_command, &timeline_command,
+static const struct command *const commands[] = {&record_command, &summary_command, &timeline_command,
 #ifndef WITHOUT_VIEWER
                                                  &view_command,
 #endif
-                                                 &list_command,    &jobs_command,    &frames_command,
-                                                 &convert_command, &doctor_command};
+                                                 &list_command,   &jobs_command,    &frames_command,
+                                                 &sql_command,    &convert_command, &doctor_command};
 
 static void write_overview(struct buffer *out)
 {

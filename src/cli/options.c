@@ -43,6 +43,7 @@ static const struct {
     [OPTION_BUDGET] = {"budget", 0, "TIME", "how long a frame may take (default: the refresh interval)"},
     [OPTION_CRTC] = {"crtc", 0, "N", "whose vblanks count (default: the display with the most)"},
     [OPTION_FORMAT] = {"format", 0, "FORMAT", "table (default), csv or json"},
+    [OPTION_ARGUMENTS] = {"arguments", 0, NULL, "in Parquet, add a column with each span's arguments as JSON"},
     [OPTION_TOP] = {"top", 0, "N", "how many names each list shows (default: 10)"},
     [OPTION_FULL] = {"full", 0, NULL, "the whole trace, not just where the GPU worked"},
     [OPTION_ALL_ROWS] = {"all-rows", 0, NULL, "also rows of markers, waits, counters and kernel events"},

@@ -54,6 +54,17 @@ bool reading_open_output(struct reading *reading, const char *path, struct new_f
     return new_file_open(file, path, 0666, error);
 }
 
+bool reading_row_format(const struct options *options, enum row_format *format, struct error *error)
+{
+    static const char *const names[] = {"table", "csv", "json"};
+    int chosen = options->values[OPTION_JSON] ? ROWS_AS_JSON : ROWS_AS_TABLE;
+    if (!option_choice(options, OPTION_FORMAT, names, COUNT_OF(names), &chosen, error))
+        return false;
+    *format = (enum row_format)chosen;
+    return !options->values[OPTION_JSON] || chosen == ROWS_AS_JSON ||
+           error_set(error, ERROR_USAGE, "--json and --format %s disagree", names[chosen]);
+}
+
 struct writer reading_stdout(void)
 {
     /* The bar would be drawn across the results. */

@@ -4,6 +4,7 @@
 #include "cli/options.h"
 #include "codec/writer.h"
 #include "import/inputs.h"
+#include "sql/query.h"
 
 #define DEFAULT_MEMORY_BYTES (1024 * MIB)
 #define MEMORY_MIN_BYTES (4 * MIB)
@@ -28,6 +29,8 @@ void reading_close(struct reading *reading);
 
 /* Opens the -o file, which must not be among the inputs. Call new_file_close afterwards in any case. */
 bool reading_open_output(struct reading *reading, const char *path, struct new_file *file, struct error *error);
+
+bool reading_row_format(const struct options *options, enum row_format *format, struct error *error);
 
 struct writer reading_stdout(void);
 bool reading_close_stdout(struct writer *writer, struct error *error);

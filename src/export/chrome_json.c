@@ -11,12 +11,10 @@
 #include "base/progress.h"
 #include "codec/quote.h"
 #include "export/fields.h"
+#include "export/viewer_rows.h"
 #include "query/links.h"
 #include "query/rows.h"
 #include "store/catalog_block.h"
-
-/* Above any real pid or tid. */
-#define MADE_UP_IDS_FROM 10000000
 
 struct exporter {
     struct writer *writer;
@@ -25,12 +23,11 @@ struct exporter {
     struct time_range range;
     struct span_details details;
     struct buffer label;
-    struct dictionary taken_ids, lane_tids;
-    int64_t next_made_up_id;
+    struct viewer_rows rows;
+    struct dictionary lane_tids;
     uint64_t events, spans, span_count;
 
-    int64_t pid, tid;            /* of the current track */
-    ARRAY(int64_t) open_ends_ns; /* of the spans that enclose the next on `tid` */
+    int64_t pid, tid; /* of the current track */
 };
 
 static void start_event(struct exporter *exporter, const char *phase, int64_t tid)
@@ -68,20 +65,6 @@ static void put_catalog(struct exporter *exporter)
     buffer_free(&encoded);
 }
 
-/* The source's own id if it is a number that is still free within `owner`; else one made up. */
-static int64_t choose_id(struct exporter *exporter, int64_t owner, const char *wanted)
-{
-    int64_t key[2] = {owner, 0};
-    if (integer_parse(slice_of(wanted), &key[1]) && key[1] > 0 && key[1] < MADE_UP_IDS_FROM) {
-        uint32_t *taken = dictionary_at(&exporter->taken_ids, KEY_OF(key));
-        if (*taken == DICTIONARY_ABSENT) {
-            *taken = 1;
-            return key[1];
-        }
-    }
-    return exporter->next_made_up_id++;
-}
-
 /* `what` is "process" or "thread". */
 static void name_row(struct exporter *exporter, const char *what, int64_t tid, struct slice name)
 {
@@ -96,18 +79,13 @@ static void name_row(struct exporter *exporter, const char *what, int64_t tid, s
 
 static int64_t tid_for(struct exporter *exporter, const struct found_span *found, const struct track *track)
 {
-    const struct span *span = &found->span;
-    while (exporter->open_ends_ns.count &&
-           exporter->open_ends_ns.items[exporter->open_ends_ns.count - 1] <= span->start_ns)
-        exporter->open_ends_ns.count--;
-    size_t open = exporter->open_ends_ns.count;
-    if (open == 0 || (track->type != TRACK_STREAM && span->end_ns <= exporter->open_ends_ns.items[open - 1])) {
-        *ARRAY_PUSH(exporter->open_ends_ns) = span->end_ns;
+    for (int64_t end_ns; viewer_rows_close(&exporter->rows, found->span.start_ns, &end_ns);)
+        continue;
+    if (viewer_rows_open(&exporter->rows, track, &found->span))
         return exporter->tid;
-    }
     uint32_t *tid = dictionary_at(&exporter->lane_tids, KEY_OF(found->ref.lane));
     if (*tid == DICTIONARY_ABSENT) {
-        *tid = (uint32_t)exporter->next_made_up_id++;
+        *tid = (uint32_t)viewer_rows_id(&exporter->rows, 0, "");
         exporter->label.size = 0;
         buffer_printf(&exporter->label, "%s (overlapping)", track->name);
         name_row(exporter, "thread", *tid, buffer_slice(&exporter->label));
@@ -162,8 +140,8 @@ static void put_span(struct exporter *exporter, const struct found_span *found, 
 static void put_track(struct exporter *exporter, uint32_t index)
 {
     const struct track *track = &exporter->store->catalog.tracks.items[index];
-    exporter->tid = choose_id(exporter, exporter->pid, track->tid);
-    exporter->open_ends_ns.count = 0;
+    exporter->tid = viewer_rows_id(&exporter->rows, exporter->pid, track->tid);
+    exporter->rows.open_ends_ns.count = 0;
     if (track->type != TRACK_COUNTER)
         name_row(exporter, "thread", exporter->tid, slice_of(track->name));
     struct span_cursor *cursor = span_cursor_new(exporter->store, exporter->range, KINDS_ALL);
@@ -179,8 +157,8 @@ static void put_track(struct exporter *exporter, uint32_t index)
 static void start_group(struct exporter *exporter, const struct track *track)
 {
     const struct catalog *catalog = &exporter->store->catalog;
-    exporter->pid =
-        choose_id(exporter, 0, track->device == NO_INDEX ? catalog->processes.items[track->process].pid : "");
+    exporter->pid = viewer_rows_id(
+        &exporter->rows, 0, track->device == NO_INDEX ? catalog->processes.items[track->process].pid : "");
     exporter->label.size = 0;
     catalog_label_group(catalog, track, &exporter->label);
     name_row(exporter, "process", 0, buffer_slice(&exporter->label));
@@ -192,7 +170,6 @@ void chrome_json_write(struct writer *writer, struct store *store, struct time_r
                                 .out = &writer->text,
                                 .store = store,
                                 .range = range,
-                                .next_made_up_id = MADE_UP_IDS_FROM,
                                 .span_count = query_event_count(store, range)};
     buffer_printf(exporter.out,
                   "{\"displayTimeUnit\":\"ns\",\"baseTimeNanoseconds\":%" PRId64 ",\"traceEvents\":[\n",
@@ -214,8 +191,7 @@ void chrome_json_write(struct writer *writer, struct store *store, struct time_r
 
     free(order);
     dictionary_free(&exporter.lane_tids);
-    free(exporter.open_ends_ns.items);
     span_details_free(&exporter.details);
     buffer_free(&exporter.label);
-    dictionary_free(&exporter.taken_ids);
+    viewer_rows_free(&exporter.rows);
 }

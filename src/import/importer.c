@@ -128,3 +128,12 @@ void import_put_arg(struct sink *sink, struct buffer *args, struct slice key, st
         arg = (struct arg){.key = arg.key, .type = ARG_TEXT, .value = sink_intern(sink, text)};
     args_put(args, arg);
 }
+
+int32_t import_rank_in(const char *text)
+{
+    const char *found = strcasestr(text, "rank");
+    if (!found)
+        return NO_RANK;
+    found += strlen("rank");
+    return leading_number(slice_of(found + (*found && strchr(" -_", *found))));
+}

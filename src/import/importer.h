@@ -6,6 +6,15 @@
 /* How much of a file's start its format is judged by. */
 #define PROBE_BYTES ((size_t)64 << 10)
 
+/* What the files of one run share, for a tool that writes several. It lasts until all input has been read. */
+struct file_set {
+    char *key;
+    void *state;
+    bool (*finish)(void *state, struct error *error);
+};
+
+typedef ARRAY(struct file_set) file_sets;
+
 /* One plain (decompressed) file on its way into the sink. */
 struct import {
     struct sink *sink;
@@ -15,6 +24,7 @@ struct import {
     int fd; /* if the stream is just this regular file's bytes; else -1 */
     size_t memory_bytes;
     uint32_t source; /* NO_INDEX until import_source is called */
+    file_sets *sets;
 };
 
 struct importer {
@@ -46,3 +56,6 @@ enum memory_kind import_memory_in(struct slice text);
 
 /* Adds text that is a plain number as that number, and any other as text. */
 void import_put_arg(struct sink *sink, struct buffer *args, struct slice key, struct slice text);
+
+/* The number after "rank" in a name, or NO_RANK. */
+int32_t import_rank_in(const char *text);

@@ -3,9 +3,28 @@
 #include "import/cali/cali.h"
 #include "import/chrome/chrome.h"
 #include "import/cuda_log/cuda_log.h"
+#include "import/database/database.h"
 #include "import/ftrace/ftrace.h"
+#include "import/nsys/nsys.h"
+#include "import/nvprof/nvprof.h"
+#include "import/otf2/otf2.h"
+#include "import/perfetto/perfetto.h"
 #include "import/recording/recording.h"
+#include "import/rocprof/rocprof.h"
 #include "import/stored/stored.h"
+
+/* The tables tell whose database it is. */
+static bool read_database(struct import *import, struct error *error)
+{
+    static const struct database_format formats[] = {
+        {"nsys", nsys_owns, nsys_read},
+        {"nvprof", nvprof_owns, nvprof_read},
+        {"rocpd", rocpd_owns, rocpd_read},
+        {"rpd", rpd_owns, rpd_read},
+        {"rocprof-db", rocprof_database_owns, rocprof_database_read},
+        {NULL}};
+    return database_read(import, formats, error);
+}
 
 const struct importer importers[] = {
     {"gpuline", "gpuline's own traces (.gpuline)", stored_probe, stored_read},
@@ -13,6 +32,14 @@ const struct importer importers[] = {
      recording_probe, recording_read},
     {"chrome", "Chrome trace JSON: PyTorch, TensorFlow, rocprof, rpd, TAU, Horovod", chrome_probe, chrome_read},
     {"cuda-log", "logs of NVIDIA's old command-line profiler, CSV or key-value", cuda_log_probe, cuda_log_read},
+    {"sqlite", "SQLite files of Nsight Systems, nvprof, rocprof, rocpd and rpd", database_probe, read_database},
+    {"nsys-rep", "Nsight Systems reports (.nsys-rep), where nsys is installed", nsys_report_probe,
+     nsys_report_read},
+    {"nvprof-text", "nvprof --print-gpu-trace, as text or CSV", nvprof_text_probe, nvprof_text_read},
+    {"rocprof-csv", "CSV files of rocprof 1, 2 and 3", rocprof_csv_probe, rocprof_csv_read},
+    {"rocprof-json", "JSON of rocprofv3", rocprof_json_probe, rocprof_json_read},
+    {"perfetto", "Perfetto's protobuf (.pftrace, .perfetto-trace)", perfetto_probe, perfetto_read},
+    {"otf2", "OTF2 archives of Score-P (traces.otf2, or its folder)", otf2_probe, otf2_read},
     {"cali", "Caliper's event traces (.cali)", cali_probe, cali_read},
     {"trace.dat", "trace-cmd's and gpuvis's files, versions 6 and 7 (trace.dat)", trace_dat_probe,
      trace_dat_read},

@@ -10,7 +10,9 @@
 #include "codec/decode.h"
 #include "codec/members.h"
 #include "import/ftrace/system_log.h"
+#include "import/guess.h"
 #include "import/importer.h"
+#include "import/otf2/otf2.h"
 #include "import/recording/left_pool.h"
 
 #define WRAPPERS_MAX 6
@@ -19,6 +21,7 @@ struct reading {
     const struct inputs *inputs;
     struct sink *sink;
     size_t files_read;
+    file_sets sets;
 };
 
 static bool unknown_format(struct slice head, struct error *error)
@@ -26,9 +29,11 @@ static bool unknown_format(struct slice head, struct error *error)
     if (slice_trim(head).size == 0)
         return error_set(error, ERROR_NOT_A_TRACE, "the file is empty");
     struct buffer formats = {0};
+    const char *guess = guess_file_type(head);
     for (size_t i = 0; i < importer_count; i++)
         buffer_printf(&formats, "\n  - %s", importers[i].summary);
-    error_set(error, ERROR_NOT_A_TRACE, "byte 0: not a trace in a format that gpuline reads, which are:%s",
+    error_set(error, ERROR_NOT_A_TRACE,
+              "byte 0: it seems to be %s, not a trace in a format that gpuline reads, which are:%s", guess,
               buffer_string(&formats));
     buffer_free(&formats);
     return false;
@@ -48,7 +53,8 @@ static bool read_plain(struct reading *reading, struct stream *stream, const cha
         }
     }
     struct import import = {
-        reading->sink, stream, name, best ? best->name : "", fd, reading->inputs->memory_bytes, NO_INDEX};
+        reading->sink, stream,        name, best ? best->name : "", fd, reading->inputs->memory_bytes,
+        NO_INDEX,      &reading->sets};
     bool read = best ? best->read(&import, error) : unknown_format(head, error);
     const char *problem = stream_problem(stream);
     if (!read && problem && error->kind != ERROR_OUTPUT)
@@ -161,6 +167,10 @@ static bool read_folder(struct reading *reading, const char *folder, struct erro
         return error_set(error, ERROR_INPUT, "%s: %s", folder, strerror(errno));
     bool ok = true;
     for (int i = 0; i < count; i++) {
+        if (otf2_is_part(folder, entries[i]->d_name)) {
+            free(entries[i]);
+            continue;
+        }
         char *path =
             xprintf("%s%s%s", folder, slice_ends_with(slice_of(folder), "/") ? "" : "/", entries[i]->d_name);
         struct stat status;
@@ -205,10 +215,15 @@ static bool read_path(struct reading *reading, const char *path, struct error *e
 bool inputs_import(const struct inputs *inputs, struct sink *sink, struct error *error)
 {
     struct reading reading = {inputs, sink, 0};
-    for (size_t i = 0; i < inputs->count && !sink_failed(sink); i++)
-        if (!read_path(&reading, inputs->paths[i], error) && !sink_failed(sink))
-            return false;
-    return sink_finish(sink, error);
+    bool ok = true;
+    for (size_t i = 0; ok && i < inputs->count && !sink_failed(sink); i++)
+        ok = read_path(&reading, inputs->paths[i], error) || sink_failed(sink);
+    for (size_t i = 0; i < reading.sets.count; i++) {
+        ok = reading.sets.items[i].finish(reading.sets.items[i].state, error) && ok;
+        free(reading.sets.items[i].key);
+    }
+    free(reading.sets.items);
+    return ok && sink_finish(sink, error);
 }
 
 static int open_if_stored(const char *path)

@@ -120,7 +120,7 @@ static void take_chained(struct linking *linking, const struct joined_end *end)
         linking->loose_ends += linking->has_source && !linking->source_used;
     } else if (linking->has_source) {
         add_link(linking, &linking->source, end);
-    } else {
+    } else if (end->role != ROLE_STEP || !end->restated) {
         linking->loose_ends += linking->has_early;
         linking->early = *end;
         linking->has_early = true;

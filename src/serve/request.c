@@ -84,8 +84,11 @@ const struct lane *request_lane(struct request *request, struct slice name)
 bool request_span(struct request *request, struct found_span *found)
 {
     struct slice name = slice_of(request_text(request, "id"));
-    const struct lane *lane = take_lane(request->store, &name);
     int64_t index;
+    if (integer_parse(name, &index) && store_numbered_span(request->store, (uint64_t)index, &found->ref) &&
+        store_span(request->store, found->ref, &found->span))
+        return true;
+    const struct lane *lane = take_lane(request->store, &name);
     if (lane && integer_parse(name, &index) && (uint64_t)index < lane->count) {
         found->ref = (struct span_ref){lane->key, (uint64_t)index};
         if (store_span(request->store, found->ref, &found->span))

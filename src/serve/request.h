@@ -29,7 +29,7 @@ struct bin_row request_row(struct request *request, size_t most);
 /* Each bin's busy share in thousandths, after `opening`, which ends in a bracket. */
 void put_shares(struct buffer *out, const char *opening, const struct bin_row *row);
 
-/* A lane is named "TRACK.DEPTH", and a span "TRACK.DEPTH.INDEX". */
+/* A lane is named "TRACK.DEPTH", and a span "TRACK.DEPTH.INDEX" or by its id in SQL. */
 const struct lane *request_lane(struct request *request, struct slice name);
 bool request_span(struct request *request, struct found_span *found);
 void put_span_id(struct buffer *out, struct span_ref ref);
@@ -51,5 +51,6 @@ void answer_span(struct request *request);
 void answer_list(struct request *request);
 void answer_durations(struct request *request);
 void answer_summary(struct request *request);
+void answer_sql(struct request *request);
 void answer_csv(struct request *request);
 void answer_svg(struct request *request);

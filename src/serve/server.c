@@ -38,6 +38,7 @@ static const struct route {
     {"api/list", JSON, answer_list, QUEUE_SEARCH},
     {"api/durations", JSON, answer_durations, QUEUE_FIGURES},
     {"api/summary", JSON, answer_summary, QUEUE_FIGURES},
+    {"api/sql", JSON, answer_sql, QUEUE_SQL},
     {"spans.csv", "text/csv; charset=utf-8", answer_csv, QUEUE_FIGURES, true},
     {"timeline.svg", "image/svg+xml", answer_svg, QUEUE_FIGURES, true},
 };

@@ -11,6 +11,7 @@ enum server_queue {
     QUEUE_PICTURE,
     QUEUE_SEARCH,
     QUEUE_FIGURES,
+    QUEUE_SQL,
     QUEUE_COUNT,
 };
 

@@ -59,7 +59,9 @@ static void index_lanes(struct store *store, size_t track_count)
         struct directory_entry entry = directory->items[i];
         if (entry.label.type == BLOCK_SPANS) {
             struct lane *last = store->lanes.count ? &store->lanes.items[store->lanes.count - 1] : NULL;
-            struct lane fresh = {.key = entry.label.lane, .first_block = kept};
+            struct lane fresh = {.key = entry.label.lane,
+                                 .first_block = kept,
+                                 .first_number = last ? last->first_number + last->count : 0};
             struct lane *lane = last && last->key == fresh.key ? last : &fresh;
             if (lane_track(fresh.key) >= track_count || !can_follow(&entry.label, lane)) {
                 note_damage(&store->cache, &entry);
@@ -203,6 +205,28 @@ const struct lane *store_track_lanes(const struct store *store, uint32_t track, 
     return *count ? &store->lanes.items[first] : NULL;
 }
 
+uint64_t store_span_number(const struct store *store, struct span_ref ref)
+{
+    size_t lane = first_lane_from(store, ref.lane);
+    return (lane < store->lanes.count ? store->lanes.items[lane].first_number : 0) + ref.index;
+}
+
+bool store_numbered_span(const struct store *store, uint64_t number, struct span_ref *ref)
+{
+    for (size_t low = 0, high = store->lanes.count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        const struct lane *lane = &store->lanes.items[middle];
+        *ref = (struct span_ref){lane->key, number - lane->first_number};
+        if (number < lane->first_number)
+            high = middle;
+        else if (ref->index >= lane->count)
+            low = middle + 1;
+        else
+            return true;
+    }
+    return false;
+}
+
 /* The first of the lane's blocks that ends (or starts) at or after `time_ns`. */
 static size_t first_block_from(const struct store *store, const struct lane *lane, int64_t time_ns,
                                bool by_start)
@@ -267,6 +291,11 @@ bool store_span(struct store *store, struct span_ref ref, struct span *span)
     if (block)
         *span = block->spans[ref.index - label_at(store, entry)->first];
     return block != NULL;
+}
+
+bool store_has_args(const struct store *store)
+{
+    return only_entry(store, BLOCK_ARGS);
 }
 
 struct slice store_args(struct store *store, struct span_ref ref)

@@ -8,7 +8,7 @@
  * searches. Indexes run from 0 to `count`, with holes only where the file is damaged. */
 struct lane {
     uint64_t key;
-    uint64_t count;
+    uint64_t count, first_number; /* spans are numbered from 0 through all lanes */
     int64_t start_ns, end_ns;
     size_t first_block, block_count; /* in the directory */
 };
@@ -39,6 +39,10 @@ struct slice store_string(struct store *store, uint32_t id);
 /* A track's lanes are *count neighbours. */
 const struct lane *store_track_lanes(const struct store *store, uint32_t track, size_t *count);
 
+/* A span's place as one number, and back. */
+uint64_t store_span_number(const struct store *store, struct span_ref ref);
+bool store_numbered_span(const struct store *store, uint64_t number, struct span_ref *ref);
+
 /* The index of the first span in or after a range that starts at `from_ns`. */
 uint64_t store_lane_seek(struct store *store, const struct lane *lane, int64_t from_ns);
 
@@ -50,6 +54,8 @@ size_t store_lane_spans(struct store *store, const struct lane *lane, uint64_t *
 size_t store_lane_blocks(const struct store *store, const struct lane *lane, struct time_range range);
 
 bool store_span(struct store *store, struct span_ref ref, struct span *span);
+
+bool store_has_args(const struct store *store);
 
 /* For args_next. */
 struct slice store_args(struct store *store, struct span_ref ref);

@@ -24,9 +24,11 @@ LIBRARY = BUILD / "lib" / "libgpuline.so.1"
 LINK_GPULINE = (f"-I{ROOT}/include", f"-L{BUILD}/lib", f"-Wl,-rpath,{BUILD}/lib", "-lgpuline")
 REPLAY = BUILD / "tests" / "replay"
 CUDA = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))
+READERS = ROOT / "build" / "readers" / "bin" / "python"
 EPOCH_US = 1_700_000_000_000_000
 
 needs_corpus = pytest.mark.skipif(not CORPUS.is_dir(), reason="the corpus (../shared/corpus) is absent")
+needs_readers = pytest.mark.skipif(not READERS.exists(), reason="DuckDB and pyarrow (build/readers) are absent")
 needs_cuda = pytest.mark.skipif(
     not (BUILD / "tests" / "cupti-toolkit").is_dir(), reason="the CUDA toolkit's headers are absent"
 )
@@ -61,6 +63,11 @@ def summary(*args, **options):
 
 def spans(*args):
     return json.loads(run("list", "--json", *args).out)["spans"]
+
+
+def sql(*args):
+    """The rows of a query, which comes last."""
+    return [tuple(row.values()) for row in json.loads(run("sql", "--json", *args).out)["rows"]]
 
 
 def counts(rows, key="name"):

@@ -1,17 +1,19 @@
 """Real traces against figures that were computed separately."""
 
 import csv
+import re
 import xml.etree.ElementTree as ET
+from collections import Counter
 
 import pytest
-from support import CORPUS, needs_corpus, notes, pick, run, spans, summary
+from support import CORPUS, counts, needs_corpus, notes, pick, run, spans, sql, start, summary
 
 pytestmark = needs_corpus
 AWKWARD = CORPUS / "awkward"
 
 
 def expected_rows():
-    for folder in ("chrome-json", "cuda-cmdline") if CORPUS.is_dir() else ():
+    for folder in ("chrome-json", "cuda-cmdline", "nsys", "nvprof", "rocprof") if CORPUS.is_dir() else ():
         with open(CORPUS / folder / "EXPECTED.tsv") as table:
             for row in csv.DictReader(table, delimiter="\t"):
                 name = row.pop("file")
@@ -22,7 +24,8 @@ def expected_rows():
 def test_totals_match_directly_and_through_each_format(path, expected, tmp_path):
     report = summary(path)
     for key, value in expected.items():
-        assert report["gpu"][key] == (None if value == "-" else int(value)), key
+        if value != "-" or "rocprof" not in path.parts[-3:]:
+            assert report["gpu"][key] == (None if value == "-" else int(value)), key
     stored, exported = tmp_path / "a.gpuline", tmp_path / "a.json.gz"
     run("convert", path, "-o", stored, "--memory", "4M")
     run("convert", stored, "-o", exported)
@@ -89,3 +92,52 @@ def test_awkward_details():
     assert len(spans(AWKWARD / "crossing.json", "--kind", "region")) == 2
     assert summary(AWKWARD / "base-time-last.json")["origin_ns"] == "1700000000000005000"
     assert "not-a-trace.json" in run("summary", AWKWARD / "not-a-trace.json", status=3).err
+
+
+@pytest.mark.parametrize(
+    ("name", "like"),
+    [
+        ("nsys-untidy.sqlite.gz", "nsys/2025.3-nvtx.sqlite"),
+        ("nvprof-few-tables.nvvp.gz", "nvprof/v11-titanx.nvvp"),
+    ],
+)
+def test_an_untidy_database_has_the_totals_of_the_tidy_one(name, like):
+    keys = ("kernels", "copies", "kernel_ns", "copy_ns", "copy_bytes", "overlap_ns", "busy_ns", "span_ns")
+    assert pick(summary(AWKWARD / name)["gpu"], *keys) == pick(summary(CORPUS / like)["gpu"], *keys)
+
+
+def test_a_table_without_times_is_named():
+    assert "CUPTI_ACTIVITY_KIND_KERNEL" in run("summary", AWKWARD / "nsys-no-start.sqlite.gz", status=None).err
+
+
+@pytest.mark.parametrize(
+    ("name", "condition", "count"),
+    [
+        ("track-events.pftrace.xz", "kind = 'region'", 20010),
+        ("track-events.pftrace.xz", "kind = 'mark'", 361),
+        ("android-sched.perfetto-trace", "name = 'sched_switch'", 27960),
+        ("android-sched.perfetto-trace", "name = 'cpu_idle'", 35844),
+        ("android-sched.perfetto-trace", "kind = 'region'", 34),
+        ("android-nowinandroid.perfetto-trace", "category = 'ftrace'", 6246),
+        ("android-nowinandroid.perfetto-trace", "kind = 'region' AND track_id IN threads", 3122),
+        ("no-events.pftrace", "1", 0),
+    ],
+)
+def test_perfetto_counts(name, condition, count):
+    threads = "WITH threads AS (SELECT id FROM tracks WHERE type = 'thread')"
+    assert sql(CORPUS / "perfetto" / name, f"{threads} SELECT count(*) FROM spans WHERE {condition}") == [
+        (count,)
+    ]
+
+
+@pytest.mark.parametrize("name", ["ping-pong", "mi300"])
+def test_otf2_agrees_with_otf2_print(name):
+    archive = CORPUS / "otf2" / name
+    printed = start("otf2-print", next(archive.glob("*.otf2"))).out
+    entered = Counter(re.findall(r'^ENTER .* Region: "(.*)" <', printed, re.M))
+    ours = counts(row for row in spans(archive) if row["kind"] != "mark")
+    assert sorted(ours.values()) == sorted(entered.values())
+    assert sql(archive, "SELECT count(*) FROM links WHERE type = 'message'") == [
+        (printed.count("\nMPI_SEND "),)
+    ]
+    assert sql(archive, "SELECT count(*) FROM counters") == [(printed.count("\nMETRIC "),)]

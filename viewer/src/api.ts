@@ -162,9 +162,9 @@ export interface Frames {
 
 export type Query = Record<string, string | number>;
 
-export async function request(path: string, query: Query): Promise<Response> {
+export async function request(path: string, query: Query, signal?: AbortSignal): Promise<Response> {
   const parameters = new URLSearchParams(Object.entries(query).map(([key, value]) => [key, String(value)]));
-  const response = await fetch(`${path}?${parameters.toString()}`).catch(() => {
+  const response = await fetch(`${path}?${parameters.toString()}`, { signal }).catch(() => {
     throw new Error("gpuline view has stopped. Run it again, and open the URL that it prints.");
   });
   if (!response.ok) throw new Error(await response.text());

@@ -9,6 +9,7 @@ import { HeatMap, rankTracks } from "./heat_map";
 import { watchInput } from "./input";
 import { showSummary } from "./measure";
 import { paint } from "./paint";
+import { QueryPage } from "./query_page";
 import { Report } from "./report";
 import { State } from "./state";
 import type { Range } from "./state";
@@ -35,6 +36,7 @@ class Viewer {
   constructor(private readonly state: State) {
     this.timeline = new Timeline(state);
     this.heatMap = new HeatMap(this.timeline);
+    new QueryPage(state, (id) => attempt(this.reveal(id, false)));
     this.hasRanks = rankTracks(state.trace).length > 1;
     state.onChange = () => {
       showMessage("");
@@ -89,9 +91,9 @@ class Viewer {
     showSelected(this.state, this.timeline.selection, (id) => attempt(this.reveal(id, false)));
   }
 
-  private async reveal(id: string, holdList: boolean): Promise<void> {
+  private async reveal(name: string, holdList: boolean): Promise<void> {
     const { state, timeline } = this;
-    const { start_ns: from, end_ns: to } = await getSpan(id);
+    const { id, start_ns: from, end_ns: to } = await getSpan(name);
     const range = this.listedRange();
     state.selected = id;
     if (from !== null && to !== null) {
@@ -183,7 +185,7 @@ async function open(): Promise<Viewer> {
   if (saved) {
     const report = await Report.open(saved);
     useSource((route, query) => report.answer(route, query));
-    byId("save-svg").hidden = byId("save-csv").hidden = true;
+    byId("save-svg").hidden = byId("save-csv").hidden = byId("sql-tab").hidden = true;
   }
   const trace = await get<Trace>("trace");
   describeTrace(trace);

@@ -112,19 +112,9 @@ uint32_t chrome_flow_track(struct chrome_reader *reader, uint32_t index)
     return chrome_thread_track(reader, index, device == NO_INDEX ? TRACK_THREAD : TRACK_STREAM, device);
 }
 
-/* The number in "rank3.json", "rank-3" or "RANK 3 - GPU". */
-static int32_t rank_in(const char *text)
-{
-    const char *found = strcasestr(text, "rank");
-    if (!found)
-        return NO_RANK;
-    found += strlen("rank");
-    return leading_number(slice_of(found + (*found && strchr(" -_", *found))));
-}
-
 static void finish_processes(struct chrome_reader *reader, struct catalog *catalog)
 {
-    int32_t file_rank = reader->rank != NO_RANK ? reader->rank : rank_in(basename(reader->import->name));
+    int32_t file_rank = reader->rank != NO_RANK ? reader->rank : import_rank_in(basename(reader->import->name));
     for (size_t i = 0; i < reader->processes.count; i++) {
         const struct chrome_process *from = &reader->processes.items[i];
         if (from->index == NO_INDEX)
@@ -132,7 +122,8 @@ static void finish_processes(struct chrome_reader *reader, struct catalog *catal
         struct process *process = &catalog->processes.items[from->index];
         string_replace(&process->name, xstrdup(from->name));
         string_replace(&process->host, slice_dup(buffer_slice(&reader->host)));
-        process->rank = slice_starts_with(slice_of(from->name), "RANK ") ? rank_in(from->name) : file_rank;
+        process->rank =
+            slice_starts_with(slice_of(from->name), "RANK ") ? import_rank_in(from->name) : file_rank;
     }
 }
 

@@ -1,0 +1,6 @@
+/* Folded stacks, for flame graphs: a line for each stack, with the nanoseconds in which it was innermost. */
+#pragma once
+#include "codec/writer.h"
+#include "store/store.h"
+
+void folded_write(struct writer *writer, struct store *store, struct time_range range);

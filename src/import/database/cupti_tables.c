@@ -1,0 +1,226 @@
+#include "import/database/cupti_tables.h"
+
+#include <stdio.h>
+
+#define NO_STREAM UINT32_MAX
+#define FIRST_MIGRATION_KIND 11
+
+/* Every query of work starts with these. */
+#define WORK_COLUMNS "start! end! deviceId streamId correlationId globalPid graphNodeId "
+enum {
+    START,
+    END,
+    DEVICE,
+    STREAM,
+    CORRELATION,
+    PROCESS,
+    GRAPH_NODE,
+    OWN,
+};
+
+static struct span span_of(const struct rows *rows, enum span_kind kind)
+{
+    return (struct span){row_integer(rows, START), row_integer(rows, END), .kind = (uint8_t)kind};
+}
+
+static int64_t pid_of(const struct rows *rows, int column, const struct cupti_dialect *dialect)
+{
+    return row_has(rows, column) ? global_pid(row_integer(rows, column)) : dialect->pid;
+}
+
+static void add_work(const struct rows *rows, const struct cupti_dialect *dialect, struct span span)
+{
+    if (row_integer(rows, GRAPH_NODE))
+        row_put_arg(rows, GRAPH_NODE, "graph node");
+    struct gpu_place place = {pid_of(rows, PROCESS, dialect), row_id(rows, DEVICE), "stream",
+                              row_integer(rows, STREAM)};
+    gpu_add_work(rows->database->trace, span, place, row_integer(rows, CORRELATION), 0);
+}
+
+static void read_kernels(struct database *database, const struct cupti_dialect *dialect, const char *table)
+{
+    struct gpu_trace *trace = database->trace;
+    for (struct rows rows =
+             database_select(database, table,
+                             WORK_COLUMNS "demangledName|name|shortName gridX gridY gridZ blockX blockY blockZ "
+                                          "registersPerThread staticSharedMemory dynamicSharedMemory",
+                             NULL);
+         rows_next(&rows);) {
+        struct span span = span_of(&rows, KIND_KERNEL);
+        database_name_span(database, &span, row_integer(&rows, OWN), NAME_KERNEL);
+        for (int first = OWN + 1; first <= OWN + 4 && row_has(&rows, first); first += 3)
+            gpu_put_triple(trace, first == OWN + 1 ? "grid" : "block", row_integer(&rows, first),
+                           row_integer(&rows, first + 1), row_integer(&rows, first + 2));
+        row_put_arg(&rows, OWN + 7, "registers per thread");
+        gpu_put_number(
+            trace, "shared memory",
+            (int64_t)((uint64_t)row_integer(&rows, OWN + 8) + (uint64_t)row_integer(&rows, OWN + 9)));
+        add_work(&rows, dialect, span);
+    }
+}
+
+static const struct {
+    const char *word;
+    enum memory_kind kind;
+} memories[] = {{"Pageable", MEMORY_PAGEABLE}, {"Pinned", MEMORY_PINNED},   {"Device", MEMORY_DEVICE},
+                {"Array", MEMORY_DEVICE},      {"Managed", MEMORY_MANAGED}, {"Device", MEMORY_DEVICE},
+                {"Managed", MEMORY_MANAGED},   {"Unknown", MEMORY_UNKNOWN}};
+
+static size_t memory_of(const struct rows *rows, int column, const struct cupti_dialect *dialect)
+{
+    uint64_t index = (uint64_t)row_integer(rows, column) - (uint64_t)dialect->first_memory;
+    return row_has(rows, column) && index < COUNT_OF(memories) ? index : COUNT_OF(memories) - 1;
+}
+
+void cupti_add_migration(struct gpu_trace *trace, struct span span, int64_t pid, int64_t device)
+{
+    char name[32];
+    snprintf(name, sizeof name, "Unified memory %s", direction_names[span.direction]);
+    span.name = sink_intern(trace->sink, slice_of(name));
+    span.kind = KIND_COPY;
+    span.memory = MEMORY_MANAGED;
+    gpu_add_work(trace, span, (struct gpu_place){pid, device, "unified memory", NO_ID}, 0, 0);
+}
+
+/* Named as our recorder and PyTorch name them, so that traces compare. */
+static void read_copies(struct database *database, const struct cupti_dialect *dialect, const char *table)
+{
+    static const char *const kinds[] = {"",     "HtoD", "DtoH", "HtoA", "AtoH", "AtoA", "AtoD",
+                                        "DtoA", "DtoD", "HtoH", "PtoP", "HtoD", "DtoH", "PtoP"};
+    struct span known[COUNT_OF(kinds)][COUNT_OF(memories)][COUNT_OF(memories)] = {0};
+    for (struct rows rows = database_select(
+             database, table, WORK_COLUMNS "bytes copyKind srcKind dstKind srcDeviceId dstDeviceId", NULL);
+         rows_next(&rows);) {
+        size_t kind =
+            (uint64_t)row_integer(&rows, OWN + 1) < COUNT_OF(kinds) ? (size_t)row_integer(&rows, OWN + 1) : 0;
+        size_t from = memory_of(&rows, OWN + 2, dialect), to = memory_of(&rows, OWN + 3, dialect);
+        struct span span = span_of(&rows, KIND_COPY), *model = &known[kind][from][to];
+        if (!model->name) {
+            char name[64];
+            snprintf(name, sizeof name, "Memcpy %s (%s -> %s)", kinds[kind], memories[from].word,
+                     memories[to].word);
+            model->name = sink_intern(database->trace->sink, slice_of(name));
+            model->direction = import_direction_in(slice_of(kinds[kind]));
+        }
+        span.name = model->name;
+        span.direction = model->direction;
+        span.memory = memories[memories[from].kind == MEMORY_DEVICE ? to : from].kind;
+        span_set_bytes(&span, row_id(&rows, OWN));
+        if (span.direction == DIRECTION_PEER) {
+            row_put_arg(&rows, OWN + 4, "from device");
+            row_put_arg(&rows, OWN + 5, "to device");
+        }
+        if (kind >= FIRST_MIGRATION_KIND)
+            cupti_add_migration(database->trace, span, pid_of(&rows, PROCESS, dialect), row_id(&rows, DEVICE));
+        else
+            add_work(&rows, dialect, span);
+    }
+}
+
+static void read_memsets_and_graphs(struct database *database, const struct cupti_dialect *dialect)
+{
+    struct sink *sink = database->trace->sink;
+    for (struct rows rows =
+             database_select(database, CUPTI_TABLE("MEMSET"), WORK_COLUMNS "bytes memKind|memoryKind", NULL);
+         rows_next(&rows);) {
+        struct span span = span_of(&rows, KIND_MEMSET);
+        span.name = sink_intern(sink, slice_of("Memset"));
+        span.memory = memories[memory_of(&rows, OWN + 1, dialect)].kind;
+        span_set_bytes(&span, row_id(&rows, OWN));
+        add_work(&rows, dialect, span);
+    }
+    for (struct rows rows = database_select(database, CUPTI_TABLE("GRAPH_TRACE"), WORK_COLUMNS "graphId", NULL);
+         rows_next(&rows);) {
+        struct span span = span_of(&rows, KIND_KERNEL);
+        char name[40];
+        snprintf(name, sizeof name, "Graph %lld", (long long)row_integer(&rows, OWN));
+        span.name = sink_intern(sink, slice_of(name));
+        notes_add(sink_notes(sink), "whole-graph", 1,
+                  "%s: a CUDA graph was traced as a whole, and counts as one kernel; --cuda-graph-trace=node "
+                  "shows its parts",
+                  database->import->name);
+        add_work(&rows, dialect, span);
+    }
+}
+
+enum {
+    WAIT_PROCESS,
+    WAIT_CORRELATION,
+    WAIT_STREAM,
+    WAIT_EVENT,
+    WAIT_START,
+    WAIT_END,
+    WAIT_TYPE,
+    WAIT_DEVICE,
+    WAIT_CONTEXT,
+};
+
+struct recordings {
+    struct rows rows;
+    bool has_row;
+    struct dictionary correlations, streams; /* of each event's latest, by process and event */
+};
+
+static void catch_up(struct recordings *recordings, int64_t process, int64_t correlation)
+{
+    struct rows *rows = &recordings->rows;
+    for (; recordings->has_row; recordings->has_row = rows_next(rows)) {
+        const int64_t key[] = {row_integer(rows, WAIT_PROCESS), row_integer(rows, WAIT_EVENT)};
+        if (key[0] > process || (key[0] == process && row_integer(rows, WAIT_CORRELATION) >= correlation))
+            return;
+        *dictionary_at(&recordings->correlations, KEY_OF(key)) = (uint32_t)row_integer(rows, WAIT_CORRELATION);
+        *dictionary_at(&recordings->streams, KEY_OF(key)) = (uint32_t)row_integer(rows, WAIT_STREAM);
+    }
+}
+
+/* Events are used again and again, so a wait belongs to the latest recording of its event before it. */
+static void read_waits(struct database *database, const struct cupti_dialect *dialect)
+{
+    static const char *const names[] = {"Sync", "Event Sync", "Stream Wait Event", "Stream Sync",
+                                        "Context Sync"};
+    struct gpu_trace *trace = database->trace;
+    struct recordings recordings = {database_select(database, CUPTI_TABLE("CUDA_EVENT"),
+                                                    "globalPid correlationId streamId eventId", "1,2")};
+    recordings.has_row = rows_next(&recordings.rows);
+    for (struct rows rows = database_select(database, CUPTI_TABLE("SYNCHRONIZATION"),
+                                            "globalPid correlationId streamId eventId|cudaEventId start! end! "
+                                            "syncType|type deviceId contextId",
+                                            recordings.has_row ? "1,2" : NULL);
+         rows_next(&rows);) {
+        const int64_t key[] = {row_integer(&rows, WAIT_PROCESS), row_integer(&rows, WAIT_EVENT)};
+        uint64_t type = (uint64_t)row_integer(&rows, WAIT_TYPE);
+        catch_up(&recordings, key[0], row_integer(&rows, WAIT_CORRELATION));
+        uint32_t awaited =
+            type == 1 || type == 2 ? dictionary_get(&recordings.correlations, KEY_OF(key)) : DICTIONARY_ABSENT;
+        if (awaited != DICTIONARY_ABSENT) {
+            row_put_arg(&rows, WAIT_EVENT, "event");
+            gpu_put_number(trace, "waits on stream", dictionary_get(&recordings.streams, KEY_OF(key)));
+        }
+        int64_t context = row_integer(&rows, WAIT_CONTEXT), stream = (uint32_t)row_integer(&rows, WAIT_STREAM);
+        struct gpu_place place = {pid_of(&rows, WAIT_PROCESS, dialect), row_id(&rows, WAIT_DEVICE),
+                                  stream == NO_STREAM ? "waits" : "stream",
+                                  stream == NO_STREAM ? NO_ID : stream};
+        if (dialect->context_devices)
+            place.device = (int32_t)dictionary_get(dialect->context_devices, KEY_OF(context));
+        struct span span = {row_integer(&rows, WAIT_START), row_integer(&rows, WAIT_END),
+                            .name =
+                                sink_intern(trace->sink, slice_of(names[type < COUNT_OF(names) ? type : 0])),
+                            .kind = KIND_SYNC};
+        gpu_add_work(trace, span, place, row_integer(&rows, WAIT_CORRELATION),
+                     awaited == DICTIONARY_ABSENT ? 0 : awaited);
+    }
+    rows_close(&recordings.rows);
+    dictionary_free(&recordings.correlations);
+    dictionary_free(&recordings.streams);
+}
+
+void cupti_read_work(struct database *database, const struct cupti_dialect *dialect)
+{
+    read_kernels(database, dialect, CUPTI_TABLE("KERNEL"));
+    read_kernels(database, dialect, CUPTI_TABLE("CONCURRENT_KERNEL"));
+    read_kernels(database, dialect, CUPTI_TABLE("CDP_KERNEL"));
+    read_copies(database, dialect, CUPTI_TABLE("MEMCPY"));
+    read_copies(database, dialect, CUPTI_TABLE("MEMCPY2"));
+    read_memsets_and_graphs(database, dialect);
+    read_waits(database, dialect);
+}

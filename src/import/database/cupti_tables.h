@@ -1,0 +1,29 @@
+/* The tables of device work that Nsight Systems and nvprof both make from CUPTI's records. */
+#pragma once
+#include "import/database/database.h"
+
+#define CUPTI_TABLE(kind) "CUPTI_ACTIVITY_KIND_" kind
+#define STREAM_NON_BLOCKING " (non-blocking)"
+#define STREAM_DEFAULT " (default)"
+
+/* Nsight packs a machine, a pid and a tid into one number. */
+static inline int64_t global_pid(int64_t global)
+{
+    return global >> 24 & 0xffffff;
+}
+
+static inline int64_t global_tid(int64_t global)
+{
+    return global & 0xffffff;
+}
+
+struct cupti_dialect {
+    int64_t pid;                        /* of a file whose rows name no process; else NO_ID */
+    int64_t first_memory;               /* the number of pageable memory */
+    struct dictionary *context_devices; /* for rows that name a context alone; or NULL */
+};
+
+void cupti_read_work(struct database *database, const struct cupti_dialect *dialect);
+
+/* A migration, by the direction that it took. */
+void cupti_add_migration(struct gpu_trace *trace, struct span span, int64_t pid, int64_t device);

@@ -1,0 +1,299 @@
+#include "import/gpu_trace.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#define TRIPLES_MAX 65536
+
+struct gpu_trace *gpu_trace_new(struct import *import)
+{
+    struct sink *sink = import->sink;
+    struct gpu_trace *trace = xmalloc(sizeof *trace);
+    *trace = (struct gpu_trace){sink,
+                                import_source(import),
+                                sink_add_clock(sink),
+                                .rank = import_rank_in(basename(import->name)),
+                                .memory_bytes = import->memory_bytes,
+                                .kernels_device = NO_ID};
+    trace->launch_scope = sink_new_scope(sink);
+    trace->wait_scope = sink_new_scope(sink);
+    trace->correlation_key = sink_intern(sink, slice_of("correlation"));
+    sink_clock(sink, trace->clock)->trusted = true;
+    return trace;
+}
+
+void gpu_name(struct gpu_trace *trace, enum named_thing thing, int64_t first, int64_t second, struct slice name)
+{
+    const int64_t key[] = {thing, first, second};
+    *dictionary_at(&trace->names, KEY_OF(key)) = (uint32_t)trace->name_texts.size;
+    buffer_append(&trace->name_texts, name.data, MIN_OF(name.size, 256));
+    buffer_put_char(&trace->name_texts, '\0');
+}
+
+static const char *name_of(const struct gpu_trace *trace, enum named_thing thing, int64_t first, int64_t second)
+{
+    const int64_t key[] = {thing, first, second};
+    uint32_t place = dictionary_get(&trace->names, KEY_OF(key));
+    return place == DICTIONARY_ABSENT ? "" : trace->name_texts.data + place;
+}
+
+uint32_t gpu_process(struct gpu_trace *trace, int64_t pid)
+{
+    uint32_t *process = dictionary_at(&trace->processes, KEY_OF(pid));
+    if (*process == DICTIONARY_ABSENT) {
+        struct catalog *catalog = sink_catalog(trace->sink);
+        char text[24] = "";
+        if (pid != NO_ID)
+            snprintf(text, sizeof text, "%" PRId64, pid);
+        *process = catalog_add_process(catalog, trace->source, slice_of(text), NO_SLICE);
+        catalog->processes.items[*process].rank = trace->rank;
+    }
+    return *process;
+}
+
+uint32_t gpu_thread(struct gpu_trace *trace, int64_t pid, int64_t tid, enum track_type type)
+{
+    const int64_t key[] = {pid, tid, type};
+    uint32_t track = dictionary_get(&trace->threads, KEY_OF(key));
+    if (track == DICTIONARY_ABSENT) {
+        char text[24] = "";
+        if (tid != NO_ID)
+            snprintf(text, sizeof text, "%" PRId64, tid);
+        track = sink_add_track(trace->sink, trace->clock, type, gpu_process(trace, pid), NO_INDEX,
+                               slice_of(text), NO_SLICE);
+        *dictionary_at(&trace->threads, KEY_OF(key)) = track;
+    }
+    return track;
+}
+
+uint32_t gpu_named_track(struct gpu_trace *trace, int64_t pid, enum track_type type, struct slice name)
+{
+    const uint64_t key[] = {(uint64_t)pid, hash_bytes(name, type)};
+    uint32_t *track = dictionary_at(&trace->threads, KEY_OF(key));
+    if (*track == DICTIONARY_ABSENT)
+        *track =
+            sink_add_track(trace->sink, trace->clock, type, gpu_process(trace, pid), NO_INDEX, NO_SLICE, name);
+    return *track;
+}
+
+static uint32_t device_of(struct gpu_trace *trace, int64_t number)
+{
+    uint32_t *device = dictionary_at(&trace->devices, KEY_OF(number));
+    if (*device == DICTIONARY_ABSENT) {
+        char name[32] = "GPU";
+        if (number != NO_ID)
+            snprintf(name, sizeof name, "GPU %" PRId64, number & ((INT64_C(1) << DEVICE_OWNER_SHIFT) - 1));
+        *device = catalog_add_device(sink_catalog(trace->sink), trace->source, slice_of(name), NO_SLICE);
+    }
+    return *device;
+}
+
+/* The device of a row that names none is settled last. */
+static uint32_t track_of_row(struct gpu_trace *trace, uint32_t index, bool for_operations)
+{
+    struct gpu_row *row = &trace->rows.items[index];
+    uint32_t *track = for_operations ? &row->operations : &row->side;
+    if (*track == NO_INDEX) {
+        char number[24] = "";
+        if (row->place.number != NO_ID)
+            snprintf(number, sizeof number, "%" PRId64, row->place.number);
+        *track = sink_add_track(trace->sink, trace->clock, for_operations ? TRACK_STREAM : TRACK_DEVICE_SIDE,
+                                gpu_process(trace, row->place.pid),
+                                row->place.device == NO_ID ? NO_INDEX : device_of(trace, row->place.device),
+                                slice_of(number), NO_SLICE);
+    }
+    return *track;
+}
+
+static uint32_t projection_track(void *context, uint32_t row)
+{
+    return track_of_row(context, row, false);
+}
+
+void gpu_put_number(struct gpu_trace *trace, const char *key, int64_t value)
+{
+    args_put(&trace->args, (struct arg){sink_intern(trace->sink, slice_of(key)), ARG_NUMBER, 0, value});
+}
+
+void gpu_put_triple(struct gpu_trace *trace, const char *key, int64_t x, int64_t y, int64_t z)
+{
+    const int64_t triple[] = {x, y, z};
+    if (trace->triples.count > TRIPLES_MAX)
+        dictionary_clear(&trace->triples);
+    uint32_t *id = dictionary_at(&trace->triples, KEY_OF(triple));
+    if (*id == DICTIONARY_ABSENT) {
+        char text[72];
+        snprintf(text, sizeof text, "[%" PRId64 ",%" PRId64 ",%" PRId64 "]", x, y, z);
+        *id = sink_intern(trace->sink, slice_of(text));
+    }
+    args_put(&trace->args, (struct arg){sink_intern(trace->sink, slice_of(key)), ARG_JSON, 0, *id});
+}
+
+void span_set_bytes(struct span *span, int64_t bytes)
+{
+    span->amount = MAX_OF(bytes, 0);
+    span->flags |= bytes >= 0 ? SPAN_HAS_BYTES : 0;
+}
+
+static void add_linked(struct gpu_trace *trace, struct span span, int64_t correlation,
+                       const struct link_end *links, size_t count)
+{
+    if (correlation)
+        args_put(&trace->args, (struct arg){trace->correlation_key, ARG_NUMBER, 0, correlation});
+    sink_add(trace->sink, &(struct sink_event){span, buffer_slice(&trace->args), links, count});
+    trace->args.size = 0;
+}
+
+void gpu_add(struct gpu_trace *trace, struct span span)
+{
+    add_linked(trace, span, 0, NULL, 0);
+}
+
+static uint32_t process_of_track(const struct gpu_trace *trace, uint32_t track)
+{
+    return sink_catalog(trace->sink)->tracks.items[track].process;
+}
+
+void gpu_add_range(struct gpu_trace *trace, struct span span)
+{
+    if (!trace->projection)
+        trace->projection = projection_new(trace->sink, trace->memory_bytes / 8, projection_track, trace);
+    bool is_threads = sink_catalog(trace->sink)->tracks.items[span.track].type == TRACK_THREAD;
+    struct host_moment moment = {process_of_track(trace, span.track), is_threads ? span.track : EVERY_THREAD,
+                                 span.start_ns};
+    if (time_is_valid(span.start_ns) && time_is_valid(span.end_ns) && span.end_ns > span.start_ns) {
+        projection_add_range(trace->projection, moment, ++trace->ranges, false, span.name);
+        moment.time_ns = span.end_ns;
+        projection_add_range(trace->projection, moment, trace->ranges, true, span.name);
+    }
+    gpu_add(trace, span);
+}
+
+static uint64_t link_id(const struct gpu_trace *trace, int64_t pid, int64_t correlation)
+{
+    return (trace->ids_span_processes ? 0 : (uint64_t)pid << 40) ^ (uint64_t)correlation;
+}
+
+void gpu_add_call(struct gpu_trace *trace, struct span span, int64_t pid, int64_t correlation,
+                  bool records_event)
+{
+    struct link_end links[] = {
+        {trace->launch_scope, link_id(trace, pid, correlation), LINK_LAUNCH, ROLE_SOURCE},
+        {trace->wait_scope, link_id(trace, pid, correlation), LINK_WAIT, ROLE_SOURCE}};
+    if (trace->projection && correlation && time_is_valid(span.start_ns))
+        projection_add_call(
+            trace->projection,
+            (struct host_moment){process_of_track(trace, span.track), span.track, span.start_ns},
+            (uint64_t)correlation);
+    add_linked(trace, span, correlation, links, correlation ? 1 + (size_t)records_event : 0);
+}
+
+void gpu_add_work(struct gpu_trace *trace, struct span span, struct gpu_place place, int64_t correlation,
+                  int64_t awaited)
+{
+    if ((span.start_ns == 0 && span.end_ns == 0) || (span.end_ns == 0 && span.start_ns > 0) ||
+        (span.start_ns == 0 && span.end_ns > NS_PER_DAY)) {
+        notes_add(sink_notes(trace->sink), "untimed", 1,
+                  "%s: the tool failed to time some device work; it is left out of every figure",
+                  sink_catalog(trace->sink)->sources.items[trace->source].name);
+        trace->args.size = 0;
+        return;
+    }
+    const uint64_t key[] = {(uint64_t)place.pid, (uint64_t)place.device, hash_bytes(slice_of(place.word), 0),
+                            (uint64_t)place.number};
+    uint32_t *row = dictionary_at(&trace->row_places, KEY_OF(key));
+    if (*row == DICTIONARY_ABSENT) {
+        *row = (uint32_t)trace->rows.count;
+        *ARRAY_PUSH(trace->rows) = (struct gpu_row){place, NO_INDEX, NO_INDEX};
+    }
+    span.track = track_of_row(trace, *row, kind_is_operation(span.kind));
+    if (span.kind == KIND_KERNEL) {
+        trace->several_ran_kernels |= trace->kernels_device != NO_ID && trace->kernels_device != place.device;
+        trace->kernels_device = place.device;
+    }
+    if (trace->projection && correlation && kind_is_operation(span.kind) && time_is_valid(span.start_ns) &&
+        time_is_valid(span.end_ns))
+        projection_add_work(trace->projection, process_of_track(trace, span.track), (uint64_t)correlation, *row,
+                            (struct time_range){span.start_ns, span.end_ns});
+    struct link_end links[] = {
+        {trace->launch_scope, link_id(trace, place.pid, correlation), LINK_LAUNCH, ROLE_TARGET},
+        {trace->wait_scope, link_id(trace, place.pid, awaited), LINK_WAIT, ROLE_TARGET}};
+    add_linked(trace, span, correlation, links + !correlation, (size_t)(correlation != 0) + (awaited != 0));
+}
+
+static void name_row(struct gpu_trace *trace, const struct gpu_row *row, uint32_t index)
+{
+    struct gpu_place place = row->place;
+    struct catalog *catalog = sink_catalog(trace->sink);
+    if (place.device == NO_ID && trace->several_ran_kernels)
+        notes_add(&catalog->notes, "no-device", 1,
+                  "%s: some copies name no device, and several ran kernels; they are on a device of their own",
+                  catalog->sources.items[trace->source].name);
+    else if (place.device == NO_ID)
+        place.device = trace->kernels_device;
+    uint32_t device = device_of(trace, place.device);
+    struct track *track = &catalog->tracks.items[index];
+    track->device = device;
+    string_replace(&catalog->devices.items[device].model,
+                   xstrdup(name_of(trace, NAME_OF_DEVICE, place.device, 0)));
+    catalog->devices.items[device].rank = catalog->processes.items[track->process].rank;
+    const char *side = index == row->side && place.number != NO_ID ? " markers" : "";
+    string_replace(&track->name, place.number == NO_ID
+                                     ? xstrdup(place.word)
+                                     : xprintf("%s %" PRId64 "%s%s", place.word, place.number,
+                                               name_of(trace, NAME_OF_STREAM, place.pid, place.number), side));
+}
+
+static int64_t id_in(const char *text)
+{
+    return text[0] ? strtoll(text, NULL, 10) : NO_ID;
+}
+
+static void name_threads(struct gpu_trace *trace)
+{
+    struct catalog *catalog = sink_catalog(trace->sink);
+    for (uint32_t i = 0; i < catalog->tracks.count; i++) {
+        struct track *track = &catalog->tracks.items[i];
+        struct process *process = &catalog->processes.items[track->process];
+        int64_t pid = id_in(process->pid);
+        if (process->source != trace->source)
+            continue;
+        if (!process->name[0])
+            string_replace(&process->name, xstrdup(name_of(trace, NAME_OF_PROCESS, pid, 0)));
+        if (trace->host && !process->host[0])
+            string_replace(&process->host, xstrdup(trace->host));
+        const char *name = name_of(trace, NAME_OF_THREAD, pid, id_in(track->tid));
+        const char *suffix = track->type == TRACK_RUNNING ? " on CPU" : "";
+        if (track->name[0])
+            continue;
+        string_replace(&track->name,
+                       track->type == TRACK_ASYNC ? xstrdup("ranges")
+                       : name[0] && strcmp(name, process->name) != 0
+                           ? xprintf("%s (%s)%s", name, track->tid, suffix)
+                           : xprintf("thread%s%s%s", track->tid[0] ? " " : "", track->tid, suffix));
+    }
+}
+
+bool gpu_trace_finish(struct gpu_trace *trace, struct error *error)
+{
+    bool ok = !trace->projection || projection_finish(trace->projection, error);
+    for (size_t i = 0; i < trace->rows.count; i++) {
+        const struct gpu_row *row = &trace->rows.items[i];
+        if (row->operations != NO_INDEX)
+            name_row(trace, row, row->operations);
+        if (row->side != NO_INDEX)
+            name_row(trace, row, row->side);
+    }
+    name_threads(trace);
+    struct dictionary *all[] = {&trace->processes,  &trace->threads, &trace->devices,
+                                &trace->row_places, &trace->names,   &trace->triples};
+    for (size_t i = 0; i < COUNT_OF(all); i++)
+        dictionary_free(all[i]);
+    buffer_free(&trace->args);
+    buffer_free(&trace->name_texts);
+    free(trace->rows.items);
+    free(trace->host);
+    free(trace);
+    return ok;
+}

@@ -1,0 +1,85 @@
+/* What the importers of vendors' tools share: processes, threads and streams made on first use, and calls that
+ * are linked to their work by a correlation id. Names may be given before or after their events. */
+#pragma once
+#include "base/dictionary.h"
+#include "import/importer.h"
+#include "ingest/projection.h"
+
+/* An id that the file does not give. Work on no device goes to the only one that ran kernels. */
+#define NO_ID (-1)
+
+/* Above this, a device's number may say whose it is, where ranks number their own. */
+#define DEVICE_OWNER_SHIFT 32
+
+struct gpu_place {
+    int64_t pid, device;
+    const char *word; /* "stream" or "queue"; with no number, the row's whole name. It must outlive the trace */
+    int64_t number;
+};
+
+struct gpu_row {
+    struct gpu_place place;
+    uint32_t operations, side; /* tracks, or NO_INDEX */
+};
+
+struct gpu_trace {
+    struct sink *sink;
+    uint32_t source, clock;
+    struct buffer args; /* of the next span that is added */
+    int32_t rank;       /* of processes that are given none */
+    char *host;
+    bool ids_span_processes; /* else each process counts its own correlation ids */
+
+    size_t memory_bytes;
+    uint32_t launch_scope, wait_scope, correlation_key;
+    struct dictionary processes, threads, devices, row_places, names, triples;
+    struct buffer name_texts;
+    ARRAY(struct gpu_row) rows;
+    int64_t kernels_device; /* NO_ID until one has run a kernel */
+    bool several_ran_kernels;
+    struct projection *projection;
+    uint64_t ranges;
+};
+
+struct gpu_trace *gpu_trace_new(struct import *import);
+
+/* Names all that was used, and frees it. */
+bool gpu_trace_finish(struct gpu_trace *trace, struct error *error);
+
+/* In the catalog. */
+uint32_t gpu_process(struct gpu_trace *trace, int64_t pid);
+uint32_t gpu_thread(struct gpu_trace *trace, int64_t pid, int64_t tid, enum track_type type);
+
+/* A row of a process that is no thread's, such as a counter. */
+uint32_t gpu_named_track(struct gpu_trace *trace, int64_t pid, enum track_type type, struct slice name);
+
+enum named_thing {
+    NAME_OF_PROCESS, /* by pid */
+    NAME_OF_THREAD,  /* by pid and tid */
+    NAME_OF_DEVICE,  /* its model, by its number */
+    NAME_OF_STREAM,  /* what follows "stream N", by pid and number */
+};
+
+void gpu_name(struct gpu_trace *trace, enum named_thing thing, int64_t first, int64_t second,
+              struct slice name);
+
+void gpu_put_number(struct gpu_trace *trace, const char *key, int64_t value);
+void gpu_put_triple(struct gpu_trace *trace, const char *key, int64_t x, int64_t y, int64_t z);
+
+/* A span whose track is set. */
+void gpu_add(struct gpu_trace *trace, struct span span);
+
+/* The same, for a range that is also shown on the streams whose work it launched. Ranges must come before calls
+ * and work for that. */
+void gpu_add_range(struct gpu_trace *trace, struct span span);
+
+/* `correlation` is 0 if there is none. A call that `records_event` can be waited for. */
+void gpu_add_call(struct gpu_trace *trace, struct span span, int64_t pid, int64_t correlation,
+                  bool records_event);
+
+/* An operation, or anything else on a device. `awaited` is the correlation of an event's recording, or 0. */
+void gpu_add_work(struct gpu_trace *trace, struct span span, struct gpu_place place, int64_t correlation,
+                  int64_t awaited);
+
+/* Sets the size, unless it is negative. */
+void span_set_bytes(struct span *span, int64_t bytes);

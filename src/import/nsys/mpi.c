@@ -1,0 +1,159 @@
+/* Nsight gives each rank's own handle for a communicator, and peers by their rank within it. Messages can
+ * therefore be linked only where a rank used one communicator, which is then taken to be the world. */
+#include <stdlib.h>
+
+#include "import/database/cupti_tables.h"
+#include "import/messages.h"
+#include "import/nsys/nsys.h"
+
+#define COLUMNS "start! end globalTid textId requestHandle commUid|commHandle size remoteRank|rootRank tag"
+enum {
+    START,
+    END,
+    THREAD,
+    NAME,
+    REQUEST,
+    COMM,
+    SIZE,
+    PEER,
+    TAG
+};
+
+enum table {
+    POINT_TO_POINT,
+    COLLECTIVES,
+    WAITS,
+    OTHERS,
+    TABLE_COUNT
+};
+static const char *const tables[TABLE_COUNT] = {"MPI_P2P_EVENTS", "MPI_COLLECTIVES_EVENTS",
+                                                "MPI_START_WAIT_EVENTS", "MPI_OTHER_EVENTS"};
+
+struct mpi_reader {
+    struct database *database;
+    bool links;
+    struct dictionary counts, request_places;
+    ARRAY(struct message) requests; /* receives that were posted; the peer of a finished one is NO_ID */
+    struct span previous;
+};
+
+void nsys_read_ranks(struct database *database)
+{
+    for (struct rows rows = database_select(database, "MPI_RANKS", "globalTid! rank!", NULL);
+         rows_next(&rows);) {
+        uint32_t process = gpu_process(database->trace, global_pid(row_integer(&rows, 0)));
+        sink_catalog(database->trace->sink)->processes.items[process].rank =
+            (int32_t)MAX_OF(MIN_OF(row_integer(&rows, 1), INT32_MAX), NO_RANK);
+    }
+}
+
+static bool has_one_communicator(struct database *database)
+{
+    struct dictionary handles = {0};
+    bool is_one = true;
+    for (int table = POINT_TO_POINT; table <= COLLECTIVES; table++)
+        for (struct rows rows = database_select(database, tables[table], "globalTid commUid|commHandle", NULL);
+             rows_next(&rows);) {
+            int64_t pid = global_pid(row_integer(&rows, 0)), handle = row_integer(&rows, 1);
+            uint32_t *known = dictionary_at(&handles, KEY_OF(pid)),
+                     hash = (uint32_t)hash_bytes(KEY_OF(handle), 0) / 2;
+            is_one &= *known == DICTIONARY_ABSENT || *known == hash;
+            *known = hash;
+        }
+    dictionary_free(&handles);
+    notes_add(
+        sink_notes(database->trace->sink), "unlinked-messages", !is_one,
+        "%s: the ranks used several communicators, which Nsight does not identify; messages are not linked",
+        database->import->name);
+    return is_one;
+}
+
+static struct message *request_of(struct mpi_reader *reader, const struct rows *rows)
+{
+    const int64_t key[] = {global_pid(row_integer(rows, THREAD)), row_integer(rows, REQUEST)};
+    uint32_t *place = dictionary_at(&reader->request_places, KEY_OF(key));
+    if (*place == DICTIONARY_ABSENT) {
+        *place = (uint32_t)reader->requests.count;
+        *ARRAY_PUSH(reader->requests) = (struct message){.peer = NO_ID};
+    }
+    return &reader->requests.items[*place];
+}
+
+static void link_message(struct mpi_reader *reader, const struct rows *rows, enum table table,
+                         struct span *span, bool repeats)
+{
+    struct gpu_trace *trace = reader->database->trace;
+    struct slice name = database_string(reader->database, row_integer(rows, NAME));
+    struct message message = {global_pid(row_integer(rows, THREAD)),
+                              0,
+                              row_id(rows, PEER),
+                              row_integer(rows, TAG),
+                              row_id(rows, SIZE),
+                              slice_contains(name, "end") && !(repeats && slice_contains(name, "recv")),
+                              span->start_ns};
+    if (table == COLLECTIVES) {
+        collective_describe(trace, &reader->counts, span, name, message);
+    } else if (table == WAITS && !slice_contains(name, "Start") && request_of(reader, rows)->peer >= 0) {
+        message_add_mark(trace, &reader->counts, span->track, span->end_ns, *request_of(reader, rows));
+        request_of(reader, rows)->peer = NO_ID;
+    } else if (table != POINT_TO_POINT || message.peer < 0 || slice_ends_with(name, "_init") ||
+               slice_contains(name, "robe")) {
+        return;
+    } else if (slice_is(name, "MPI_Irecv")) {
+        *request_of(reader, rows) = message;
+    } else if (repeats) {
+        message_add_mark(trace, &reader->counts, span->track, span->end_ns, message);
+    } else {
+        message_describe(trace, &reader->counts, span, message);
+    }
+}
+
+/* A call with several requests has a row for each. */
+static void take_call(struct mpi_reader *reader, const struct rows *rows, enum table table)
+{
+    struct gpu_trace *trace = reader->database->trace;
+    int64_t thread = row_integer(rows, THREAD);
+    struct span span = {row_integer(rows, START), row_integer(rows, row_has(rows, END) ? END : START),
+                        .category = sink_intern(trace->sink, slice_of("mpi")),
+                        .track = gpu_thread(trace, global_pid(thread), global_tid(thread), TRACK_THREAD),
+                        .kind = KIND_MPI};
+    database_name_span(reader->database, &span, row_integer(rows, NAME), NAME_PLAIN);
+    bool repeats = span.track == reader->previous.track && span.start_ns == reader->previous.start_ns &&
+                   span.name == reader->previous.name;
+    reader->previous = span;
+    if (reader->links)
+        link_message(reader, rows, table, &span, repeats);
+    if (repeats) {
+        trace->args.size = 0;
+        return;
+    }
+    if (!span_exchange(&span)) {
+        span_set_bytes(&span, row_id(rows, SIZE));
+        row_put_arg(rows, PEER, "rank in communicator");
+    }
+    gpu_add(trace, span);
+}
+
+void nsys_read_mpi(struct database *database)
+{
+    struct mpi_reader reader = {database, has_one_communicator(database)};
+    struct rows rows[TABLE_COUNT];
+    for (int table = 0; table < TABLE_COUNT; table++) {
+        rows[table] = database_select(database, tables[table], COLUMNS, "1,3");
+        rows_next(&rows[table]);
+    }
+    for (;;) {
+        int first = -1;
+        for (int table = 0; table < TABLE_COUNT; table++)
+            if (rows[table].statement &&
+                (first < 0 || row_integer(&rows[table], START) < row_integer(&rows[first], START)))
+                first = table;
+        if (first < 0)
+            break;
+        take_call(&reader, &rows[first], (enum table)first);
+        rows_next(&rows[first]);
+    }
+    dictionary_free(&reader.counts);
+    dictionary_free(&reader.request_places);
+    free(reader.requests.items);
+}

@@ -1,0 +1,75 @@
+#include "import/rocprof/activity.h"
+
+struct rocm_activity rocm_activity_new(enum activity_type type, int64_t start_ns, int64_t end_ns)
+{
+    return (struct rocm_activity){type,  NO_SLICE, NO_SLICE, start_ns, end_ns, NO_ID, NO_ID,
+                                  NO_ID, NO_ID,    NO_ID,    NO_ID,    NO_ID,  NO_ID, NO_ID};
+}
+
+enum activity_type rocm_type_of_domain(struct slice domain)
+{
+    return slice_contains(domain, "MARKER") || slice_contains(domain, "ROCTX") ? ROCM_MARKER : ROCM_CALL;
+}
+
+/* rocprof 1 quotes the name, and ends it as the kernel's descriptor is named. */
+static struct slice kernel_name(struct slice name)
+{
+    if (name.size >= 2 && slice_starts_with(name, "\"") && slice_ends_with(name, "\""))
+        name = (struct slice){name.data + 1, name.size - 2};
+    name.size -= slice_ends_with(name, " [clone .kd]") ? strlen(" [clone .kd]")
+                 : slice_ends_with(name, ".kd")        ? strlen(".kd")
+                                                       : 0;
+    return name;
+}
+
+static enum span_kind kind_of(const struct rocm_activity *activity)
+{
+    struct slice name = activity->name;
+    if (activity->type == ROCM_KERNEL)
+        return KIND_KERNEL;
+    if (slice_is(name, "FillBuffer") || slice_is(name, "FillImage"))
+        return KIND_MEMSET;
+    if (activity->type == ROCM_COPY || slice_starts_with(name, "Copy"))
+        return KIND_COPY;
+    return slice_is(name, "Marker") || slice_is(name, "Barrier") || slice_is(name, "<barrier packet>")
+               ? KIND_SYNC
+               : KIND_KERNEL;
+}
+
+static void add_work(struct gpu_trace *trace, const struct rocm_activity *activity, struct span span)
+{
+    struct gpu_place place = {activity->pid, activity->device, "stream", activity->stream};
+    span.kind = kind_of(activity);
+    if (span.kind == KIND_KERNEL)
+        sink_name_kernel(trace->sink, &span, kernel_name(activity->name));
+    else
+        span.name = sink_intern(trace->sink, activity->name);
+    if (span.kind == KIND_COPY)
+        span.direction = import_direction_in(activity->name);
+    if (span.kind == KIND_COPY || span.kind == KIND_MEMSET)
+        span_set_bytes(&span, activity->bytes);
+    if (place.device == NO_ID)
+        place.device =
+            span.direction == DIRECTION_TO_DEVICE ? activity->destination_device : activity->source_device;
+    if (place.number == NO_ID)
+        place = (struct gpu_place){place.pid, place.device, activity->queue == NO_ID ? "copies" : "queue",
+                                   activity->queue};
+    else if (activity->queue != NO_ID)
+        gpu_put_number(trace, "queue", activity->queue);
+    gpu_add_work(trace, span, place, MAX_OF(activity->correlation, 0), 0);
+}
+
+void rocm_add(struct gpu_trace *trace, const struct rocm_activity *activity)
+{
+    struct span span = {activity->start_ns, activity->end_ns};
+    if (activity->type != ROCM_CALL && activity->type != ROCM_MARKER) {
+        add_work(trace, activity, span);
+        return;
+    }
+    span.name = sink_intern(trace->sink, activity->name);
+    span.category = sink_intern(trace->sink, activity->domain);
+    span.track = gpu_thread(trace, activity->pid, activity->tid, TRACK_THREAD);
+    span.kind = activity->type == ROCM_CALL ? KIND_API : span.end_ns > span.start_ns ? KIND_REGION : KIND_MARK;
+    gpu_add_call(trace, span, activity->pid, activity->type == ROCM_CALL ? MAX_OF(activity->correlation, 0) : 0,
+                 false);
+}

@@ -1,0 +1,289 @@
+/* One SQLite module serves every table. Conditions only narrow which spans are read; SQLite still tests each.
+ */
+#include <stdlib.h>
+
+#include "base/decimal.h"
+#include "base/dictionary.h"
+#include "sql/tables.h"
+
+#define CONDITIONS_MAX 16
+#define SKIPS_BETWEEN_CHECKS 65536
+
+struct virtual_table {
+    sqlite3_vtab base;
+    const struct table *table;
+    const struct sql_scope *scope;
+};
+
+struct wanted {
+    struct time_range range;
+    uint32_t kinds;
+    int64_t span, track_id; /* or CELL_NULL */
+    const char *track;
+};
+
+struct scan {
+    sqlite3_vtab_cursor base;
+    const struct table *table;
+    struct table_row row;
+    struct span_cursor *spans; /* NULL if there is one span at most */
+    uint32_t kinds;
+    bool has_row;
+};
+
+static int connect_table(sqlite3 *connection, void *model, int count, const char *const *words,
+                         sqlite3_vtab **made, char **message)
+{
+    (void)count, (void)words, (void)message;
+    struct virtual_table *table = xmalloc(sizeof *table);
+    *table = *(struct virtual_table *)model;
+    struct buffer schema = {0};
+    buffer_put_string(&schema, "CREATE TABLE x(");
+    table_put_columns(table->table, &schema);
+    buffer_put_char(&schema, ')');
+    int result = sqlite3_declare_vtab(connection, buffer_string(&schema));
+    sqlite3_vtab_config(connection, SQLITE_VTAB_INNOCUOUS);
+    buffer_free(&schema);
+    if (result == SQLITE_OK)
+        *made = &table->base;
+    else
+        free(table);
+    return result;
+}
+
+static int disconnect_table(sqlite3_vtab *table)
+{
+    free(table);
+    return SQLITE_OK;
+}
+
+static enum key key_of(const struct table *table, int column)
+{
+    for (size_t i = 0; i < KEYS_MAX; i++)
+        if (table->keys[i].column == column)
+            return table->keys[i].key;
+    return KEY_NONE;
+}
+
+static bool can_use(sqlite3_index_info *plan, int index, enum key key)
+{
+    int test = plan->aConstraint[index].op;
+    if (key == KEY_NONE || !plan->aConstraint[index].usable ||
+        sqlite3_stricmp(sqlite3_vtab_collation(plan, index), "BINARY") != 0)
+        return false;
+    bool is_bound = test == SQLITE_INDEX_CONSTRAINT_GT || test == SQLITE_INDEX_CONSTRAINT_GE ||
+                    test == SQLITE_INDEX_CONSTRAINT_LT || test == SQLITE_INDEX_CONSTRAINT_LE;
+    return test == SQLITE_INDEX_CONSTRAINT_EQ || (is_bound && (key == KEY_START || key == KEY_END));
+}
+
+/* The plan's text has two characters for each condition: its key, and which side it bounds. */
+static int choose_plan(sqlite3_vtab *base, sqlite3_index_info *plan)
+{
+    const struct virtual_table *table = (struct virtual_table *)base;
+    const struct store *store = table->scope->store;
+    const struct lane *last = store->lanes.count ? &store->lanes.items[store->lanes.count - 1] : NULL;
+    double rows = 1e3 + (table->table->kinds && last ? (double)(last->first_number + last->count) : 0);
+    char text[2 * CONDITIONS_MAX + 1] = "", *end = text;
+    for (int i = 0, used = 0; i < plan->nConstraint && used < CONDITIONS_MAX; i++) {
+        enum key key = key_of(table->table, plan->aConstraint[i].iColumn);
+        if (!can_use(plan, i, key))
+            continue;
+        int test = plan->aConstraint[i].op;
+        *end++ = (char)('0' + key);
+        *end++ = (char)(test == SQLITE_INDEX_CONSTRAINT_EQ                                         ? '='
+                        : test == SQLITE_INDEX_CONSTRAINT_GT || test == SQLITE_INDEX_CONSTRAINT_GE ? '>'
+                                                                                                   : '<');
+        plan->aConstraintUsage[i].argvIndex = ++used;
+        rows = key == KEY_SPAN || key == KEY_TARGET ? 1 : MAX_OF(rows / 4, 1);
+    }
+    plan->idxStr = sqlite3_mprintf("%s", text);
+    plan->needToFreeIdxStr = true;
+    plan->estimatedCost = rows;
+    plan->estimatedRows = (int64_t)MIN_OF(rows, 1e18);
+    plan->orderByConsumed = plan->nOrderBy == 1 && !plan->aOrderBy[0].desc &&
+                            catalog_has_times(&store->catalog) &&
+                            key_of(table->table, plan->aOrderBy[0].iColumn) == KEY_START;
+    return plan->idxStr ? SQLITE_OK : SQLITE_NOMEM;
+}
+
+static int open_scan(sqlite3_vtab *base, sqlite3_vtab_cursor **made)
+{
+    const struct virtual_table *table = (struct virtual_table *)base;
+    struct scan *scan = xmalloc(sizeof *scan);
+    *scan = (struct scan){.table = table->table,
+                          .row = {table->scope, .span = {table->scope->store, table->scope->base_ns}}};
+    *made = &scan->base;
+    return SQLITE_OK;
+}
+
+static int close_scan(sqlite3_vtab_cursor *base)
+{
+    struct scan *scan = (struct scan *)base;
+    span_cursor_free(scan->spans);
+    buffer_free(&scan->row.storage);
+    buffer_free(&scan->row.text);
+    free(scan);
+    return SQLITE_OK;
+}
+
+static bool enter_span(struct scan *scan)
+{
+    struct table_row *row = &scan->row;
+    if (!(KIND_BIT(row->found.span.kind) & scan->kinds) || !span_in_range(&row->found.span, row->scope->range))
+        return false;
+    span_cells_fill(&row->span, &row->found);
+    row->item = 0;
+    return scan->table->move(row);
+}
+
+static int next_span(struct scan *scan)
+{
+    const struct sql_scope *scope = scan->row.scope;
+    const struct found_span *found;
+    for (uint64_t skips = 1; !scan->has_row && scan->spans && (found = span_cursor_next(scan->spans));
+         skips++) {
+        if (skips % SKIPS_BETWEEN_CHECKS == 0 && scope->is_cancelled && scope->is_cancelled(scope->context))
+            return SQLITE_INTERRUPT;
+        scan->row.found = *found;
+        scan->has_row = enter_span(scan);
+    }
+    return SQLITE_OK;
+}
+
+static int next_row(sqlite3_vtab_cursor *base)
+{
+    struct scan *scan = (struct scan *)base;
+    scan->row.item++;
+    scan->has_row = scan->table->move(&scan->row);
+    return next_span(scan);
+}
+
+static void narrow_time(struct time_range *range, char side, sqlite3_value *value, int64_t base_ns)
+{
+    /* The margin covers a fraction, a bound that is not strict, and a span that ends just at the bound. */
+    int64_t ns = saturating_add(sqlite3_value_int64(value), -base_ns);
+    if (side != '<')
+        range->from_ns = MAX_OF(range->from_ns, saturating_add(ns, -1));
+    if (side != '>')
+        range->to_ns = MIN_OF(range->to_ns, saturating_add(ns, 1));
+}
+
+static void narrow(struct scan *scan, struct wanted *wanted, enum key key, char side, sqlite3_value *value)
+{
+    if (key == KEY_TRACK || key == KEY_KIND) {
+        const char *text =
+            sqlite3_value_type(value) == SQLITE_TEXT ? (const char *)sqlite3_value_text(value) : NULL;
+        int kind = text ? name_index(kind_names, KIND_COUNT, slice_of(text)) : -1;
+        if (key == KEY_KIND)
+            wanted->kinds &= kind < 0 ? 0 : KIND_BIT(kind);
+        else if (text && !strstr(text, "\ufffd")) /* which may stand for other bytes */
+            wanted->track = text;
+        return;
+    }
+    int type = sqlite3_value_numeric_type(value);
+    if (type == SQLITE_NULL)
+        wanted->kinds = 0;
+    if (type != SQLITE_INTEGER && type != SQLITE_FLOAT)
+        return;
+    if (key == KEY_START || key == KEY_END) {
+        narrow_time(&wanted->range, side, value, scan->row.scope->base_ns);
+    } else if (key == KEY_TRACK_ID) {
+        wanted->track_id = sqlite3_value_int64(value);
+    } else {
+        wanted->span = sqlite3_value_int64(value);
+        scan->row.side = key == KEY_TARGET ? LINK_TO : LINK_FROM;
+    }
+}
+
+static uint32_t kinds_on(const struct track *track)
+{
+    return track->type == TRACK_STREAM    ? KINDS_OPERATIONS
+           : track->type == TRACK_COUNTER ? KIND_BIT(KIND_COUNTER)
+                                          : KINDS_ALL & ~KINDS_OPERATIONS;
+}
+
+static struct span_cursor *open_spans(struct store *store, const struct wanted *wanted)
+{
+    struct span_cursor *spans = span_cursor_new(store, wanted->range, KINDS_ALL);
+    bool is_one = wanted->track_id != CELL_NULL;
+    for (uint64_t i = is_one ? (uint64_t)wanted->track_id : 0; i < store->catalog.tracks.count; i++) {
+        const struct track *track = &store->catalog.tracks.items[i];
+        if (kinds_on(track) & wanted->kinds && (!wanted->track || strcmp(track->name, wanted->track) == 0))
+            span_cursor_add_track(spans, (uint32_t)i);
+        if (is_one)
+            break;
+    }
+    return spans;
+}
+
+static int start_scan(sqlite3_vtab_cursor *base, int number, const char *plan, int count,
+                      sqlite3_value **values)
+{
+    (void)number;
+    struct scan *scan = (struct scan *)base;
+    struct table_row *row = &scan->row;
+    struct store *store = row->scope->store;
+    struct wanted wanted = {row->scope->range, scan->table->kinds, CELL_NULL, CELL_NULL, NULL};
+    span_cursor_free(scan->spans);
+    scan->spans = NULL;
+    row->item = 0;
+    row->side = LINK_FROM;
+    for (int i = 0; i < count; i++, plan += 2)
+        narrow(scan, &wanted, (enum key)(plan[0] - '0'), plan[1], values[i]);
+    scan->kinds = wanted.kinds;
+    if (!scan->table->kinds) {
+        scan->has_row = scan->table->move(row);
+    } else if (wanted.span != CELL_NULL) {
+        scan->has_row = store_numbered_span(store, (uint64_t)wanted.span, &row->found.ref) &&
+                        store_span(store, row->found.ref, &row->found.span) && enter_span(scan);
+    } else {
+        scan->has_row = false;
+        scan->spans = open_spans(store, &wanted);
+    }
+    return next_span(scan);
+}
+
+static int is_at_end(sqlite3_vtab_cursor *base)
+{
+    return !((struct scan *)base)->has_row;
+}
+
+static int give_column(sqlite3_vtab_cursor *base, sqlite3_context *result, int column)
+{
+    struct scan *scan = (struct scan *)base;
+    scan->table->give(&scan->row, column, result);
+    return SQLITE_OK;
+}
+
+/* SQLite joins the branches of an OR by this, so a row must have the same one however it was found. */
+static int give_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *rowid)
+{
+    const struct scan *scan = (struct scan *)base;
+    const struct table_row *row = &scan->row;
+    const uint64_t place[] = {(uint64_t)row->span.cells[COLUMN_ID], row->item};
+    *rowid = (int64_t)(row->links.store ? hash_bytes(KEY_OF(row->link), 0) : hash_bytes(KEY_OF(place), 0));
+    return SQLITE_OK;
+}
+
+int sql_attach_tables(sqlite3 *connection, const struct sql_scope *scope, const char *prefix)
+{
+    static const sqlite3_module module = {.xConnect = connect_table,
+                                          .xBestIndex = choose_plan,
+                                          .xDisconnect = disconnect_table,
+                                          .xOpen = open_scan,
+                                          .xClose = close_scan,
+                                          .xFilter = start_scan,
+                                          .xNext = next_row,
+                                          .xEof = is_at_end,
+                                          .xColumn = give_column,
+                                          .xRowid = give_rowid};
+    int result = SQLITE_OK;
+    for (size_t i = 0; result == SQLITE_OK && i < sql_table_count; i++) {
+        struct virtual_table *model = xmalloc(sizeof *model);
+        *model = (struct virtual_table){.table = &sql_tables[i], .scope = scope};
+        char *name = xprintf("%s%s", prefix, sql_tables[i].name);
+        result = sqlite3_create_module_v2(connection, name, &module, model, free);
+        free(name);
+    }
+    return result;
+}

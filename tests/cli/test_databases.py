@@ -1,0 +1,111 @@
+"""What the corpus's databases lack, in tables with the columns that Nsight Systems documents."""
+
+import sqlite3
+
+import pytest
+from support import links, notes, pick, run, spans, summary
+
+NAMES = [
+    "",
+    "cudaGraphLaunch_v10000",
+    "k",
+    "MPI_Send",
+    "MPI_Recv",
+    "MPI_Barrier",
+    "read",
+    "Parallel",
+    "sem_wait",
+]
+
+
+def thread(pid):
+    return 1 << 48 | pid << 24 | pid
+
+
+def export(path, **tables):
+    with sqlite3.connect(path) as database:
+        for name, (columns, *rows) in ({"StringIds": ("id value", *enumerate(NAMES))} | tables).items():
+            database.execute(f"CREATE TABLE {name}({', '.join(columns.split())})")
+            database.executemany(f"INSERT INTO {name} VALUES ({', '.join('?' * len(columns.split()))})", rows)
+    database.close()
+    return path
+
+
+@pytest.fixture
+def graph(tmp_path):
+    return export(
+        tmp_path / "graph.sqlite",
+        CUPTI_ACTIVITY_KIND_RUNTIME=("start end globalTid correlationId nameId", (10, 20, thread(5), 1, 1)),
+        CUPTI_ACTIVITY_KIND_KERNEL=(
+            "start end deviceId streamId correlationId globalPid demangledName graphNodeId",
+            *((at, at + 5, 0, 7, 1, thread(5) - 5, 2, at) for at in (40, 30)),
+        ),
+        CUPTI_ACTIVITY_KIND_GRAPH_TRACE=("start end deviceId streamId graphId", (50, 90, 0, 7, 3)),
+        OSRT_API=("start end globalTid nameId", (21, 22, thread(5), 6), (23, 24, thread(5), 8)),
+        OPENMP_EVENT_KIND_PARALLEL=("start end globalTid nameId", (25, 29, thread(5), 7)),
+        SOMETHING_NEW=("start", (1,)),
+    )
+
+
+def test_graphs_system_calls_and_openmp(graph):
+    assert [pick(row, "kind", "name", "call") for row in spans(graph)] == [
+        ("api", "cudaGraphLaunch", None),
+        ("io", "read", None),
+        ("sync", "sem_wait", None),
+        ("omp", "Parallel", None),
+        ("kernel", "k", "cudaGraphLaunch"),
+        ("kernel", "k", "cudaGraphLaunch"),
+        ("kernel", "Graph 3", None),
+    ]
+    assert notes(summary(graph)) == {"whole-graph": 1, "unread-table": 1}
+
+
+def test_mpi_messages_and_collectives_are_linked(tmp_path):
+    trace = export(
+        tmp_path / "mpi.sqlite",
+        MPI_RANKS=("globalTid rank", (thread(5), 0), (thread(6), 1)),
+        MPI_P2P_EVENTS=(
+            "start end globalTid textId size remoteRank tag",
+            (20, 30, thread(5), 3, 64, 1, 9),
+            (10, 40, thread(6), 4, 64, 0, 9),
+        ),
+        MPI_COLLECTIVES_EVENTS=("start end globalTid textId", (50, 90, thread(5), 5), (80, 90, thread(6), 5)),
+    )
+    assert links(trace) == [("message", "MPI_Barrier", "MPI_Barrier"), ("message", "MPI_Send", "MPI_Recv")]
+    assert summary(trace)["messages"] == [{"from": 0, "to": 1, "count": 1, "bytes": 64}]
+
+
+def test_a_database_is_not_changed_and_its_views_are_not_run(graph):
+    database = sqlite3.connect(graph)
+    database.executescript(
+        "PRAGMA journal_mode=WAL; CREATE VIEW NVTX_EVENTS AS "
+        "WITH RECURSIVE n(start) AS (SELECT 1 UNION ALL SELECT start + 1 FROM n) SELECT start FROM n"
+    )
+    database.close()
+    before = graph.read_bytes()
+    assert summary(graph)["gpu"]["kernels"] == 3
+    assert (graph.read_bytes(), list(graph.parent.iterdir())) == (before, [graph])
+
+
+def test_a_cut_database_gives_a_note_or_an_error(graph):
+    whole = graph.read_bytes()
+    for size in range(100, len(whole) - 4096, 3000):
+        result = run("summary", "-", input=whole[:size], status=None)
+        assert result.returncode == 3 or (result.returncode == 0 and "unreadable-table" in result.err)
+
+
+def test_a_report_is_exported_by_nsys_or_the_command_is_printed(graph, tmp_path):
+    report, nsys = tmp_path / "a.nsys-rep", tmp_path / "nsys"
+    report.write_bytes(b"NVIDIA Tegra Profiler Report\n" + bytes(99))
+    assert f"nsys export --type sqlite {report}" in run("summary", report, status=3, env={"PATH": tmp_path}).err
+    nsys.write_text(f'#!/bin/sh\n[ "$1 $2 $3 $4" = "export --type sqlite --output" ] && /bin/cp {graph} "$5"\n')
+    nsys.chmod(0o755)
+    assert summary(report, env={"PATH": tmp_path})["gpu"] == summary(graph)["gpu"]
+
+
+def test_an_unknown_file_is_told_what_it_seems_to_be(tmp_path):
+    database = sqlite3.connect(tmp_path / "other.db")
+    database.execute("CREATE TABLE recipes(x)")
+    assert "with the tables recipes" in run("summary", tmp_path / "other.db", status=3).err
+    message = run("summary", "-", input=b"\x89PNG\r\n" + bytes(50), status=3).err
+    assert "image" in message or "picture" in message

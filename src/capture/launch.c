@@ -190,7 +190,8 @@ bool launch_and_record(const struct launch_options *options, int recording_fd, s
         error_set(error, ERROR_OUTPUT, "cannot write the recording: %s", strerror(errno));
     /* Not an inherited descriptor: programs close those, and would see it. */
     *ARRAY_PUSH(variables) = xprintf(POOL_VARIABLE "=/proc/%d/fd/%d", (int)getpid(), pool_fd);
-    if (!error_is_set(error) && (!options->argv[0] || sources_prepare(options, &drain, &variables, error))) {
+    if (drain.pool && !error_is_set(error) &&
+        (!options->argv[0] || sources_prepare(options, &drain, &variables, error))) {
         configure(&drain, options);
         run_and_record(options, &drain, &variables, &signals, result, error);
     }

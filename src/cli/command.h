@@ -24,4 +24,5 @@ struct command {
 #define TEXT_OPTIONS (OPTION_BIT(OPTION_WIDTH) | OPTION_BIT(OPTION_ASCII) | OPTION_BIT(OPTION_COLOR))
 
 extern const struct command record_command, summary_command, timeline_command, list_command, convert_command,
-    view_command, doctor_command, jobs_command, frames_command, sql_command;
+    view_command, doctor_command, jobs_command, frames_command, sql_command, explain_command, diff_command,
+    check_command;

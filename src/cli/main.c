@@ -12,12 +12,13 @@
 
 #define CONFIG_HELP_COLUMN 29
 
-static const struct command *const commands[] = {&record_command, &summary_command, &timeline_command,
+static const struct command *const commands[] = {
+    &record_command, &summary_command, &explain_command, &timeline_command,
 #ifndef WITHOUT_VIEWER
-                                                 &view_command,
+    &view_command,
 #endif
-                                                 &list_command,   &jobs_command,    &frames_command,
-                                                 &sql_command,    &convert_command, &doctor_command};
+    &list_command,   &jobs_command,    &frames_command,  &diff_command,
+    &check_command,  &sql_command,     &convert_command, &doctor_command};
 
 static void write_overview(struct buffer *out)
 {
@@ -32,7 +33,8 @@ static void write_overview(struct buffer *out)
                            "gzip, zstd, xz, zip or tar. Formats are recognised by content:\n");
     for (size_t i = 0; i < importer_count; i++)
         buffer_printf(out, "  %s\n", importers[i].summary);
-    buffer_put_string(out, "\nExit status: 0 fine, 2 wrong usage, 3 a file cannot be read or written.\n"
+    buffer_put_string(out, "\nExit status: 0 fine, 1 a check failed, 2 wrong usage, 3 a file cannot be\n"
+                           "read or written.\n"
                            "`gpuline COMMAND --help` gives a command's options, and `gpuline help " CONFIG_NAME
                            "`\nthose of recording with no launcher.\n");
 }
@@ -117,6 +119,7 @@ static int run_command(const struct command *command, char **words)
                       &error))
         status = options.values[OPTION_HELP] ? print_help(command, stdout) : command->run(&options, &error);
     free(options.operands.items);
+    free(options.given.items);
     if (!error_is_set(&error))
         return status;
     if (error.kind == ERROR_USAGE && status == EXIT_FINE) {

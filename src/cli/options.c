@@ -42,6 +42,20 @@ static const struct {
          "only spans whose arguments pass, such as\n'pid=25 && seqno>=1900'; also != < <= > and ~ (holds)"},
     [OPTION_BUDGET] = {"budget", 0, "TIME", "how long a frame may take (default: the refresh interval)"},
     [OPTION_CRTC] = {"crtc", 0, "N", "whose vblanks count (default: the display with the most)"},
+    [OPTION_STEP] = {"step", 0, "REGEX", "the regions that are steps (default: found)"},
+    [OPTION_PID] = {"pid", 0, "N", "in a system trace, whose GPU jobs to explain"},
+    [OPTION_CRITICAL_PATH] = {"critical-path", 0, NULL, "also the chain of work that set the run's length"},
+    [OPTION_WHAT_IF] = {"what-if", 0, "REGEX=SPEED", "the run's length with those spans at 2x, or gone"},
+    [OPTION_MIN_OVERLAP] = {"min-overlap", 0, "PERCENT", "the least share of copying that kernels must hide"},
+    [OPTION_MAX_IDLE] = {"max-idle", 0, "PERCENT", "the most that GPUs may idle"},
+    [OPTION_MAX_STEP] = {"max-step", 0, "TIME", "the longest that the median step may take"},
+    [OPTION_MAX_REGION] = {"max-region", 0, "NAME:TIME",
+                           "the longest that any such span may take; may be repeated"},
+    [OPTION_MAX_LATE_FRAMES] = {"max-late-frames", 0, "N", "how many frames may be late"},
+    [OPTION_BASELINE] = {"baseline", 0, "FILE", "a run that this one must not be slower than"},
+    [OPTION_TOLERANCE] = {"tolerance", 0, "PERCENT", "by how much it may be (default: 10%)"},
+    [OPTION_CHECK_FORMAT] = {"format", 0, "FORMAT", "text (default), json, junit or markdown"},
+    [OPTION_COMPARE] = {"compare", 0, NULL, "show two runs, one above the other"},
     [OPTION_FORMAT] = {"format", 0, "FORMAT", "table (default), csv or json"},
     [OPTION_ARGUMENTS] = {"arguments", 0, NULL, "in Parquet, add a column with each span's arguments as JSON"},
     [OPTION_TOP] = {"top", 0, "N", "how many names each list shows (default: 10)"},
@@ -93,6 +107,7 @@ bool options_parse(struct options *options, char **words, uint64_t accepted, boo
         if (!value && table[id].value && !(value = *++words))
             return error_set(error, ERROR_USAGE, "--%s needs a %s", table[id].name, table[id].value);
         options->values[id] = value ? value : "";
+        *ARRAY_PUSH(options->given) = (struct given_option){(enum option_id)id, options->values[id]};
     }
     *ARRAY_PUSH(options->operands) = NULL;
     options->operands.count--;
@@ -144,6 +159,18 @@ bool option_number(const struct options *options, enum option_id id, size_t leas
                          text, least, most);
     *value = (size_t)number;
     return true;
+}
+
+bool option_percent(const struct options *options, enum option_id id, int most, int64_t *value,
+                    struct error *error)
+{
+    if (!options->values[id])
+        return true;
+    struct slice text = slice_of(options->values[id]);
+    text.size -= slice_ends_with(text, "%");
+    return (decimal_parse(text, 3, value) == DECIMAL_OK && *value >= 0 && *value <= most * 1000) ||
+           error_set(error, ERROR_USAGE, "--%s %s: expected a percentage from 0%% to %d%%", table[id].name,
+                     options->values[id], most);
 }
 
 static bool find_name(enum option_id id, struct slice text, const char *const *names, int count, int *value,

@@ -27,11 +27,24 @@ enum option_id {
     OPTION_WHERE,
     OPTION_BUDGET,
     OPTION_CRTC,
+    OPTION_STEP,
+    OPTION_PID,
+    OPTION_CRITICAL_PATH,
+    OPTION_WHAT_IF,
+    OPTION_MIN_OVERLAP,
+    OPTION_MAX_IDLE,
+    OPTION_MAX_STEP,
+    OPTION_MAX_REGION,
+    OPTION_MAX_LATE_FRAMES,
+    OPTION_BASELINE,
+    OPTION_TOLERANCE,
+    OPTION_CHECK_FORMAT,
     OPTION_FORMAT,
     OPTION_ARGUMENTS,
     OPTION_TOP,
     OPTION_FULL,
     OPTION_ALL_ROWS,
+    OPTION_COMPARE,
     OPTION_PORT,
     OPTION_NO_OPEN,
     OPTION_FROM,
@@ -48,7 +61,13 @@ enum option_id {
 
 #define OPTION_BIT(id) (UINT64_C(1) << (id))
 
+struct given_option {
+    enum option_id id;
+    const char *value;
+};
+
 struct options {
+    ARRAY(struct given_option) given; /* in order, for flags that may be repeated */
     const char *values[OPTION_COUNT]; /* NULL if not given; "" for a flag that takes no value */
     ARRAY(char *) operands;           /* followed by NULL */
 };
@@ -64,6 +83,9 @@ bool option_size(const struct options *options, enum option_id id, size_t least,
                  struct error *error);
 bool option_number(const struct options *options, enum option_id id, size_t least, size_t most, size_t *value,
                    struct error *error);
+/* "80%" or "80", in thousandths of a percent. */
+bool option_percent(const struct options *options, enum option_id id, int most, int64_t *value,
+                    struct error *error);
 bool option_choice(const struct options *options, enum option_id id, const char *const *names, int count,
                    int *value, struct error *error);
 

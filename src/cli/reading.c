@@ -26,6 +26,18 @@ bool reading_prepare(struct reading *reading, const struct options *options, str
            (reading->absolute || reading->to_ns > 0 || error_set(error, ERROR_USAGE, "--to must be above 0"));
 }
 
+bool reading_prepare_pair(struct reading pair[2], const struct options *options, struct error *error)
+{
+    bool ok = reading_prepare(pair, options, error);
+    pair[0].inputs.count = 1;
+    pair[0].inputs.memory_bytes /= 2;
+    pair[1] = pair[0];
+    pair[1].inputs.paths += ok;
+    return (ok && options->operands.count == 2) ||
+           (options->operands.count != 2 &&
+            error_set(error, ERROR_USAGE, "name two runs, each one file or folder"));
+}
+
 bool reading_open(struct reading *reading, struct error *error)
 {
     console_start_progress();

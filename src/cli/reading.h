@@ -24,6 +24,9 @@ struct reading {
 bool reading_prepare(struct reading *reading, const struct options *options, struct error *error);
 bool reading_open(struct reading *reading, struct error *error);
 
+/* For two operands that are each a run. They share the memory budget. */
+bool reading_prepare_pair(struct reading pair[2], const struct options *options, struct error *error);
+
 /* Shows the trace's notes, last, where they are seen, and closes it. */
 void reading_close(struct reading *reading);
 

@@ -71,25 +71,25 @@ static bool set_aside_earlier(const char *raw_path)
     return moved;
 }
 
-static bool open_files(struct record_files *files, const char *output, const char *program, struct error *error)
+static bool open_files(struct record_files *files, const char *name, bool is_chosen, struct error *error)
 {
-    if (output && (slice_ends_with(slice_of(output), ".json") || slice_ends_with(slice_of(output), ".csv") ||
-                   slice_ends_with(slice_of(output), ".gz")))
+    if (is_chosen && (slice_ends_with(slice_of(name), ".json") || slice_ends_with(slice_of(name), ".csv") ||
+                      slice_ends_with(slice_of(name), ".gz")))
         return error_set(error, ERROR_USAGE,
                          "record writes .gpuline files; gpuline convert makes other formats of them");
-    if (output && !new_file_open(&files->output, output, 0600, error))
+    if (is_chosen && !new_file_open(&files->output, name, 0600, error))
         return false;
     if (files->output.in_place)
-        return error_set(error, ERROR_OUTPUT, "cannot write %s: it must be a regular file", output);
-    bool created = output ? create_raw_file(files, xstrdup(output)) : create_under_free_name(files, program);
-    if (!created && output && errno == EEXIST && set_aside_earlier(files->raw_path))
-        created = create_raw_file(files, xstrdup(output));
+        return error_set(error, ERROR_OUTPUT, "cannot write %s: it must be a regular file", name);
+    bool created = is_chosen ? create_raw_file(files, xstrdup(name)) : create_under_free_name(files, name);
+    if (!created && is_chosen && errno == EEXIST && set_aside_earlier(files->raw_path))
+        created = create_raw_file(files, xstrdup(name));
     if (!created)
         return error_set(error, ERROR_OUTPUT, "cannot write %s: %s", files->raw_path,
                          errno == EEXIST ? "another gpuline record is using it; choose another -o"
                                          : strerror(errno));
     flock(files->raw_fd, LOCK_EX | LOCK_NB);
-    return output || new_file_open(&files->output, files->output_path, 0600, error);
+    return is_chosen || new_file_open(&files->output, files->output_path, 0600, error);
 }
 
 static bool mentions_number(const char *text, int64_t number)
@@ -101,7 +101,7 @@ static bool mentions_number(const char *text, int64_t number)
 }
 
 /* Under mpirun each rank is given the same name, unless a script put the rank in it. Rank 0 keeps the name. */
-__attribute__((returns_nonnull)) static char *name_for_rank(const char *name, bool always)
+static char *name_for_rank(const char *name, bool always)
 {
     int64_t rank = system_rank();
     if (system_rank_count() <= 1 || (!always && (rank <= 0 || mentions_number(name, rank))))
@@ -122,13 +122,13 @@ static char *name_remote_folder(const char *output_path)
 bool record_files_open(struct record_files *files, const char *output, const char *program, struct error *error)
 {
     char *name = name_for_rank(output ? output : basename(program), !output && system_rank() > 0);
-    bool opened = open_files(files, output ? name : NULL, name, error);
+    bool opened = open_files(files, name, output, error);
     /* The number in the name was no rank, and another has taken it. */
     if (!opened && output && errno == EEXIST && system_rank_count() > 1) {
         string_replace(&name, name_for_rank(output, true));
         new_file_close(&files->output);
         *error = (struct error){0};
-        opened = open_files(files, name, name, error);
+        opened = open_files(files, name, true, error);
     }
     files->remote_folder = opened ? name_remote_folder(files->output_path) : NULL;
     free(name);

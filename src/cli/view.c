@@ -5,13 +5,16 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "analysis/side_by_side.h"
 #include "base/file.h"
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/reading.h"
+#include "export/diff_json.h"
 #include "serve/server.h"
 
 #define PORT_MAX 65535
+#define CHANGES_SHOWN 100
 
 /* Any user can read a command line, so the browser is given a private file that leads on to the URL. Returns
  * that file's path, or NULL. */
@@ -78,21 +81,46 @@ static void serve_until_stopped(struct server *server, bool may_open, struct err
     free(url);
 }
 
+static bool open_compared(const struct options *options, struct reading *reading, struct buffer *diff_json,
+                          struct error *error)
+{
+    struct reading pair[2];
+    struct diff diff = {0};
+    if (reading_prepare_pair(pair, options, error) && reading_open(&pair[0], error) &&
+        reading_open(&pair[1], error)) {
+        struct store *stores[] = {pair[0].store, pair[1].store};
+        if (diff_compute(stores, (struct time_range[]){ALL_TIME, ALL_TIME}, NULL, &diff, error)) {
+            diff_write_json(diff_json, stores, &diff, CHANGES_SHOWN);
+            reading->store = side_by_side(stores, diff.is_per_step, error);
+            reading->range = pair[0].range;
+        }
+    }
+    diff_free(&diff);
+    reading_close(&pair[0]);
+    reading_close(&pair[1]);
+    return reading->store;
+}
+
 static int run(const struct options *options, struct error *error)
 {
     struct reading reading;
     struct server server = {.socket = -1};
+    struct buffer diff_json = {0};
     size_t port = 0;
     if (reading_prepare(&reading, options, error) &&
         option_number(options, OPTION_PORT, 0, PORT_MAX, &port, error) &&
-        server_listen(&server, (unsigned)port, error) && reading_open(&reading, error)) {
+        server_listen(&server, (unsigned)port, error) &&
+        (options->values[OPTION_COMPARE] ? open_compared(options, &reading, &diff_json, error)
+                                         : reading_open(&reading, error))) {
         console_stop_progress();
         server.store = reading.store;
+        server.diff_json = diff_json.size ? buffer_string(&diff_json) : NULL;
         server.first_view = reading.has_range ? reading.range : (struct time_range){0};
         serve_until_stopped(&server, !options->values[OPTION_NO_OPEN], error);
     }
     server_stop(&server);
     reading_close(&reading);
+    buffer_free(&diff_json);
     return EXIT_FINE;
 }
 
@@ -102,8 +130,9 @@ const struct command view_command = {
     .summary = "the timeline in a browser",
     .details = "It prints a URL with a secret in it, and serves this machine alone until Ctrl-C.\n",
     .examples = "  gpuline view run.gpuline\n"
-                "  gpuline view traces/ --port 8000 --no-open\n",
-    .options =
-        (READING_OPTIONS & ~OPTION_BIT(OPTION_JSON)) | OPTION_BIT(OPTION_PORT) | OPTION_BIT(OPTION_NO_OPEN),
+                "  gpuline view traces/ --port 8000 --no-open\n"
+                "  gpuline view --compare before.gpuline after.gpuline\n",
+    .options = (READING_OPTIONS & ~OPTION_BIT(OPTION_JSON)) | OPTION_BIT(OPTION_PORT) |
+               OPTION_BIT(OPTION_NO_OPEN) | OPTION_BIT(OPTION_COMPARE),
     .run = run,
 };

@@ -162,3 +162,13 @@ void quote_xml(struct buffer *out, struct slice text)
     }
     buffer_free(&visible);
 }
+
+void quote_shell(struct buffer *out, const char *text)
+{
+    static const char plain[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-+./:@,";
+    const char *quote = *text && !text[strspn(text, plain)] ? "" : "'";
+    buffer_put_string(out, quote);
+    for (; *text; text++)
+        buffer_append(out, *text == '\'' ? "'\\''" : text, *text == '\'' ? strlen("'\\''") : 1);
+    buffer_put_string(out, quote);
+}

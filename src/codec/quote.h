@@ -19,5 +19,8 @@ void quote_json_id(struct buffer *out, const char *text);
 /* One cell. A leading ' keeps a spreadsheet from running what looks like a formula. */
 void quote_csv(struct buffer *out, struct slice text);
 
+/* One word of a POSIX shell. */
+void quote_shell(struct buffer *out, const char *text);
+
 /* For element content and quoted attributes. */
 void quote_xml(struct buffer *out, struct slice text);

@@ -109,3 +109,9 @@ void span_details_free(struct span_details *details)
     buffer_free(&details->args_json);
     buffer_free(&details->packed);
 }
+
+void put_span_id(struct buffer *out, struct span_ref ref)
+{
+    buffer_printf(out, "\"%" PRIu32 ".%" PRIu32 ".%" PRIu64 "\"", lane_track(ref.lane), lane_depth(ref.lane),
+                  ref.index);
+}

@@ -18,6 +18,9 @@ void json_put_optional_string(struct buffer *out, const char *key, struct slice 
 void json_put_origin(struct buffer *out, const struct catalog *catalog);
 void json_put_notes(struct buffer *out, const note_list *notes);
 
+/* "TRACK.DEPTH.INDEX", in quotes. */
+void put_span_id(struct buffer *out, struct span_ref ref);
+
 void put_counter_value(struct buffer *out, const struct span *span);
 
 /* A span's arguments and the times of its stages, read once. All zeros is ready for use. */

@@ -240,6 +240,29 @@ static int open_if_stored(const char *path)
     return -1;
 }
 
+struct store *temporary_store(const char *name, size_t memory_bytes,
+                              bool (*fill)(void *context, struct sink *sink, struct error *error),
+                              void *context, struct error *error)
+{
+    int fd = scratch_open(error);
+    if (fd < 0)
+        return NULL;
+    char *place = xprintf("a temporary file in %s (TMPDIR picks another folder)", scratch_directory());
+    struct sink *sink = sink_new(fd, place, memory_bytes);
+    bool filled = fill(context, sink, error);
+    sink_free(sink);
+    free(place);
+    if (filled)
+        return store_open(fd, name, memory_bytes, error);
+    close(fd);
+    return NULL;
+}
+
+static bool import_into(void *inputs, struct sink *sink, struct error *error)
+{
+    return inputs_import(inputs, sink, error);
+}
+
 struct store *inputs_open(const struct inputs *inputs, struct error *error)
 {
     int fd = inputs->count == 1 ? open_if_stored(inputs->paths[0]) : -1;
@@ -253,16 +276,5 @@ struct store *inputs_open(const struct inputs *inputs, struct error *error)
             error_prefix(error, "%s", inputs->paths[0]);
         return store;
     }
-    fd = scratch_open(error);
-    if (fd < 0)
-        return NULL;
-    char *name = xprintf("a temporary file in %s (TMPDIR picks another folder)", scratch_directory());
-    struct sink *sink = sink_new(fd, name, inputs->memory_bytes);
-    bool imported = inputs_import(inputs, sink, error);
-    sink_free(sink);
-    free(name);
-    if (imported)
-        return store_open(fd, inputs->paths[0], inputs->memory_bytes, error);
-    close(fd);
-    return NULL;
+    return temporary_store(inputs->paths[0], inputs->memory_bytes, import_into, (void *)inputs, error);
 }

@@ -20,3 +20,8 @@ bool inputs_import(const struct inputs *inputs, struct sink *sink, struct error 
 
 /* Opens a lone .gpuline file in place, and anything else through a temporary store. */
 struct store *inputs_open(const struct inputs *inputs, struct error *error);
+
+/* `fill` must finish the sink. */
+struct store *temporary_store(const char *name, size_t memory_bytes,
+                              bool (*fill)(void *context, struct sink *sink, struct error *error),
+                              void *context, struct error *error);

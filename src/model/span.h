@@ -81,6 +81,9 @@ struct span {
 #define ARG_KEY_QUEUED "queued_ns"
 #define ARG_KEY_SUBMITTED "submitted_ns"
 
+/* The correlations of what an operation was told to wait for. */
+#define ARG_KEY_AWAITED "waits for"
+
 /* Of a job on its queue: when it began to execute; an ARG_TIME. */
 #define ARG_KEY_STARTED "started_ns"
 

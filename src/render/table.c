@@ -90,7 +90,7 @@ void table_flush(struct text_table *table, struct buffer *out)
         put_cell(table, out, i, slice_of(table->columns.items[i].title));
     table->has_header = true;
     struct cursor cells = cursor_over(buffer_slice(&table->cells));
-    for (size_t i = 0; i < table->cell_count; i++)
+    for (size_t i = 0; table->columns.count && i < table->cell_count; i++)
         put_cell(table, out, i % table->columns.count, cursor_sized(&cells));
     table->cells.size = table->cell_count = 0;
 }

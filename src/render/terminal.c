@@ -34,3 +34,23 @@ void terminal_put_heading(const struct terminal *terminal, struct buffer *out, s
     terminal_style(terminal, out, STYLE_PLAIN);
     buffer_put_char(out, '\n');
 }
+
+void terminal_put_paragraph(const struct terminal *terminal, struct buffer *out, const char *lead,
+                            struct slice text)
+{
+    struct buffer word = {0};
+    size_t indent = strlen(lead), column = indent;
+    buffer_put_string(out, lead);
+    for (; text.size; word.size = 0) {
+        size_t width = terminal_put_text(terminal, &word, slice_split(&text, ' '), SIZE_MAX);
+        if (column > indent && column + 1 + width > terminal->width) {
+            buffer_put_char(out, '\n');
+            buffer_repeat(out, " ", column = indent);
+        }
+        buffer_put_string(out, column > indent ? " " : "");
+        buffer_put_slice(out, buffer_slice(&word));
+        column += width + (column > indent);
+    }
+    buffer_put_char(out, '\n');
+    buffer_free(&word);
+}

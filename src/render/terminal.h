@@ -13,6 +13,10 @@ size_t terminal_put_text(const struct terminal *terminal, struct buffer *out, st
 /* Shortens a C++ name before it cuts it. */
 size_t terminal_put_name(const struct terminal *terminal, struct buffer *out, struct slice name, size_t width);
 
+/* Whole lines, broken at spaces. The first starts with `lead`, and the others are indented as far. */
+void terminal_put_paragraph(const struct terminal *terminal, struct buffer *out, const char *lead,
+                            struct slice text);
+
 #define STYLE_BOLD "1"
 #define STYLE_DIM "2"
 #define STYLE_PLAIN "0"

@@ -50,6 +50,11 @@ static bool put_contents(struct writer *writer, struct store *store, struct time
     json_put_key(out, "frames");
     if (!put_frames(writer, store, range, error))
         return false;
+    json_put_key(out, "path");
+    put_path(out, store, range);
+    json_put_key(out, "explain");
+    if (!put_findings(out, store, range, error))
+        return false;
     buffer_put_string(out, ",\"spans\":[");
     struct span_cursor *cursor = span_cursor_new(store, range, KINDS_ALL);
     span_cursor_add_all(cursor);

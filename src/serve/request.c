@@ -97,9 +97,3 @@ bool request_span(struct request *request, struct found_span *found)
     error_set(&request->error, ERROR_USAGE, "this trace has no such span");
     return false;
 }
-
-void put_span_id(struct buffer *out, struct span_ref ref)
-{
-    buffer_printf(out, "\"%" PRIu32 ".%" PRIu32 ".%" PRIu64 "\"", lane_track(ref.lane), lane_depth(ref.lane),
-                  ref.index);
-}

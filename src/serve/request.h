@@ -1,6 +1,7 @@
 /* One request of the page, and what every route needs to read it. Times count from the trace's origin. */
 #pragma once
 #include "codec/writer.h"
+#include "export/fields.h"
 #include "query/selection.h"
 
 #define LANES_MAX 256
@@ -8,6 +9,7 @@
 struct request {
     struct store *store;
     struct time_range first_view; /* empty if the user named none */
+    const char *diff_json;        /* if the store is two runs side by side */
     struct MHD_Connection *connection;
     struct writer *writer; /* only a download may be drained */
     struct error error;    /* once set, it is the answer */
@@ -32,13 +34,18 @@ void put_shares(struct buffer *out, const char *opening, const struct bin_row *r
 /* A lane is named "TRACK.DEPTH", and a span "TRACK.DEPTH.INDEX" or by its id in SQL. */
 const struct lane *request_lane(struct request *request, struct slice name);
 bool request_span(struct request *request, struct found_span *found);
-void put_span_id(struct buffer *out, struct span_ref ref);
 
 /* An object with a span's id and the columns of `list`, left open for more. */
 void put_span_fields(struct buffer *out, struct store *store, const struct found_span *found);
 void put_outline(struct buffer *out, struct store *store, struct time_range first_view);
 bool put_frames(struct writer *writer, struct store *store, struct time_range range, struct error *error);
+bool put_findings(struct buffer *out, struct store *store, struct time_range range, struct error *error);
+void put_path(struct buffer *out, struct store *store, struct time_range range);
 
+void answer_explain(struct request *request);
+void answer_diff(struct request *request);
+void answer_path(struct request *request);
+void answer_gap(struct request *request);
 void answer_trace(struct request *request);
 void answer_lanes(struct request *request);
 void answer_matches(struct request *request);

@@ -38,6 +38,10 @@ static const struct route {
     {"api/list", JSON, answer_list, QUEUE_SEARCH},
     {"api/durations", JSON, answer_durations, QUEUE_FIGURES},
     {"api/summary", JSON, answer_summary, QUEUE_FIGURES},
+    {"api/explain", JSON, answer_explain, QUEUE_FIGURES},
+    {"api/diff", JSON, answer_diff},
+    {"api/path", JSON, answer_path, QUEUE_FIGURES},
+    {"api/gap", JSON, answer_gap, QUEUE_SEARCH},
     {"api/sql", JSON, answer_sql, QUEUE_SQL},
     {"spans.csv", "text/csv; charset=utf-8", answer_csv, QUEUE_FIGURES, true},
     {"timeline.svg", "image/svg+xml", answer_svg, QUEUE_FIGURES, true},
@@ -112,7 +116,7 @@ static void answer_in_turn(struct server *server, const struct route *route, str
 static enum MHD_Result answer(struct server *server, struct MHD_Connection *connection,
                               const struct route *route)
 {
-    struct request request = {.first_view = server->first_view, .connection = connection};
+    struct request request = {.first_view = server->first_view, server->diff_json, .connection = connection};
     int fd = route->is_download ? scratch_open(&request.error) : -1;
     struct writer writer = writer_open(fd, false);
     request.writer = &writer;

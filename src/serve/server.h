@@ -22,6 +22,7 @@ struct server {
         struct store *store; /* opened on first use */
     } queues[QUEUE_COUNT];
     struct time_range first_view;
+    const char *diff_json; /* or NULL */
     unsigned port;
     int socket;
     char token[2 * TOKEN_BYTES + 1];

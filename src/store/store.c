@@ -33,10 +33,29 @@ static void note_damage(struct block_cache *cache, const struct directory_entry 
               store->name, entry->offset, contents[entry->label.type % COUNT_OF(contents)]);
 }
 
-/* The entry of this type and lane whose items include `item`. */
-static size_t entry_holding(const struct store *store, uint32_t type, uint64_t lane, uint64_t item)
+static bool entry_is_before(const struct block_label *label, uint32_t type, uint64_t lane, uint64_t first)
 {
-    size_t after = directory_find(&store->cache.directory, type, lane, item + 1);
+    return label->type != type   ? label->type < type
+           : label->lane != lane ? label->lane < lane
+                                 : label->first < first;
+}
+
+/* As directory_find. Most reading stays in one block of a lane for a while. */
+static size_t find_entry(struct store *store, uint32_t type, uint64_t lane, uint64_t first)
+{
+    const block_directory *directory = &store->cache.directory;
+    size_t *guess =
+        &store->recent_entries[(lane_track(lane) * 37 + lane_depth(lane) * 11 + type) % RECENT_ENTRIES];
+    if ((*guess && !entry_is_before(label_at(store, *guess - 1), type, lane, first)) ||
+        (*guess < directory->count && entry_is_before(label_at(store, *guess), type, lane, first)))
+        *guess = directory_find(directory, type, lane, first);
+    return *guess;
+}
+
+/* The entry of this type and lane whose items include `item`. */
+static size_t entry_holding(struct store *store, uint32_t type, uint64_t lane, uint64_t item)
+{
+    size_t after = find_entry(store, type, lane, item + 1);
     const struct block_label *label = after ? label_at(store, after - 1) : NULL;
     return label && label->type == type && label->lane == lane && item - label->first < label->count ? after - 1
                                                                                                      : NO_ENTRY;
@@ -270,7 +289,7 @@ uint64_t store_lane_seek(struct store *store, const struct lane *lane, int64_t f
 size_t store_lane_spans(struct store *store, const struct lane *lane, uint64_t *index,
                         const struct span **spans)
 {
-    size_t entry = directory_find(&store->cache.directory, BLOCK_SPANS, lane->key, *index + 1);
+    size_t entry = find_entry(store, BLOCK_SPANS, lane->key, *index + 1);
     for (entry -= entry > lane->first_block; entry < lane->first_block + lane->block_count; entry++) {
         const struct block_label *label = label_at(store, entry);
         const struct decoded_block *block =
@@ -315,7 +334,7 @@ const struct bin *store_tile(struct store *store, uint64_t lane, unsigned level,
 struct link_cursor store_links(struct store *store, struct span_ref ref, enum link_side side)
 {
     /* The span's links may begin in the block before the first one that starts with it. */
-    size_t entry = directory_find(&store->cache.directory, link_block_type(side), ref.lane, ref.index);
+    size_t entry = find_entry(store, link_block_type(side), ref.lane, ref.index);
     if (entry > 0 && label_at(store, entry - 1)->type == link_block_type(side))
         entry--;
     return (struct link_cursor){store, side, ref, entry, 0};
@@ -336,8 +355,12 @@ bool store_next_link(struct link_cursor *cursor, struct link *link)
             return false;
         const struct decoded_block *block = cache_get(&store->cache, cursor->entry);
         size_t low = cursor->position, count = block ? label->count : 0;
-        for (size_t high = count; low < high;) {
-            size_t middle = low + (high - low) / 2;
+        /* Where each span has one link, as launched operations do, the first two probes find it. */
+        uint64_t guess = cursor->ref.index - label->first;
+        for (size_t high = count, probes = 0; low < high; probes++) {
+            size_t middle = probes < 2 && guess - probes >= low && guess - probes < high
+                                ? guess - probes
+                                : low + (high - low) / 2;
             if (compare_refs(block->links[middle].ends[cursor->side], cursor->ref) < 0)
                 low = middle + 1;
             else

@@ -13,12 +13,15 @@ struct lane {
     size_t first_block, block_count; /* in the directory */
 };
 
+#define RECENT_ENTRIES 256
+
 struct store {
     struct block_cache cache;
     struct catalog catalog;
     ARRAY(struct lane) lanes; /* by track, then depth */
     size_t memory_bytes;      /* the budget of whoever reads it */
     char *name;
+    size_t recent_entries[RECENT_ENTRIES]; /* guesses that spare a search of the directory */
 };
 
 bool store_has_magic(struct slice head);

@@ -203,7 +203,22 @@ def test_wrong_usage_is_status_2(words):
 
 
 @pytest.mark.parametrize(
-    "command", ["record", "summary", "timeline", "list", "convert", "doctor", "jobs", "frames"]
+    "command",
+    [
+        "record",
+        "summary",
+        "timeline",
+        "list",
+        "convert",
+        "doctor",
+        "jobs",
+        "frames",
+        "view",
+        "sql",
+        "explain",
+        "diff",
+        "check",
+    ],
 )
 def test_help_has_examples_and_the_manual_has_every_flag(command):
     text = run(command, "--help").out

@@ -143,3 +143,34 @@ def test_the_permission_that_it_asks_for_is_enough(out):
     assert "chown $USER /sys/kernel/tracing/instances" in (out / "denied.err").read_text()
     assert re.search(r"system +no", (out / "denied.doctor").read_text())
     assert counts(jobs(out / "allowed.gpuline"), "process")["game"] == 6
+
+
+def explained(trace, process):
+    pid = next(job["pid"] for job in jobs(trace) if job["process"] == process)
+    return pid, json.loads(run("explain", "--json", "--pid", pid, trace).out)["findings"]
+
+
+def test_explain_names_the_rival_for_as_long_as_the_kernels_log_shows(out):
+    pid, (first, *_) = explained(out / "rivals.gpuline", "game")
+    assert (first["cause"], first["evidence"][0]["culprit"]) == ("other-process", "trainer")
+    log = list(csv.DictReader((out / "rivals.csv").read_text().splitlines()))
+    times = {(row["ring"], row["seqno"]): row for row in log if int(row["pid"]) == pid}
+    held_ns = sum(
+        max(
+            min(int(rival["end_ns"]), int(draw["start_ns"]))
+            - max(int(rival["start_ns"]), int(times["copy", seqno]["end_ns"])),
+            0,
+        )
+        for (ring, seqno), draw in times.items()
+        for rival in log
+        if ring == rival["ring"] == "gfx" and int(rival["pid"]) != pid
+    )
+    assert first["ns"] == pytest.approx(held_ns, rel=0.1)
+    assert "other-process" not in counts(explained(out / "allowed.gpuline", "game")[1], "cause")
+
+
+def test_explain_sees_a_thread_sleep(out):
+    _, (first, *_) = explained(out / "rivals.gpuline", "trainer")
+    assert first["cause"] == "host-blocked"
+    assert "asleep" in first["message"]
+    assert first["ns"] == pytest.approx(5 * 150e6, rel=0.1)

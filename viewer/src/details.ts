@@ -2,12 +2,15 @@
 import { get } from "./api";
 import type { Durations, LinkedSpan, Span, Trace } from "./api";
 import { attempt, button, byId, facts, gridRow, make } from "./dom";
+import type { Child } from "./dom";
+import type { Gap } from "./findings";
 import { duration, fieldsText, shortName, whole } from "./format";
 import { isJob, jobTitle, stageLengths, startedNs } from "./jobs";
 import type { State } from "./state";
 
 const TOOLTIP_NAME_MAX = 200;
 const HEADING_MAX = 48;
+const GAP_CAUSES_SHOWN = 5;
 
 function spanFacts(trace: Trace, span: Span): HTMLElement {
   const time = (ns: number | null): string | null =>
@@ -25,15 +28,27 @@ function spanFacts(trace: Trace, span: Span): HTMLElement {
   ]);
 }
 
-export function showTooltip(trace: Trace, span: Span | null, x: number, y: number): void {
-  const tooltip = byId("tooltip");
-  tooltip.hidden = !span;
-  if (!span) return;
-  tooltip.replaceChildren(
+export function spanTip(trace: Trace, span: Span): Child[] {
+  return [
     make("h3", "", (isJob(span) ? jobTitle(span) : shortName(span.name)).slice(0, TOOLTIP_NAME_MAX)),
     spanFacts(trace, span),
     span.kind === "sched" && !isJob(span) ? fieldsText(span) : "",
-  );
+  ];
+}
+
+export function gapTip({ start_ns, end_ns, causes }: Gap): Child[] {
+  return [
+    make("h3", "", `Idle for ${duration(end_ns - start_ns)}`),
+    facts(
+      causes.slice(0, GAP_CAUSES_SHOWN).map(({ cause, ns, message }) => [`${duration(ns)} ${cause}`, message]),
+    ),
+  ];
+}
+
+export function showTooltip(contents: Child[], x: number, y: number): void {
+  const tooltip = byId("tooltip");
+  tooltip.hidden = !contents.length;
+  tooltip.replaceChildren(...contents);
   tooltip.style.left = `${Math.max(0, Math.min(x + 14, innerWidth - tooltip.offsetWidth - 4))}px`;
   tooltip.style.top = `${Math.min(y + 18, innerHeight - tooltip.offsetHeight - 4)}px`;
 }

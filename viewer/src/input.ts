@@ -1,7 +1,7 @@
 // The pointer and the keyboard.
 import { getSpan } from "./api";
 import type { Span } from "./api";
-import { showTooltip } from "./details";
+import { gapTip, showTooltip, spanTip } from "./details";
 import { attempt, byId, coalesced } from "./dom";
 import { eventsOfJob, isJob } from "./jobs";
 import { isHeading, laneOf, moveRow } from "./rows";
@@ -30,7 +30,8 @@ function watchPointer(timeline: Timeline, actions: Actions): void {
     const at = pointer;
     const id = at && !press ? await timeline.spanAt(at.offsetX, at.offsetY) : "";
     const span = id ? await getSpan(id) : null;
-    showTooltip(state.trace, span, at?.clientX ?? 0, at?.clientY ?? 0);
+    const gap = at && !press && !span ? await timeline.gapAt(at.offsetX, at.offsetY) : null;
+    showTooltip(span ? spanTip(state.trace, span) : gap ? gapTip(gap) : [], at?.clientX ?? 0, at?.clientY ?? 0);
     actions.light(span, span && isJob(span) ? await eventsOfJob(span) : []);
   });
   function drag(from: PointerEvent, time: number, x: number): void {
@@ -132,7 +133,7 @@ function keyActions(timeline: Timeline, actions: Actions): Record<string, (() =>
     "/": () => byId("search").focus(),
     "?": () => byId<HTMLDialogElement>("help").showModal(),
     escape: () => {
-      state.measured = null;
+      state.measured = state.lit = null;
       actions.select("");
     },
   };

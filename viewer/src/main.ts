@@ -4,6 +4,7 @@ import type { Query, Trace } from "./api";
 import { showSelected } from "./details";
 import { attempt, byId, coalesced, showMessage } from "./dom";
 import { EventList } from "./event_list";
+import { showFindings } from "./findings";
 import { showFrames } from "./frame_graph";
 import { HeatMap, rankTracks } from "./heat_map";
 import { watchInput } from "./input";
@@ -29,6 +30,7 @@ class Viewer {
   private settling = 0;
   private summarised = "";
   private graphed = "";
+  private explained = "";
   private overview?: Promise<void>;
   /** While the user picks from the list, it keeps its range, though the view moves. */
   private heldList: { range: Range; view: Range } | null = null;
@@ -91,12 +93,12 @@ class Viewer {
     showSelected(this.state, this.timeline.selection, (id) => attempt(this.reveal(id, false)));
   }
 
-  private async reveal(name: string, holdList: boolean): Promise<void> {
+  private async reveal(name: string, holdList: boolean, holdView = false): Promise<void> {
     const { state, timeline } = this;
     const { id, start_ns: from, end_ns: to } = await getSpan(name);
     const range = this.listedRange();
     state.selected = id;
-    if (from !== null && to !== null) {
+    if (from !== null && to !== null && !holdView) {
       if (to > from && to - from < REVEALED_MIN_PX * timeline.nsPerPixel)
         state.frame({ from: from - 2 * (to - from), to: to + 2 * (to - from) });
       else if (from < state.view.from || from > state.view.to)
@@ -154,6 +156,19 @@ class Viewer {
     this.graphed = range;
   });
 
+  private readonly explain = coalesced(async () => {
+    const range = JSON.stringify(this.state.measured);
+    if (byId("findings").hidden || this.explained === range) return;
+    await showFindings(this.state, {
+      reveal: (id) => attempt(this.reveal(id, false, true)),
+      drawPath: (pieces) => {
+        this.timeline.path = pieces;
+        this.redraw();
+      },
+    });
+    this.explained = range;
+  });
+
   private redraw(): void {
     if (this.frameWanted) return;
     this.frameWanted = true;
@@ -176,6 +191,7 @@ class Viewer {
       this.summarise();
       this.showHeatMap();
       this.graphFrames();
+      this.explain();
     }, SETTLE_MS);
   }
 }

@@ -16,7 +16,7 @@ const VBLANK_MIN_PX = 6;
 
 const pixels = new Pixels();
 
-type Theme = Record<"page" | "band" | "line" | "ink" | "faint" | "accent" | "vblank", string>;
+type Theme = Record<"page" | "band" | "line" | "ink" | "faint" | "accent" | "vblank" | "path", string>;
 interface Frame extends Brush {
   context: CanvasRenderingContext2D;
   timeline: Timeline;
@@ -35,6 +35,7 @@ function readTheme(): Theme {
     faint: of("faint"),
     accent: of("accent"),
     vblank: of("vblank"),
+    path: of("path"),
   };
 }
 
@@ -180,6 +181,36 @@ function paintMessages({ context, timeline, ink, x }: Frame): void {
   context.globalAlpha = 1;
 }
 
+function paintPath({ context, timeline, theme, x, left, right }: Frame): void {
+  if (!timeline.path.length) return;
+  const rows = new Map(
+    timeline.rows.flatMap((row) => (row.type === "lane" ? [[row.source, row] as const] : [])),
+  );
+  let drawnTo = -Infinity;
+  context.beginPath();
+  for (const [lane, from, to] of timeline.path) {
+    // A folded thread has only its first lane.
+    const row = rows.get(lane) ?? rows.get(`${parseInt(lane)}.0`);
+    if (!row || x(to) < Math.max(left, drawnTo + 1) || x(from) > right) continue;
+    const y = timeline.topOf(row) + row.height - 2;
+    context.lineTo(Math.max(x(from), left - 2, drawnTo), y);
+    context.lineTo((drawnTo = Math.min(x(to), right + 2)), y);
+  }
+  context.strokeStyle = theme.path;
+  context.lineWidth = 2;
+  context.stroke();
+  context.lineWidth = 1;
+}
+
+function paintLit(frame: Frame): void {
+  const { lit } = frame.timeline.state;
+  if (!lit) return;
+  const [left, right] = [Math.max(frame.x(lit.from), 0), Math.min(frame.x(lit.to), frame.right)];
+  frame.context.globalAlpha = 0.16;
+  if (left <= right) box(frame, frame.theme.path, left, 0, Math.max(right - left, 1), frame.height);
+  frame.context.globalAlpha = 1;
+}
+
 function paintVblanks(frame: Frame): void {
   const spans = frame.timeline.vblankLanes.flatMap((lane) => frame.picture.lanes.get(lane)?.spans ?? []);
   if ((spans.length / SPAN_FIELDS) * VBLANK_MIN_PX > frame.timeline.width) return;
@@ -266,6 +297,8 @@ export function paint(timeline: Timeline): void {
     }
     paintVblanks(frame);
     paintMessages(frame);
+    paintLit(frame);
+    paintPath(frame);
     paintSelection(frame);
   });
   clipped(frame, LABELS_WIDTH, OVERVIEW_HEIGHT, right, () => paintMeasured(frame));

@@ -14,6 +14,8 @@ const ARROWS_MAX = 1000;
 interface Contents extends Range {
   trace: Trace;
   frames: unknown;
+  explain: unknown;
+  path: unknown;
   spans: StoredSpan[];
 }
 
@@ -80,6 +82,8 @@ export class Report {
   answer(route: string, query: Query): unknown {
     const { trace, spans, from, to } = this.contents;
     if (route === "trace") return { ...trace, start_ns: from, end_ns: Math.min(trace.end_ns, to) };
+    if (route === "explain" || route === "path") return this.contents[route];
+    if (route === "diff" || route === "gap") return null;
     if (route === "lanes") return this.lanes(query);
     if (route === "device") return this.device(query);
     if (route === "messages") return this.messages(rangeOf(query));

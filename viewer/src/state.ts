@@ -20,6 +20,7 @@ export function literal(text: string): string {
 export class State {
   view: Range = { from: 0, to: 1 };
   measured: Range | null = null;
+  lit: Range | null = null; // the evidence of a finding
   selected = "";
   search = "";
   regex = "";
@@ -99,6 +100,7 @@ export class State {
   toHash(): string {
     const fields = new URLSearchParams({ view: `${Math.round(this.view.from)}-${Math.round(this.view.to)}` });
     if (this.measured) fields.set("measured", `${this.measured.from}-${this.measured.to}`);
+    if (this.lit) fields.set("lit", `${this.lit.from}-${this.lit.to}`);
     for (const key of TEXTS) if (this[key]) fields.set(key, this[key]);
     for (const key of SETS) if (this[key].size) fields.set(key, [...this[key]].join("_"));
     return `#${fields.toString()}`;
@@ -116,6 +118,7 @@ export class State {
     for (const key of TEXTS) this[key] = fields.get(key) ?? "";
     for (const key of SETS) this[key] = new Set(fields.get(key)?.split("_"));
     this.measured = range("measured");
+    this.lit = range("lit");
     const view = range("view") ?? { from: this.trace.view_from_ns, to: this.trace.view_to_ns };
     this.setView(view.from, view.to);
     return ["view", "measured"].every((key) => !fields.has(key) || range(key));

@@ -2,6 +2,7 @@
 import { BIN_FIELDS, BIN_MATCHES, FULL_SHARE, get, SPAN_FIELDS } from "./api";
 import type { Arrow, DeviceBins, Lane, Lanes, LinkedSpan, Messages, Query, Track } from "./api";
 import { byId } from "./dom";
+import type { Gap, PathPiece } from "./findings";
 import { laneOf, layOut, rowsBetween } from "./rows";
 import type { Row } from "./rows";
 import { literal } from "./state";
@@ -30,6 +31,7 @@ export class Timeline {
   picture: Picture = { range: { from: 0, to: 1 }, lanes: new Map(), labels: [], overlaps: new Map() };
   overview: number[] = []; // busy shares, from 0 to 1
   arrows: Arrow[] = [];
+  path: PathPiece[] = [];
   selection: LinkedSpan | null = null;
   private loaded = "";
   private laidOut = "";
@@ -163,6 +165,17 @@ export class Timeline {
       busy.forEach((share, i) => (sums[i] = (sums.at(i) ?? 0) + share / FULL_SHARE / devices.length));
     }
     this.overview = sums;
+  }
+
+  /** Why the device of the row at a point was idle then, if it was. */
+  async gapAt(x: number, y: number): Promise<Gap | null> {
+    const row = x >= LABELS_WIDTH ? this.rowAt(y) : undefined;
+    const track =
+      row?.type === "lane" ? this.state.trace.tracks.find(({ id }) => id === parseInt(row.source)) : null;
+    const device = row?.type === "overlap" ? row.source : (track?.overlap_device ?? null);
+    return device === null
+      ? null
+      : get<Gap | null>("gap", { device, at: Math.max(Math.round(this.timeAt(x)), 0) });
   }
 
   /** The id of the span at a point, or of the nearest within a few pixels. */

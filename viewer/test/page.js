@@ -54,7 +54,7 @@ export async function openUrl(t, url, options = {}) {
 }
 
 export async function view(t, trace, fragment = "", options = {}) {
-  const server = await serve(trace);
+  const server = await serve(...[trace].flat());
   const page = await openUrl(t, server.url + fragment, options).catch(async (error) => {
     await server.stop();
     throw error;

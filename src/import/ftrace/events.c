@@ -161,7 +161,8 @@ struct event_type *ftrace_type(struct ftrace *ftrace, struct slice name)
     if (*place != DICTIONARY_ABSENT)
         return ftrace->types.items[*place];
     *place = (uint32_t)ftrace->types.count;
-    struct event_type *type = *ARRAY_PUSH(ftrace->types) = xmalloc(sizeof *type);
+    struct event_type *type = xmalloc(sizeof *type);
+    *ARRAY_PUSH(ftrace->types) = type; /* NOLINT(bugprone-sizeof-expression): its items are pointers */
     *type = (struct event_type){sink_intern(ftrace->sink, name), NO_INDEX, NULL, job_event_named(name)};
     if (type->job_event)
         type->interpret = take_job_event;

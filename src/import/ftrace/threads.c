@@ -13,7 +13,8 @@ struct thread *thread_of(struct ftrace *ftrace, int32_t pid)
     uint32_t *place = dictionary_at(&ftrace->thread_places, KEY_OF(pid));
     if (*place == DICTIONARY_ABSENT) {
         *place = (uint32_t)ftrace->threads.count;
-        struct thread *thread = *ARRAY_PUSH(ftrace->threads) = xmalloc(sizeof *thread);
+        struct thread *thread = xmalloc(sizeof *thread);
+        *ARRAY_PUSH(ftrace->threads) = thread; /* NOLINT(bugprone-sizeof-expression): its items are pointers */
         *thread = (struct thread){.pid = pid,
                                   .tgid = NO_TASK,
                                   .spans = NO_INDEX,

@@ -66,7 +66,7 @@ static struct sequence_clock *clock_numbered(struct perfetto_reader *reader, uin
 {
     if (id < CLOCK_FIRST_OF_SEQUENCE)
         return &reader->clocks[id];
-    return id <= CLOCK_LAST_OF_SEQUENCE ? &reader->sequence->clocks[id - CLOCK_FIRST_OF_SEQUENCE] : NULL;
+    return &reader->sequence->clocks[id - CLOCK_FIRST_OF_SEQUENCE];
 }
 
 static int64_t clock_ns(const struct sequence_clock *clock)
@@ -90,9 +90,9 @@ static void take_clocks(struct perfetto_reader *reader, struct slice snapshot)
     int64_t now_ns = INT64_MIN, first_ns = INT64_MIN;
     FOR_EACH_FIELD (reading, snapshot) {
         uint64_t id = proto_find(reading.bytes, ID).value;
-        struct sequence_clock *clock = reading.number == READING ? clock_numbered(reader, id) : NULL;
-        if (!clock)
+        if (reading.number != READING || id > CLOCK_LAST_OF_SEQUENCE)
             continue;
+        struct sequence_clock *clock = clock_numbered(reader, id);
         clock->last = (int64_t)proto_find(reading.bytes, TIME).value;
         clock->unit_ns = MAX_OF((int64_t)proto_find(reading.bytes, UNIT).value, 1);
         clock->is_incremental = proto_find(reading.bytes, IS_INCREMENTAL).value;
@@ -105,9 +105,9 @@ static void take_clocks(struct perfetto_reader *reader, struct slice snapshot)
     }
     now_ns = now_ns == INT64_MIN ? first_ns : now_ns;
     FOR_EACH_FIELD (reading, snapshot) {
-        struct sequence_clock *clock =
-            reading.number == READING ? clock_numbered(reader, proto_find(reading.bytes, ID).value) : NULL;
-        if (clock) {
+        uint64_t id = proto_find(reading.bytes, ID).value;
+        if (reading.number == READING && id <= CLOCK_LAST_OF_SEQUENCE) {
+            struct sequence_clock *clock = clock_numbered(reader, id);
             clock->offset_ns = saturating_add(now_ns, scale_by(clock->last, -clock->unit_ns, 1));
             clock->is_known = true;
         }
@@ -116,8 +116,9 @@ static void take_clocks(struct perfetto_reader *reader, struct slice snapshot)
 
 static int64_t time_of(struct perfetto_reader *reader, uint64_t id, int64_t timestamp)
 {
-    struct sequence_clock *clock = id ? clock_numbered(reader, id) : &reader->clocks[CLOCK_OF_BOOT];
-    if (!clock || !clock->is_known) {
+    struct sequence_clock *clock =
+        id <= CLOCK_LAST_OF_SEQUENCE ? clock_numbered(reader, id ? id : CLOCK_OF_BOOT) : NULL;
+    if (id > CLOCK_LAST_OF_SEQUENCE || !clock->is_known) {
         notes_add(sink_notes(reader->sink), "unaligned", id && id != reader->primary_clock,
                   "%s: nothing ties clock %" PRIu64 " to the trace's, so its times are taken as they are",
                   reader->import->name, id);
@@ -137,7 +138,8 @@ static struct sequence *sequence_numbered(struct perfetto_reader *reader, uint64
     uint32_t *place = dictionary_at(&reader->sequence_places, KEY_OF(id));
     if (*place == DICTIONARY_ABSENT) {
         *place = (uint32_t)reader->sequences.count;
-        struct sequence *sequence = *ARRAY_PUSH(reader->sequences) = xcalloc(1, sizeof *sequence);
+        struct sequence *sequence = xcalloc(1, sizeof *sequence);
+        *ARRAY_PUSH(reader->sequences) = sequence; /* NOLINT(bugprone-sizeof-expression): pointers */
         sequence->pid = sequence->tid = NO_ID;
     }
     return reader->sequences.items[*place];

@@ -88,7 +88,7 @@ static bool header_is_of_events(const struct table_reader *reader)
 
 static struct slice cell(const struct table_reader *reader, enum column column)
 {
-    return (size_t)reader->places[column] < reader->row.cells.count
+    return reader->row.cells.items && (size_t)reader->places[column] < reader->row.cells.count
                ? reader->row.cells.items[reader->places[column]]
                : NO_SLICE;
 }

@@ -14,6 +14,7 @@ struct copy {
     struct store *store;
     struct sink *sink;
     uint32_t scope;
+    bool is_apart;
     struct buffer source_args, args;
     ARRAY(struct link_end) ends;
     struct {
@@ -52,20 +53,22 @@ static void copy_links(struct copy *copy, struct span_ref ref, struct time_range
     copy->ends.count = 0;
     struct span_links links = query_links(copy->store, ref, range);
     for (struct found_link found; query_next_link(&links, &found);)
-        *ARRAY_PUSH(copy->ends) = (struct link_end){.scope = copy->scope,
-                                                    .id = found.id,
-                                                    .type = (uint8_t)found.link.type,
-                                                    .role = found.side == LINK_FROM ? ROLE_SOURCE : ROLE_TARGET,
-                                                    .restated = true,
-                                                    .name = copy_string(copy, found.link.name),
-                                                    .offset_ns = found.link.offsets_ns[found.side]};
+        *ARRAY_PUSH(copy->ends) = (struct link_end){
+            .scope = copy->scope,
+            .id = found.id,
+            .type = copy->is_apart && found.link.type == LINK_MESSAGE ? LINK_FLOW : (uint8_t)found.link.type,
+            .role = found.side == LINK_FROM ? ROLE_SOURCE : ROLE_TARGET,
+            .restated = true,
+            .name = copy_string(copy, found.link.name),
+            .offset_ns = found.link.offsets_ns[found.side]};
 }
 
-void stored_copy(struct store *store, struct time_range range, struct sink *sink)
+static void copy_all(struct store *store, struct time_range range, struct sink *sink, bool is_apart)
 {
     struct copy *copy = xcalloc(1, sizeof *copy);
     copy->store = store;
     copy->sink = sink;
+    copy->is_apart = is_apart;
     copy->scope = sink_new_scope(sink);
     uint32_t first_track;
     import_adopt_catalog(sink, &store->catalog, &first_track);
@@ -78,6 +81,7 @@ void stored_copy(struct store *store, struct time_range range, struct sink *sink
         for (const struct found_span *found; (found = span_cursor_next(cursor));) {
             struct span span = found->span;
             span.track += first_track;
+            span.flags &= is_apart ? ~SPAN_COLLECTIVE : UINT8_MAX;
             span.name = copy_string(copy, span.name);
             span.category = copy_string(copy, span.category);
             copy_args(copy, found->ref);
@@ -94,6 +98,16 @@ void stored_copy(struct store *store, struct time_range range, struct sink *sink
     buffer_free(&copy->args);
     free(copy->ends.items);
     free(copy);
+}
+
+void stored_copy(struct store *store, struct time_range range, struct sink *sink)
+{
+    copy_all(store, range, sink, false);
+}
+
+void stored_copy_apart(struct store *store, struct sink *sink)
+{
+    copy_all(store, ALL_TIME, sink, true);
 }
 
 bool stored_read(struct import *import, struct error *error)

@@ -8,3 +8,6 @@ bool stored_read(struct import *import, struct error *error);
 
 /* Adds the spans in `range`, whole, with the links between them. */
 void stored_copy(struct store *store, struct time_range range, struct sink *sink);
+
+/* Adds all of it as a run of its own: its messages keep their links, and match none of another's. */
+void stored_copy_apart(struct store *store, struct sink *sink);

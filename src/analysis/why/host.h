@@ -1,0 +1,40 @@
+/* What a thread was doing at a time. Asking near the last time asked is quick. A thread is named by its track,
+ * which may be its TRACK_RUNNING if it has no other. */
+#pragma once
+#include "analysis/why/vocabulary.h"
+#include "query/scheduled.h"
+
+struct call {
+    struct found_span found;
+    enum call_role role;
+};
+
+struct host;
+
+struct host *host_new(struct store *store);
+void host_free(struct host *host);
+enum call_role host_role(struct host *host, const struct span *span);
+
+/* Of calls within calls, these give the outer one. */
+bool host_first_call(struct host *host, uint32_t thread, struct time_range range, struct call *call);
+bool host_call_before(struct host *host, uint32_t thread, int64_t time_ns, struct call *call);
+
+/* The innermost region that covers half of the range or more; or of a framework's operators, the one that the
+ * program called. */
+bool host_region(struct host *host, uint32_t thread, struct time_range range, struct found_span *region);
+
+/* The innermost span just before `piece->to_ns`. Raises `piece->from_ns` to where that became so. */
+bool host_innermost(struct host *host, uint32_t thread, struct time_range *piece, struct found_span *span);
+
+/* The first time within `range` for which the thread was off its core, if the trace says. */
+bool host_first_absence(struct host *host, uint32_t thread, struct time_range range, struct time_range *time,
+                        struct absence *absence);
+
+/* NO_INDEX if the trace has neither its events nor its scheduling. */
+uint32_t host_thread_numbered(struct host *host, int64_t tid);
+
+/* The call that issued an operation. For a job it has no length, and no name unless a span was around it. */
+bool host_issuer(struct host *host, const struct found_span *operation, struct call *call);
+
+/* Whether an operation was made to wait for an event; `issuer` may be NULL. */
+bool host_made_it_wait(struct host *host, const struct found_span *operation, const struct call *issuer);

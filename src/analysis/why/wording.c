@@ -1,0 +1,188 @@
+#include "analysis/why/wording.h"
+
+#include <inttypes.h>
+
+#include "base/symbol.h"
+#include "base/text.h"
+#include "base/units.h"
+
+#define NAME_COLUMNS 60
+
+/* Advice names one of these by its capital letter, after a percent sign. */
+static const struct api_words {
+    const char *pinned, *asynchronous, *stream, *new_stream, *event_wait, *graph, *pool;
+} words[API_COUNT] = {
+    [API_UNKNOWN] = {"page-locked memory", "an asynchronous copy", "queue", "a new queue", "an event",
+                     "larger batches", "a pool"},
+    [API_CUDA] = {"cudaMallocHost or cudaHostRegister", "cudaMemcpyAsync", "stream",
+                  "cudaStreamCreateWithFlags(cudaStreamNonBlocking)", "cudaStreamWaitEvent", "a CUDA graph",
+                  "cudaMallocAsync"},
+    [API_HIP] = {"hipHostMalloc or hipHostRegister", "hipMemcpyAsync", "stream",
+                 "hipStreamCreateWithFlags(hipStreamNonBlocking)", "hipStreamWaitEvent", "a HIP graph",
+                 "hipMallocAsync"},
+    [API_OPENCL] = {"a mapped CL_MEM_ALLOC_HOST_PTR buffer", "reads and writes with blocking set to CL_FALSE",
+                    "queue", "clCreateCommandQueueWithProperties", "an event wait list",
+                    "more work in each clEnqueueNDRangeKernel", "clCreateSubBuffer of one large buffer"},
+    [API_VULKAN] = {"a host-visible staging buffer", "vkCmdCopyBuffer", "queue", "a transfer queue",
+                    "a semaphore", "more command buffers in each vkQueueSubmit",
+                    "parts of one vkAllocateMemory"},
+    [API_PYTORCH] = {"pin_memory=True or Tensor.pin_memory()", "to(device, non_blocking=True)", "stream",
+                     "torch.cuda.Stream()", "Stream.wait_stream", "torch.compile or torch.cuda.graph",
+                     "fixed shapes, no empty_cache(), or expandable_segments:True"},
+};
+
+static const char *const advice[CAUSE_COUNT] = {
+    [CAUSE_HOST_SYNC] =
+        "Queue the next work before waiting, and read results later or less often. Order %Ss with %E instead.",
+    [CAUSE_LAUNCH_BOUND] = "Launch less often: fuse small kernels, or use %G.",
+    [CAUSE_HOST_BUSY] = "Make that code faster, move it to another thread, or queue GPU work before it.",
+    [CAUSE_HOST_BLOCKED] = "Wait on another thread, read ahead, or queue GPU work before waiting.",
+    [CAUSE_ALLOCATION] = "Allocate once and reuse the memory, or use %L.",
+    [CAUSE_DEPENDENCY] = "Give the GPU independent work on another %S, or fewer and larger operations.",
+    [CAUSE_OTHER_PROCESS] =
+        "Move that process to another GPU, shorten its jobs, or raise this one's GPU priority.",
+    [CAUSE_UNKNOWN_IDLE] =
+        "Record the host's calls as well: gpuline record does, and --system adds who else used the GPU.",
+    [CAUSE_PAGEABLE] = "Use %P, and copy with %A on a %S of its own.",
+    [CAUSE_SAME_STREAM] = "Copy on another %S (%N), one piece ahead of the kernels, and order the two with %E.",
+    [CAUSE_DEFAULT_STREAM] = "Give copies and kernels %Ss of their own, from %N.",
+    [CAUSE_SYNCHRONOUS_CALL] = "Use %A, and wait only when all pieces are queued.",
+    [CAUSE_EVENT_WAIT] =
+        "Use two buffers, so that the next piece's copy need not wait for this piece's kernel.",
+    [CAUSE_NOTHING_TO_OVERLAP] =
+        "Copy less, or split the work into smaller pieces so that kernels start sooner.",
+    [CAUSE_UNKNOWN_COPY] = "Record the host's calls and the streams' flags as well: gpuline record does.",
+    [CAUSE_LATE_RANK] = "Give that rank less work, or find what slows it; until then, work while waiting.",
+};
+
+void advise(struct buffer *out, const struct finding *finding, enum api api)
+{
+    const struct api_words *own = &words[api];
+    const char *const letters = "PASNEGL";
+    const char *const phrases[] = {own->pinned,     own->asynchronous, own->stream, own->new_stream,
+                                   own->event_wait, own->graph,        own->pool};
+    const char *text = advice[finding->cause];
+    if (finding->cause == CAUSE_HOST_BLOCKED && finding->evidence[0].site.key.detail == DETAIL_PREEMPTED)
+        text = "Give the thread a core of its own (taskset), or a higher priority.";
+    if (finding->cause == CAUSE_UNKNOWN_IDLE && finding->evidence[0].site.key.detail == DETAIL_IN_QUEUE)
+        text = "The driver may have been compiling or paging, or another process had the GPU: gpuline record "
+               "--system tells.";
+    if (finding->evidence[0].site.key.detail == DETAIL_ON_DEVICE)
+        text = "Work in place or on a view instead of copying, or let the next kernel read from the source.";
+    for (; *text; text++)
+        if (*text == '%')
+            buffer_put_string(out, phrases[strchr(letters, *++text) - letters]);
+        else
+            buffer_put_char(out, *text);
+}
+
+void put_short_name(struct buffer *out, struct slice name)
+{
+    struct buffer shortened = {0}, visible = {0};
+    if (name.size > NAME_COLUMNS && !slice_starts_with(name, "<"))
+        symbol_shorten(&shortened, name, NAME_COLUMNS);
+    text_put_visible(&visible, shortened.size ? buffer_slice(&shortened) : name);
+    text_put_fitted(out, buffer_slice(&visible), NAME_COLUMNS);
+    buffer_free(&shortened);
+    buffer_free(&visible);
+}
+
+static void put_if(struct buffer *out, struct store *store, const char *before, uint32_t name)
+{
+    if (name) {
+        buffer_put_string(out, before);
+        put_short_name(out, store_string(store, name));
+    }
+}
+
+static void describe_late_rank(struct buffer *out, struct store *store, const struct site_key *key,
+                               uint32_t doing)
+{
+    if (key->number >= NO_RANK)
+        buffer_printf(out, "Rank %" PRId64, key->number);
+    else
+        buffer_put_string(out, store->catalog.devices.items[-2 - key->number].name);
+    put_if(out, store, " came late to ", key->call);
+    put_if(out, store, ", while it was in ", doing);
+}
+
+/* What happened, and the word that leads to the call, if there is one. */
+static const char *const *phrases_of(const struct site_key *key)
+{
+    static const char *const by_cause[CAUSE_COUNT][2] = {
+        [CAUSE_HOST_SYNC] = {"The GPU ran dry because the host waited", " in "},
+        [CAUSE_LAUNCH_BOUND] = {"The GPU finished its work faster than the host issued it"},
+        [CAUSE_HOST_BUSY] = {"The host was busy", " in "},
+        [CAUSE_HOST_BLOCKED] = {"The host was blocked", " in "},
+        [CAUSE_ALLOCATION] = {"The host was allocating or freeing memory", " in "},
+        [CAUSE_DEPENDENCY] = {"Queued operations each waited for the one before to end"},
+        [CAUSE_OTHER_PROCESS] = {"The GPU was running the jobs of"},
+        [CAUSE_UNKNOWN_IDLE] = {"The trace does not show what the host was doing"},
+        [CAUSE_PAGEABLE] = {"Copies used pageable memory", ", from "},
+        [CAUSE_SAME_STREAM] = {"Copies were on the kernels' stream", ", from "},
+        [CAUSE_DEFAULT_STREAM] = {"Copies took turns with kernels because of the default stream", ", from "},
+        [CAUSE_SYNCHRONOUS_CALL] = {"The host waited between copies and kernels", ", in "},
+        [CAUSE_EVENT_WAIT] = {"Copies and kernels waited for each other's events", ", from "},
+        [CAUSE_NOTHING_TO_OVERLAP] = {"No kernel was ready to run beside copies", " from "},
+        [CAUSE_UNKNOWN_COPY] = {"The trace does not show why no kernel ran beside copies", " from "}};
+    static const char *const by_detail[][2] = {
+        [DETAIL_PREEMPTED] = {"The host's thread had no core"},
+        [DETAIL_ASLEEP] = {"The host's thread was asleep"},
+        [DETAIL_IN_QUEUE] = {"Work had been issued, but the driver had not started it"},
+        [DETAIL_EVENT] = {"Queued work waited for an event from elsewhere"},
+        [DETAIL_ON_DEVICE] = {"Copies within the GPU were on the kernels' stream", ", from "}};
+    bool is_plain =
+        key->detail == DETAIL_NONE || (key->cause != CAUSE_UNKNOWN_IDLE && key->detail == DETAIL_IN_QUEUE);
+    return is_plain ? by_cause[key->cause] : by_detail[key->detail];
+}
+
+void describe_site(struct buffer *out, struct store *store, const struct site_key *key, uint32_t doing)
+{
+    if (key->cause == CAUSE_LATE_RANK) {
+        describe_late_rank(out, store, key, doing);
+        return;
+    }
+    const char *const *phrases = phrases_of(key);
+    buffer_put_string(out, phrases[0]);
+    put_if(out, store, phrases[1], key->call);
+    put_if(out, store, key->call ? " under " : " in ", key->region);
+    if (key->cause == CAUSE_HOST_BUSY && !key->call && !key->region)
+        buffer_put_string(out, " outside any recorded call or region");
+    put_if(out, store,
+           key->detail == DETAIL_PREEMPTED ? ", preempted by "
+           : key->detail == DETAIL_ASLEEP  ? ", until woken by "
+                                           : " ",
+           key->culprit);
+    if (key->cause == CAUSE_OTHER_PROCESS)
+        buffer_printf(out, " (pid %" PRId64 ")", key->number);
+}
+
+static bool reads_alike(const struct site_key *a, const struct site_key *b)
+{
+    return a->detail == b->detail && a->call == b->call && a->region == b->region && a->culprit == b->culprit;
+}
+
+void describe_finding(struct buffer *out, struct store *store, const struct finding *finding)
+{
+    const struct evidence *first = finding->evidence;
+    int64_t ns = 0;
+    uint64_t count = 0;
+    for (const struct evidence *each = first; each < first + finding->evidence_count; each++)
+        if (reads_alike(&each->site.key, &first->site.key)) {
+            ns += each->site.ns;
+            count += each->site.count;
+        }
+    describe_site(out, store, &first->site.key, first->doing);
+    buffer_printf(out, ", %s time%s", count_text(count).text, plural(count));
+    if (ns < finding->ns - finding->ns / 20)
+        buffer_printf(out, " (%s of this cause)", percent_text(ns, finding->ns).text);
+    buffer_put_char(out, '.');
+}
+
+void put_view_command(struct buffer *out, const char *files, struct time_range time)
+{
+    /* Enough to show the work on either side. */
+    int64_t margin_ns = MIN_OF(MAX_OF(range_length(time), 10000), TIME_LIMIT_NS - time.to_ns);
+    buffer_printf(out, "gpuline view %s --from %" PRId64 "us --to %" PRId64 "us", files,
+                  MAX_OF(time.from_ns - margin_ns, 0) / 1000, (time.to_ns + margin_ns) / 1000 + 1);
+}

@@ -1,0 +1,14 @@
+/* Findings in words. Names come from the trace, so the text has yet to be made safe for its output. */
+#pragma once
+#include "analysis/explain.h"
+
+/* "The host waited in cudaStreamSynchronize under aten::item", with no full stop. */
+void describe_site(struct buffer *out, struct store *store, const struct site_key *key, uint32_t doing);
+void describe_finding(struct buffer *out, struct store *store, const struct finding *finding);
+void advise(struct buffer *out, const struct finding *finding, enum api api);
+
+/* A command that opens the evidence. `files` is already quoted for a shell. */
+void put_view_command(struct buffer *out, const char *files, struct time_range time);
+
+/* A name short enough for a sentence. */
+void put_short_name(struct buffer *out, struct slice name);

@@ -1,0 +1,76 @@
+#include <unistd.h>
+
+#include "cli/command.h"
+#include "cli/console.h"
+#include "cli/reading.h"
+#include "codec/quote.h"
+#include "render/explain_text.h"
+
+#define FILES_NAMED_MAX 4
+
+static void quote_files(struct buffer *out, const struct inputs *inputs)
+{
+    for (size_t i = 0; inputs->count <= FILES_NAMED_MAX && i < inputs->count; i++) {
+        buffer_put_string(out, i ? " " : "");
+        quote_shell(out, inputs->paths[i]);
+    }
+    buffer_put_string(out, out->size ? "" : "FILE...");
+}
+
+static void print(const struct options *options, struct reading *reading, const struct terminal *terminal,
+                  struct explain_report *report, size_t pid, struct error *error)
+{
+    struct explain_request request = {reading->range, options->values[OPTION_STEP], (int64_t)pid};
+    struct what_if what_if = {options->values[OPTION_WHAT_IF]};
+    struct critical_path path = {0};
+    struct buffer files = {0};
+    quote_files(&files, &reading->inputs);
+    report->files = buffer_string(&files);
+    report->absolute = reading->absolute;
+    report->what_if = what_if.question ? &what_if : NULL;
+    report->path = options->values[OPTION_CRITICAL_PATH] ? &path : NULL;
+    if (explain(reading->store, &request, &report->explanation, error) &&
+        (!report->what_if || what_if_play(reading->store, reading->range, &what_if, error))) {
+        if (report->path)
+            critical_path_find(reading->store, reading->range, &path, NULL, NULL);
+        struct writer writer = reading_stdout();
+        if (options->values[OPTION_JSON])
+            explain_write_json(&writer.text, reading->store, report);
+        else
+            explain_write_text(&writer.text, terminal, reading->store, report);
+        reading_close_stdout(&writer, error);
+    }
+    explanation_free(&report->explanation);
+    critical_path_free(&path);
+    buffer_free(&files);
+}
+
+static int run(const struct options *options, struct error *error)
+{
+    struct reading reading;
+    struct terminal terminal;
+    struct explain_report report = {.top_count = 10};
+    size_t pid = 0;
+    if (reading_prepare(&reading, options, error) &&
+        console_terminal(options, STDOUT_FILENO, &terminal, error) &&
+        option_number(options, OPTION_TOP, 0, INT32_MAX, &report.top_count, error) &&
+        option_number(options, OPTION_PID, 1, INT32_MAX, &pid, error) &&
+        (!options->values[OPTION_WHAT_IF] || what_if_check(options->values[OPTION_WHAT_IF], error)) &&
+        reading_open(&reading, error))
+        print(options, &reading, &terminal, &report, pid, error);
+    reading_close(&reading);
+    return EXIT_FINE;
+}
+
+const struct command explain_command = {
+    .name = "explain",
+    .usage = "[OPTIONS] FILE...",
+    .summary = "why the GPU idled, why copies did not overlap, which rank was late",
+    .details = "Each nanosecond of idle time, and of copying with no kernel beside it, gets one cause.\n",
+    .examples = "  gpuline explain run.gpuline\n"
+                "  gpuline explain rank*.json --critical-path\n"
+                "  gpuline explain run.gpuline --what-if gemm=2x\n",
+    .options = READING_OPTIONS | TEXT_OPTIONS | OPTION_BIT(OPTION_STEP) | OPTION_BIT(OPTION_PID) |
+               OPTION_BIT(OPTION_CRITICAL_PATH) | OPTION_BIT(OPTION_WHAT_IF) | OPTION_BIT(OPTION_TOP),
+    .run = run,
+};

@@ -1,0 +1,20 @@
+#pragma once
+#include "analysis/critical_path.h"
+#include "analysis/explain.h"
+#include "analysis/what_if.h"
+
+/* All that `gpuline explain` shows. */
+struct explain_report {
+    struct explanation explanation;
+    const struct critical_path *path; /* or NULL */
+    const struct what_if *what_if;    /* or NULL */
+    const char *files;                /* quoted for a shell */
+    size_t top_count;
+    bool absolute;
+};
+
+void explain_write_json(struct buffer *out, struct store *store, const struct explain_report *report);
+
+/* `,"critical_path":{...}` */
+void critical_path_put_json(struct buffer *out, struct store *store, const struct critical_path *path,
+                            size_t top_count, int64_t base_ns);

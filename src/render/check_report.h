@@ -1,0 +1,14 @@
+/* The results of `gpuline check`, for people and for CI systems. */
+#pragma once
+#include "analysis/checks.h"
+#include "render/terminal.h"
+
+enum check_format {
+    CHECKS_AS_TEXT,
+    CHECKS_AS_JSON,
+    CHECKS_AS_JUNIT,
+    CHECKS_AS_MARKDOWN,
+};
+
+void checks_write(struct buffer *out, const struct terminal *terminal, const struct store *store,
+                  const check_list *checks, enum check_format format);

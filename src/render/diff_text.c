@@ -1,0 +1,84 @@
+#include "render/diff_text.h"
+
+#include <stdlib.h>
+
+#include "base/units.h"
+#include "render/table.h"
+
+static void put_times(struct text_table *table, const struct change *change)
+{
+    int64_t ns = change_ns(change);
+    table_put(table, slice_of(duration_text(change->ns[0]).text));
+    table_put(table, slice_of(duration_text(change->ns[1]).text));
+    table_printf(table, "%s%s", ns > 0 ? "+" : ns < 0 ? "-" : "", duration_text(llabs(ns)).text);
+    table_put(table, slice_of(verdict_names[change->verdict]));
+}
+
+static size_t count_changed(const change_list *changes)
+{
+    size_t count = 0;
+    while (count < changes->count && change_counts(&changes->items[count]))
+        count++;
+    return count;
+}
+
+static void put_totals(struct buffer *out, const struct terminal *terminal, const struct diff *diff)
+{
+    struct text_table table = {terminal};
+    table_set_columns(&table, "A|B|change|<is|<time");
+    for (enum diff_total total = 0; total < TOTAL_COUNT; total++)
+        if (diff_has_total(diff, total)) {
+            put_times(&table, &diff->totals[total]);
+            table_put(&table, slice_of(diff->totals[total].name));
+        }
+    for (size_t i = 0; i < count_changed(&diff->causes); i++) {
+        put_times(&table, &diff->causes.items[i]);
+        table_printf(&table, "%s: %s", diff->causes.items[i].kind, diff->causes.items[i].name);
+    }
+    table_finish(&table, out);
+}
+
+static void put_names(struct buffer *out, const struct terminal *terminal, const struct diff *diff,
+                      size_t shown)
+{
+    struct text_table table = {terminal};
+    table_set_columns(&table, "A|B|change|<is|count|<kind|<name");
+    for (size_t i = 0; i < shown; i++) {
+        const struct change *change = &diff->names.items[i];
+        put_times(&table, change);
+        if (change->counts[0] == change->counts[1])
+            table_printf(&table, "%.7g", change->counts[0]);
+        else
+            table_printf(&table, diff->is_per_step ? "%.4g to %.4g" : "%.0f to %.0f", change->counts[0],
+                         change->counts[1]);
+        table_put(&table, slice_of(change->kind));
+        table_put(&table, slice_of(change->name));
+    }
+    table_finish(&table, out);
+}
+
+void diff_write_text(struct buffer *out, const struct terminal *terminal, struct store *stores[2],
+                     const struct diff *diff, size_t top_count)
+{
+    for (size_t side = 0; side < 2; side++) {
+        buffer_printf(out, "%c: ", "AB"[side]);
+        terminal_put_text(terminal, out, slice_of(stores[side]->name), SIZE_MAX);
+        if (diff->is_per_step)
+            buffer_printf(out, ", %s step%s", count_text(diff->steps[side]).text, plural(diff->steps[side]));
+        buffer_put_char(out, '\n');
+    }
+    buffer_put_char(out, '\n');
+    terminal_put_heading(terminal, out, slice_of(diff->is_per_step ? "In a mean step" : "In the whole run"));
+    put_totals(out, terminal, diff);
+    size_t changed = count_changed(&diff->names);
+    struct buffer heading = {0};
+    buffer_printf(&heading, "%s of %s names changed", count_text(changed).text,
+                  count_text(diff->names.count).text);
+    if (changed > top_count)
+        buffer_printf(&heading, "; the largest %zu", top_count);
+    buffer_put_char(out, '\n');
+    terminal_put_heading(terminal, out, buffer_slice(&heading));
+    if (changed && top_count)
+        put_names(out, terminal, diff, MIN_OF(changed, top_count));
+    buffer_free(&heading);
+}

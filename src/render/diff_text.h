@@ -1,0 +1,6 @@
+#pragma once
+#include "analysis/diff.h"
+#include "render/terminal.h"
+
+void diff_write_text(struct buffer *out, const struct terminal *terminal, struct store *stores[2],
+                     const struct diff *diff, size_t top_count);

@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.18)
 project(gpuline VERSION 0.1.0 LANGUAGES C)
 
 option(GPULINE_SANITIZE "Build all but the recorder with AddressSanitizer and UBSan" OFF)
+option(GPULINE_FUZZ "With clang and GPULINE_SANITIZE, build the fuzzer" OFF)
 option(GPULINE_WERROR "Treat warnings as errors" OFF)
 option(GPULINE_TESTS "Build the tests and benchmarks" OFF)
 if(NOT CMAKE_BUILD_TYPE)

@@ -37,7 +37,7 @@ else()
 endif()
 if(GPULINE_SANITIZE)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
-  target_compile_options(gpuline-core PUBLIC ${sanitizers} -O1)
+  target_compile_options(gpuline-core PUBLIC ${sanitizers} -O1 $<$<BOOL:${GPULINE_FUZZ}>:-fsanitize=fuzzer-no-link>)
   target_link_options(gpuline-core PUBLIC ${sanitizers})
 endif()
 

@@ -10,6 +10,12 @@ foreach(source ${unit_tests})
   target_compile_definitions(${name} PRIVATE FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
+target_sources(findings_test PRIVATE fuzz/targets.c)
+if(GPULINE_FUZZ)
+  add_executable(fuzz fuzz/main.c fuzz/targets.c)
+  target_link_libraries(fuzz PRIVATE gpuline-core -fsanitize=fuzzer)
+  target_compile_definitions(fuzz PRIVATE FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
+endif()
 
 # Programs that tests/cli records.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/tests)

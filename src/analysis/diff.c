@@ -130,7 +130,7 @@ static bool measure(struct run *run, size_t side, struct diff *diff, struct erro
         sample_add(&run->lengths,
                    gpu_operations(gpu) ? gpu->last_ns - gpu->first_ns : range_length(summary.extent));
     const int64_t totals[TOTAL_COUNT] = {run->lengths.total_ns, gpu->busy_ns, gpu->idle_ns,
-                                         gpu->kernel_ns,        gpu->copy_ns, gpu->overlap_ns};
+                                         gpu->kernel_ns,        gpu->copy_ns, gpu->running.overlap_ns};
     for (size_t i = 0; i < TOTAL_COUNT; i++)
         diff->totals[i].ns[side] = totals[i] / run->divisor;
     for (size_t cause = 0; cause < CAUSE_COUNT; cause++)

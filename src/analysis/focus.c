@@ -1,6 +1,6 @@
 #include "analysis/focus.h"
 
-#include "query/sweep.h"
+#include "query/spans.h"
 
 /* A gap is cut away with what lies beyond it if it is this long, fills over half of the picture, and has at
  * most a third of the operations on its far side. */
@@ -13,39 +13,35 @@ struct gap_search {
     struct time_range longest;
 };
 
-static void count_operation(void *context, const struct span *span)
+/* A gap that fills over half of a range holds its middle. */
+static struct gap_search gap_in_middle(struct store *store, struct time_range range)
 {
-    (void)span;
-    ((struct gap_search *)context)->operations++;
-}
-
-static void weigh_gap(struct gap_search *search, struct time_range piece, const struct running *running)
-{
-    if (running_total(running) == 0 &&
-        piece.to_ns - piece.from_ns > search->longest.to_ns - search->longest.from_ns) {
-        search->longest = piece;
-        search->operations_before = search->operations;
+    int64_t middle_ns = range.from_ns + (range.to_ns - range.from_ns) / 2;
+    struct gap_search search = {.longest = {range.from_ns, range.to_ns}};
+    for (size_t i = 0; i < store->lanes.count; i++) {
+        const struct lane *lane = &store->lanes.items[i];
+        if (store->catalog.tracks.items[lane_track(lane->key)].type != TRACK_STREAM)
+            continue;
+        uint64_t first = store_lane_seek(store, lane, range.from_ns),
+                 next = store_lane_seek(store, lane, middle_ns);
+        struct span span;
+        search.operations += query_lane_count(store, lane, range);
+        search.operations_before += next - first;
+        if (next > first && store_span(store, (struct span_ref){lane->key, next - 1}, &span))
+            search.longest.from_ns = MAX_OF(search.longest.from_ns, span.end_ns);
+        if (store_span(store, (struct span_ref){lane->key, next}, &span))
+            search.longest.to_ns = MIN_OF(search.longest.to_ns, span.start_ns);
     }
+    return search;
 }
 
 static bool cut_longest_gap(struct store *store, struct focus *focus)
 {
-    struct gap_search search = {0};
-    struct span_cursor *operations = span_cursor_new(store, focus->range, KINDS_OPERATIONS);
-    for (uint32_t track = 0; track < store->catalog.tracks.count; track++)
-        if (store->catalog.tracks.items[track].type == TRACK_STREAM)
-            span_cursor_add_track(operations, track);
-    struct sweep sweep = sweep_open(operations, focus->range);
-    sweep.on_operation = count_operation;
-    sweep.context = &search;
-    for (struct time_range piece; sweep_next(&sweep, &piece);)
-        weigh_gap(&search, piece, &sweep.running);
-    sweep_close(&sweep);
-
+    struct gap_search search = gap_in_middle(store, focus->range);
     int64_t gap_ns = search.longest.to_ns - search.longest.from_ns;
     uint64_t after = search.operations - search.operations_before,
              fewer = MIN_OF(search.operations_before, after);
-    if (gap_ns < LONG_GAP_NS || gap_ns <= (focus->range.to_ns - focus->range.from_ns) / 2 ||
+    if (fewer == 0 || gap_ns < LONG_GAP_NS || gap_ns <= (focus->range.to_ns - focus->range.from_ns) / 2 ||
         fewer > search.operations / 3)
         return false;
     if (fewer == after)

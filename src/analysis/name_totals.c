@@ -74,8 +74,9 @@ static enum name_group group_of(unsigned kind)
     }
 }
 
-void name_totals_add(struct name_totals *totals, const struct span *span, int64_t duration_ns)
+void name_totals_add(struct name_totals *totals, const struct span_total *some)
 {
+    const struct span *span = &some->like;
     struct name_key key = {span->name, group_of(span->kind)};
     uint32_t *place = dictionary_at(&totals->places, KEY_OF(key));
     if (*place == DICTIONARY_ABSENT) {
@@ -85,7 +86,7 @@ void name_totals_add(struct name_totals *totals, const struct span *span, int64_
         entry->key = key;
     }
     merge(&totals->entries.items[*place].total,
-          &(struct name_total){NULL, 1, duration_ns, duration_ns, duration_ns, span->amount,
+          &(struct name_total){NULL, some->count, some->ns, some->least_ns, some->most_ns, span->amount,
                                !(span->flags & SPAN_HAS_BYTES)});
     if (totals->entries.count * sizeof(struct entry) > totals->store->memory_bytes / 32)
         spill(totals);

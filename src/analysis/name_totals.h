@@ -1,5 +1,6 @@
 /* Totals by name, for any number of distinct names within a memory budget. */
 #pragma once
+#include "store/span_totals.h"
 #include "store/store.h"
 
 enum name_group {
@@ -27,7 +28,7 @@ struct name_ranking {
 struct name_totals;
 
 struct name_totals *name_totals_new(struct store *store, struct error *failure);
-void name_totals_add(struct name_totals *totals, const struct span *span, int64_t duration_ns);
+void name_totals_add(struct name_totals *totals, const struct span_total *some);
 
 /* Fills in the `top_count` names of each group, and frees `totals`. */
 void name_totals_finish(struct name_totals *totals, size_t top_count,

@@ -25,29 +25,29 @@ static void count_traffic(struct rank_summary *summary, struct traffic message)
         *place = (uint32_t)summary->traffic.count;
         *ARRAY_PUSH(summary->traffic) = (struct traffic){message.from, message.to, 0, 0};
     }
-    summary->traffic.items[*place].messages++;
+    summary->traffic.items[*place].messages += message.messages;
     summary->traffic.items[*place].bytes = saturating_add(summary->traffic.items[*place].bytes, message.bytes);
 }
 
-void ranks_add(struct rank_summary *summary, struct rank_totals *totals, struct store *store,
-               const struct found_span *found, struct time_range part)
+void ranks_add(struct rank_summary *summary, struct rank_totals *totals, const struct span_total *some,
+               struct time_range time)
 {
-    const struct span *span = &found->span;
-    struct arg peer;
-    totals->first_ns = MIN_OF(totals->first_ns, part.from_ns);
-    totals->last_ns = MAX_OF(totals->last_ns, part.to_ns);
-    if (span->kind == KIND_MPI) {
-        totals->mpi_calls++;
-        totals->mpi_ns = saturating_add(totals->mpi_ns, part.to_ns - part.from_ns);
+    const struct span *like = &some->like;
+    totals->first_ns = MIN_OF(totals->first_ns, time.from_ns);
+    totals->last_ns = MAX_OF(totals->last_ns, time.to_ns);
+    if (like->kind == KIND_MPI) {
+        totals->mpi_calls += some->count;
+        totals->mpi_ns = saturating_add(totals->mpi_ns, some->ns);
     }
-    if (span_exchange(span) == SPAN_RECEIVES) {
-        totals->messages_received++;
-        totals->bytes_received = saturating_add(totals->bytes_received, span->amount);
-    } else if (span_exchange(span) == SPAN_SENDS) {
-        totals->messages_sent++;
-        totals->bytes_sent = saturating_add(totals->bytes_sent, span->amount);
-        if (query_arg(store, found->ref, ARG_KEY_PEER, &summary->args, &peer))
-            count_traffic(summary, (struct traffic){totals->rank, (int32_t)peer.value, 1, span->amount});
+    if (span_exchange(like) == SPAN_RECEIVES) {
+        totals->messages_received += some->count;
+        totals->bytes_received = saturating_add(totals->bytes_received, like->amount);
+    } else if (span_exchange(like) == SPAN_SENDS) {
+        totals->messages_sent += some->count;
+        totals->bytes_sent = saturating_add(totals->bytes_sent, like->amount);
+        if (some->peer != NO_PEER)
+            count_traffic(summary,
+                          (struct traffic){totals->rank, (int32_t)some->peer, some->count, like->amount});
     }
 }
 
@@ -95,5 +95,4 @@ void ranks_free(struct rank_summary *summary)
     free(summary->traffic.items);
     dictionary_free(&summary->rank_places);
     dictionary_free(&summary->traffic_places);
-    buffer_free(&summary->args);
 }

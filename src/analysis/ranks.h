@@ -1,7 +1,7 @@
 /* Where each rank's time went, how unevenly the work was shared, and who sent how much to whom. */
 #pragma once
 #include "base/dictionary.h"
-#include "query/spans.h"
+#include "query/totals.h"
 
 struct rank_totals {
     int32_t rank;
@@ -28,7 +28,6 @@ struct rank_summary {
     int32_t busiest_rank;
 
     struct dictionary rank_places, traffic_places;
-    struct buffer args;
 };
 
 static inline int64_t rank_work_ns(const struct rank_totals *totals)
@@ -39,8 +38,7 @@ static inline int64_t rank_work_ns(const struct rank_totals *totals)
 /* The totals of a track's rank, valid until the next call; NULL if it has none. */
 struct rank_totals *ranks_of_track(struct rank_summary *summary, const struct catalog *catalog, uint32_t track);
 
-/* `part` is the span's time within the range. */
-void ranks_add(struct rank_summary *summary, struct rank_totals *totals, struct store *store,
-               const struct found_span *found, struct time_range part);
+void ranks_add(struct rank_summary *summary, struct rank_totals *totals, const struct span_total *some,
+               struct time_range time);
 void ranks_finish(struct rank_summary *summary, const struct catalog *catalog);
 void ranks_free(struct rank_summary *summary);

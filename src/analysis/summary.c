@@ -5,13 +5,14 @@
 #include "base/decimal.h"
 #include "base/progress.h"
 #include "query/rows.h"
-#include "query/sweep.h"
+#include "query/totals.h"
 
 struct pass {
-    struct time_range range;
+    struct store *store;
+    struct summary *summary;
     struct name_totals *names;
-    struct gpu_totals *device, *all;
-    uint64_t done, total;
+    struct gpu_totals *device;
+    struct rank_totals *rank;
 };
 
 static void add_ns(int64_t *total, int64_t ns)
@@ -19,112 +20,96 @@ static void add_ns(int64_t *total, int64_t ns)
     *total = saturating_add(*total, ns);
 }
 
-static struct time_range clipped(const struct span *span, struct time_range range)
+static void count_copies(struct gpu_totals *totals, const struct span_total *copies)
 {
-    return (struct time_range){MAX_OF(span->start_ns, range.from_ns), MIN_OF(span->end_ns, range.to_ns)};
-}
-
-static void count_copy(struct gpu_totals *totals, const struct span *span, int64_t ns)
-{
-    struct transfer_totals *direction = &totals->directions[span->direction];
-    bool sized = span->flags & SPAN_HAS_BYTES;
-    totals->copies++;
-    add_ns(&totals->copy_ns, ns);
-    add_ns(&totals->copy_bytes, span->amount);
+    struct transfer_totals *direction = &totals->directions[copies->like.direction];
+    bool sized = copies->like.flags & SPAN_HAS_BYTES;
+    totals->copies += copies->count;
+    add_ns(&totals->copy_ns, copies->ns);
+    add_ns(&totals->copy_bytes, copies->like.amount);
     totals->copy_bytes_missing |= !sized;
-    direction->count++;
-    add_ns(&direction->ns, ns);
-    add_ns(&direction->bytes, span->amount);
-    add_ns(&direction->sized_ns, sized ? span_duration(span) : 0);
+    direction->count += copies->count;
+    add_ns(&direction->ns, copies->ns);
+    add_ns(&direction->bytes, copies->like.amount);
+    add_ns(&direction->sized_ns, sized ? copies->whole_ns : 0);
     direction->bytes_missing |= !sized;
 }
 
-static void count_operation(struct gpu_totals *totals, const struct span *span, struct time_range part)
+static void count_operations(struct gpu_totals *totals, const struct span_total *some, struct time_range time)
 {
-    int64_t ns = part.to_ns - part.from_ns;
-    totals->first_ns = gpu_operations(totals) ? MIN_OF(totals->first_ns, part.from_ns) : part.from_ns;
-    totals->last_ns = MAX_OF(totals->last_ns, part.to_ns);
-    totals->unplaced |= (span->flags & SPAN_UNPLACED) != 0;
-    if (span->kind == KIND_COPY) {
-        count_copy(totals, span, ns);
-    } else if (span->kind == KIND_MEMSET) {
-        totals->memsets++;
-        add_ns(&totals->memset_ns, ns);
+    const struct span *like = &some->like;
+    totals->first_ns = gpu_operations(totals) ? MIN_OF(totals->first_ns, time.from_ns) : time.from_ns;
+    totals->last_ns = MAX_OF(totals->last_ns, time.to_ns);
+    totals->unplaced |= (like->flags & SPAN_UNPLACED) != 0;
+    if (like->kind == KIND_COPY) {
+        count_copies(totals, some);
+    } else if (like->kind == KIND_MEMSET) {
+        totals->memsets += some->count;
+        add_ns(&totals->memset_ns, some->ns);
     } else {
-        totals->kernels++;
-        add_ns(&totals->kernel_ns, ns);
-        totals->blit_copies += (span->flags & SPAN_BLIT_COPY) != 0;
-        totals->blit_fills += (span->flags & SPAN_BLIT_FILL) != 0;
-        add_ns(&totals->blit_copy_ns, span->flags & SPAN_BLIT_COPY ? ns : 0);
+        totals->kernels += some->count;
+        add_ns(&totals->kernel_ns, some->ns);
+        totals->blit_copies += like->flags & SPAN_BLIT_COPY ? some->count : 0;
+        totals->blit_fills += like->flags & SPAN_BLIT_FILL ? some->count : 0;
+        add_ns(&totals->blit_copy_ns, like->flags & SPAN_BLIT_COPY ? some->ns : 0);
     }
 }
 
-static void count_piece(struct gpu_totals *totals, int64_t ns, const struct running *running)
-{
-    uint32_t count = running_total(running);
-    add_ns(count ? &totals->busy_ns : &totals->idle_ns, ns);
-    add_ns(&totals->concurrency_ns[MIN_OF(count, CONCURRENCY_LEVELS - 1)], ns);
-    totals->peak_concurrency = MAX_OF(totals->peak_concurrency, count);
-    if (running->copies)
-        add_ns(&totals->copying_ns, ns);
-    if (running_overlaps(running))
-        add_ns(&totals->overlap_ns, ns);
-    if (running->kernels > running->blit_copies + running->blit_fills && running->copies + running->blit_copies)
-        add_ns(&totals->overlap_with_blits_ns, ns);
-}
-
-static void visit_operation(void *context, const struct span *span)
+static void visit_stream(void *context, const struct span_total *totals, size_t count, struct time_range time)
 {
     struct pass *pass = context;
-    struct time_range part = clipped(span, pass->range);
-    count_operation(pass->device, span, part);
-    count_operation(pass->all, span, part);
-    name_totals_add(pass->names, span, part.to_ns - part.from_ns);
-    progress_step("summing", pass->done++, pass->total);
-}
-
-static void sum_devices(struct store *store, struct pass *pass, struct summary *summary)
-{
-    uint32_t *order = query_device_order(&store->catalog);
-    for (size_t i = 0; i < store->catalog.devices.count; i++) {
-        struct device_summary device = {.device = order[i]};
-        pass->device = &device.totals;
-        struct sweep sweep = sweep_open_device(store, device.device, pass->range);
-        sweep.on_operation = visit_operation;
-        sweep.context = pass;
-        for (struct time_range piece; sweep_next(&sweep, &piece);) {
-            count_piece(pass->device, piece.to_ns - piece.from_ns, &sweep.running);
-            count_piece(pass->all, piece.to_ns - piece.from_ns, &sweep.running);
-        }
-        sweep_close(&sweep);
-        if (gpu_operations(&device.totals))
-            *ARRAY_PUSH(summary->devices) = device;
+    for (const struct span_total *total = totals; total < totals + count; total++) {
+        if (!kind_is_operation(total->like.kind))
+            continue;
+        count_operations(pass->device, total, time);
+        count_operations(&pass->summary->gpu, total, time);
+        name_totals_add(pass->names, total);
     }
-    pass->device = NULL;
-    free(order);
 }
 
-static void sum_hosts(struct store *store, struct pass *pass, struct rank_summary *parallel)
+static void visit_thread(void *context, const struct span_total *totals, size_t count, struct time_range time)
 {
-    uint32_t kinds = KINDS_ALL & ~(KINDS_OPERATIONS | KIND_BIT(KIND_COUNTER));
+    struct pass *pass = context;
+    for (const struct span_total *total = totals; total < totals + count; total++) {
+        if (kind_is_operation(total->like.kind) || total->like.kind == KIND_COUNTER)
+            continue;
+        if (total->like.kind != KIND_MARK)
+            name_totals_add(pass->names, total);
+        if (pass->rank)
+            ranks_add(&pass->summary->parallel, pass->rank, total, time);
+    }
+}
+
+static void sum_lanes(struct pass *pass, struct time_range range, struct gpu_totals *devices)
+{
+    struct store *store = pass->store;
     for (size_t i = 0; i < store->lanes.count; i++) {
         const struct lane *lane = &store->lanes.items[i];
-        uint32_t type = store->catalog.tracks.items[lane_track(lane->key)].type;
-        if (type != TRACK_THREAD && type != TRACK_ASYNC)
-            continue;
-        struct span_cursor *cursor = span_cursor_new(store, pass->range, kinds);
-        span_cursor_add_lane(cursor, lane);
-        struct rank_totals *rank = ranks_of_track(parallel, &store->catalog, lane_track(lane->key));
-        for (const struct found_span *found; (found = span_cursor_next(cursor));) {
-            struct time_range part = clipped(&found->span, pass->range);
-            if (found->span.kind != KIND_MARK)
-                name_totals_add(pass->names, &found->span, part.to_ns - part.from_ns);
-            if (rank)
-                ranks_add(parallel, rank, store, found, part);
-            progress_step("summing", pass->done++, pass->total);
+        const struct track *track = &store->catalog.tracks.items[lane_track(lane->key)];
+        if (track->type == TRACK_STREAM) {
+            pass->device = &devices[track->device];
+            query_lane_totals(store, lane, range, visit_stream, pass);
+        } else if (pass->summary->top_count && (track->type == TRACK_THREAD || track->type == TRACK_ASYNC)) {
+            pass->rank = ranks_of_track(&pass->summary->parallel, &store->catalog, lane_track(lane->key));
+            query_lane_totals(store, lane, range, visit_thread, pass);
         }
-        span_cursor_free(cursor);
+        progress_report("summing", i, store->lanes.count);
     }
+}
+
+static void finish_device(struct store *store, struct time_range range, struct device_summary device,
+                          struct summary *summary)
+{
+    struct gpu_totals *totals = &device.totals;
+    totals->running = query_busy_totals(store, device.device, range);
+    for (size_t level = 1; level < CONCURRENCY_LEVELS; level++)
+        add_ns(&totals->busy_ns, totals->running.concurrency_ns[level]);
+    totals->idle_ns = totals->running.concurrency_ns[0] =
+        MAX_OF(totals->last_ns - totals->first_ns - MAX_OF(totals->busy_ns, 0), 0);
+    add_ns(&summary->gpu.busy_ns, totals->busy_ns);
+    add_ns(&summary->gpu.idle_ns, totals->idle_ns);
+    busy_totals_merge(&summary->gpu.running, &totals->running);
+    *ARRAY_PUSH(summary->devices) = device;
 }
 
 bool summary_compute(struct store *store, struct time_range range, size_t top_count, struct summary *summary,
@@ -135,10 +120,15 @@ bool summary_compute(struct store *store, struct time_range range, size_t top_co
     extent.to_ns = MAX_OF(MIN_OF(extent.to_ns, range.to_ns), extent.from_ns);
     *summary =
         (struct summary){.events = query_event_count(store, range), .top_count = top_count, .extent = extent};
-    struct pass pass = {range, name_totals_new(store, error), NULL, &summary->gpu, 0, summary->events};
-    sum_devices(store, &pass, summary);
-    if (top_count)
-        sum_hosts(store, &pass, &summary->parallel);
+    struct pass pass = {store, summary, name_totals_new(store, error)};
+    struct gpu_totals *devices = xcalloc(store->catalog.devices.count, sizeof *devices);
+    uint32_t *order = query_device_order(&store->catalog);
+    sum_lanes(&pass, range, devices);
+    for (size_t i = 0; i < store->catalog.devices.count; i++)
+        if (gpu_operations(&devices[order[i]]))
+            finish_device(store, range, (struct device_summary){order[i], devices[order[i]]}, summary);
+    free(order);
+    free(devices);
     ring_shares_compute(store, range, &summary->rings);
     ranks_finish(&summary->parallel, &store->catalog);
     name_totals_finish(pass.names, top_count, summary->rankings);

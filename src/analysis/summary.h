@@ -4,8 +4,7 @@
 #include "analysis/name_totals.h"
 #include "analysis/ranks.h"
 #include "analysis/ring_shares.h"
-
-#define CONCURRENCY_LEVELS 5
+#include "query/busy.h"
 
 struct transfer_totals {
     uint64_t count;
@@ -22,14 +21,12 @@ struct gpu_totals {
 
     bool unplaced; /* then nothing below is known */
     int64_t first_ns, last_ns;
-    int64_t busy_ns, idle_ns, overlap_ns;
-    int64_t copying_ns;                         /* in which any copy ran */
-    int64_t concurrency_ns[CONCURRENCY_LEVELS]; /* by operations running; the last is that many or more */
-    uint32_t peak_concurrency;
+    int64_t busy_ns, idle_ns;
+    struct busy_totals running;
 
-    /* Kernels that a runtime launched to carry out copies and fills, and the overlap if they count as such. */
+    /* Kernels that a runtime launched to carry out copies and fills. */
     uint64_t blit_copies, blit_fills;
-    int64_t blit_copy_ns, overlap_with_blits_ns;
+    int64_t blit_copy_ns;
 };
 
 struct device_summary {

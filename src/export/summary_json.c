@@ -26,11 +26,11 @@ static void put_directions(struct buffer *out, const struct gpu_totals *totals)
 
 static void put_concurrency(struct buffer *out, const struct gpu_totals *totals)
 {
-    json_put_integer(out, "peak_concurrency", totals->peak_concurrency, !totals->unplaced);
+    json_put_integer(out, "peak_concurrency", totals->running.peak_concurrency, !totals->unplaced);
     json_put_key(out, "concurrency_ns");
     for (size_t i = 0; i < CONCURRENCY_LEVELS && !totals->unplaced; i++) {
         buffer_put_char(out, i ? ',' : '[');
-        integer_write(out, totals->concurrency_ns[i]);
+        integer_write(out, totals->running.concurrency_ns[i]);
     }
     buffer_put_string(out, totals->unplaced ? "null" : "]");
 }
@@ -46,7 +46,7 @@ static void put_totals(struct buffer *out, const struct gpu_totals *totals, int6
     json_put_integer(out, "copy_ns", totals->copy_ns, true);
     json_put_integer(out, "memset_ns", totals->memset_ns, true);
     json_put_integer(out, "copy_bytes", totals->copy_bytes, !totals->copy_bytes_missing);
-    json_put_integer(out, "overlap_ns", totals->overlap_ns, placed);
+    json_put_integer(out, "overlap_ns", totals->running.overlap_ns, placed);
     json_put_integer(out, "busy_ns", totals->busy_ns, placed);
     json_put_integer(out, "idle_ns", totals->idle_ns, placed);
     json_put_integer(out, "span_ns", totals->last_ns - totals->first_ns, placed);
@@ -57,7 +57,7 @@ static void put_totals(struct buffer *out, const struct gpu_totals *totals, int6
     json_put_integer(out, "blit_copies", (int64_t)totals->blit_copies, true);
     json_put_integer(out, "blit_fills", (int64_t)totals->blit_fills, true);
     json_put_integer(out, "blit_copy_ns", totals->blit_copy_ns, true);
-    json_put_integer(out, "overlap_with_blits_ns", totals->overlap_with_blits_ns, placed);
+    json_put_integer(out, "overlap_with_blits_ns", totals->running.overlap_with_blits_ns, placed);
     put_directions(out, totals);
 }
 

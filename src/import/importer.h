@@ -36,6 +36,9 @@ struct importer {
 extern const struct importer importers[];
 extern const size_t importer_count;
 
+/* NULL if the file is in no known format. */
+const struct importer *importer_for(struct slice head);
+
 /* The file's entry in the catalog, added on first use. */
 uint32_t import_source(struct import *import);
 

@@ -50,3 +50,17 @@ const struct importer importers[] = {
 };
 
 const size_t importer_count = COUNT_OF(importers);
+
+const struct importer *importer_for(struct slice head)
+{
+    const struct importer *best = NULL;
+    int best_score = 0;
+    for (size_t i = 0; i < importer_count; i++) {
+        int score = importers[i].probe(head);
+        if (score > best_score) {
+            best = &importers[i];
+            best_score = score;
+        }
+    }
+    return best;
+}

@@ -43,15 +43,7 @@ static bool read_plain(struct reading *reading, struct stream *stream, const cha
                        struct error *error)
 {
     struct slice head = stream_peek(stream, PROBE_BYTES);
-    const struct importer *best = NULL;
-    int best_score = 0;
-    for (size_t i = 0; i < importer_count; i++) {
-        int score = importers[i].probe(head);
-        if (score > best_score) {
-            best = &importers[i];
-            best_score = score;
-        }
-    }
+    const struct importer *best = importer_for(head);
     struct import import = {
         reading->sink, stream,        name, best ? best->name : "", fd, reading->inputs->memory_bytes,
         NO_INDEX,      &reading->sets};

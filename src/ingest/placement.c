@@ -5,11 +5,14 @@
 #include "base/worker.h"
 #include "ingest/lanes.h"
 #include "ingest/linking.h"
+#include "ingest/sink-private.h"
 #include "store/span_block.h"
+#include "store/span_totals.h"
 
 #define BLOCK_ARGS_TARGET_BYTES MIB
 /* A smaller block is not worth waking the worker for. */
 #define WORKERS_SPANS_MIN 256
+#define TOTALS_MAX 4096
 #define WAITING_POINTS_MAX 65536
 
 struct pending_lane {
@@ -28,6 +31,7 @@ struct placement {
     struct worker worker; /* it has the writer and the encoder while it is busy */
     struct pending_lane leaving;
     uint64_t leaving_lane;
+    ARRAY(struct span_totals) totals; /* by depth */
 
     uint32_t track;
     struct lane_layout layout;
@@ -43,12 +47,43 @@ struct placement *placement_new(struct block_writer *writer, struct sorter *link
     return placement;
 }
 
+static int64_t peer_in(struct slice args)
+{
+    struct cursor cursor = cursor_over(args);
+    for (struct arg arg; args_next(&cursor, &arg);)
+        if (arg.key == FIXED_PEER)
+            return arg.value;
+    return NO_PEER;
+}
+
+/* A lane's totals start with its first sizeable block, so that small lanes cost nothing. */
+static void add_to_totals(struct placement *placement, const struct pending_lane *lane)
+{
+    size_t depth = lane_depth(placement->leaving_lane);
+    bool has_begun = depth < placement->totals.count && placement->totals.items[depth].slots;
+    if (!has_begun && lane->spans.count < WORKERS_SPANS_MIN)
+        return;
+    while (placement->totals.count <= depth)
+        *ARRAY_PUSH(placement->totals) = (struct span_totals){0};
+    struct span_totals *totals = &placement->totals.items[depth];
+    totals->label.lane = placement->leaving_lane;
+    totals->label.first = lane->first - totals->label.count;
+    for (size_t i = 0; i < lane->spans.count; i++) {
+        const struct span *span = &lane->spans.items[i];
+        span_totals_add(totals, span,
+                        span_exchange(span) == SPAN_SENDS ? peer_in(packed_args_of(&lane->args, i)) : NO_PEER);
+    }
+    if (totals->label.count >= STRETCH_SPANS || totals->all.count > TOTALS_MAX)
+        span_totals_write(totals, placement->writer);
+}
+
 static void write_leaving(void *context)
 {
     struct placement *placement = context;
     const struct pending_lane *lane = &placement->leaving;
     span_block_write(placement->encoder, placement->writer, placement->leaving_lane, lane->first,
                      lane->spans.items, &lane->args);
+    add_to_totals(placement, lane);
 }
 
 static size_t lane_bytes(const struct pending_lane *lane)
@@ -93,6 +128,12 @@ static void move_to_track(struct placement *placement, uint32_t track)
     if (track == placement->track)
         return;
     write_and_release_lanes(placement);
+    worker_wait(&placement->worker);
+    for (size_t depth = 0; depth < placement->totals.count; depth++) {
+        span_totals_write(&placement->totals.items[depth], placement->writer);
+        span_totals_free(&placement->totals.items[depth]);
+    }
+    placement->totals.count = 0;
     lane_layout_free(&placement->layout);
     placement->unbound_points += placement->waiting.count;
     placement->lanes.count = placement->waiting.count = 0;
@@ -108,6 +149,7 @@ uint64_t placement_finish(struct placement *placement)
     packed_args_free(&placement->leaving.args);
     span_encoder_free(placement->encoder);
     free(placement->lanes.items);
+    free(placement->totals.items);
     free(placement->waiting.items);
     free(placement);
     return unbound_points;

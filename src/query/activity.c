@@ -4,7 +4,7 @@
 
 #include "base/progress.h"
 #include "query/bins.h"
-#include "query/sweep.h"
+#include "query/busy.h"
 
 /* A tile is stored when more busy pieces than this reach into it. */
 #define TILE_MIN_PIECES 8192
@@ -20,9 +20,11 @@ static uint64_t first_lane_of(uint32_t device)
     return lane_key(UINT32_C(1) << 31 | device, 0);
 }
 
-static bool next_busy_piece(struct sweep *sweep, struct busy_piece *piece)
+static bool next_busy_piece(struct sweep *sweep, struct busy_piece *piece, struct busy_writer *totals)
 {
     while (sweep_next(sweep, &piece->time)) {
+        if (totals)
+            busy_writer_add(totals, piece->time, &sweep->running);
         piece->overlaps = running_overlaps(&sweep->running);
         if (running_total(&sweep->running))
             return true;
@@ -59,7 +61,7 @@ static void bin_by_sweeping(struct store *store, const void *device, struct time
 {
     struct sweep sweep = sweep_open_device(store, *(const uint32_t *)device, clip);
     struct binning binning = start_binning(rows);
-    for (struct busy_piece piece; next_busy_piece(&sweep, &piece);)
+    for (struct busy_piece piece; next_busy_piece(&sweep, &piece, NULL);)
         bin_piece(&binning, piece);
     sweep_close(&sweep);
 }
@@ -88,6 +90,7 @@ struct builder {
     struct block_writer *writer;
     uint64_t first_lane;
     struct sweep sweep;
+    struct busy_writer totals;
     uint64_t binned, read; /* the pieces between these are in the ring */
     struct busy_piece ring[TILE_MIN_PIECES];
 };
@@ -95,7 +98,8 @@ struct builder {
 static bool is_dense(struct builder *builder, int64_t to_ns)
 {
     for (; builder->read - builder->binned < TILE_MIN_PIECES; builder->read++)
-        if (!next_busy_piece(&builder->sweep, &builder->ring[builder->read % TILE_MIN_PIECES]))
+        if (!next_busy_piece(&builder->sweep, &builder->ring[builder->read % TILE_MIN_PIECES],
+                             &builder->totals))
             return false;
     return builder->ring[(builder->read - 1) % TILE_MIN_PIECES].time.from_ns < to_ns;
 }
@@ -150,9 +154,10 @@ void activity_write_tiles(struct block_writer *writer, struct store *written)
             continue;
         progress_report("indexing devices", device, catalog->devices.count);
         struct bin bins[ACTIVITY_COUNT][TILE_BINS];
-        *builder =
-            (struct builder){writer, first_lane_of(device), sweep_open_device(written, device, ALL_TIME)};
+        *builder = (struct builder){
+            writer, first_lane_of(device), sweep_open_device(written, device, ALL_TIME), {writer, device}};
         build_tile(builder, top_level, 0, bins);
+        busy_writer_flush(&builder->totals);
         sweep_close(&builder->sweep);
     }
     free(builder);

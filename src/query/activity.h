@@ -14,5 +14,5 @@ enum activity {
 void query_activity_bins(struct store *store, uint32_t device, struct bin_row rows[ACTIVITY_COUNT]);
 void query_overlap_bins(struct store *store, uint32_t device, struct bin_row *row);
 
-/* Appends the tiles worth storing, in one sweep over each device that has many operations. */
+/* Appends the tiles and totals worth storing, in one sweep over each device that has many operations. */
 void activity_write_tiles(struct block_writer *writer, struct store *written);

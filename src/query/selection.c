@@ -2,8 +2,12 @@
 
 #include <stdlib.h>
 
+#include "query/pattern.h"
+
 bool selection_set_name(struct selection *selection, const char *pattern, bool ignore_case, struct error *error)
 {
+    if (!pattern_check(pattern, error))
+        return false;
     regex_t *regex = xmalloc(sizeof *regex);
     int status = regcomp(regex, pattern, REG_EXTENDED | REG_NOSUB | (ignore_case ? REG_ICASE : 0));
     if (status == 0) {

@@ -26,10 +26,6 @@ struct sweep {
     heap ends;                     /* end, kind, flags */
     int64_t now_ns;
     struct running running; /* in the latest piece */
-
-    /* If set, it gets each operation whole, in order of start. */
-    void (*on_operation)(void *context, const struct span *span);
-    void *context;
 };
 
 /* Takes over a cursor of operations. */

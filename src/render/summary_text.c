@@ -27,13 +27,13 @@ static void put_timing(struct buffer *out, const struct gpu_totals *totals)
                   percent_text(totals->busy_ns, watched_ns).text, duration_text(watched_ns).text);
     put_figure(out, "idle", totals->idle_ns);
     buffer_printf(out, "  %s\n", percent_text(totals->idle_ns, watched_ns).text);
-    put_figure(out, "copy/kernel overlap", totals->overlap_ns);
-    if (totals->copying_ns)
+    put_figure(out, "copy/kernel overlap", totals->running.overlap_ns);
+    if (totals->running.copying_ns)
         buffer_printf(out, "  %s of the time spent copying",
-                      percent_text(totals->overlap_ns, totals->copying_ns).text);
+                      percent_text(totals->running.overlap_ns, totals->running.copying_ns).text);
     buffer_put_char(out, '\n');
     if (totals->blit_copies + totals->blit_fills) {
-        put_figure(out, "  with blit kernels", totals->overlap_with_blits_ns);
+        put_figure(out, "  with blit kernels", totals->running.overlap_with_blits_ns);
         buffer_put_string(out, "  counting them as the copies and fills that they are\n");
     }
 }
@@ -43,9 +43,9 @@ static void put_concurrency(struct buffer *out, const struct gpu_totals *totals)
     if (totals->unplaced || totals->busy_ns == 0)
         return;
     double work_ns = (double)totals->kernel_ns + (double)totals->copy_ns + (double)totals->memset_ns;
-    int64_t several_ns = totals->busy_ns - totals->concurrency_ns[1];
+    int64_t several_ns = totals->busy_ns - totals->running.concurrency_ns[1];
     buffer_printf(out, "  %-20s%10.2f  on average when busy; peak %u", "concurrency",
-                  work_ns / (double)totals->busy_ns, totals->peak_concurrency);
+                  work_ns / (double)totals->busy_ns, (unsigned)totals->running.peak_concurrency);
     if (several_ns)
         buffer_printf(out, "; above 1 for %s", percent_text(several_ns, totals->busy_ns).text);
     buffer_put_char(out, '\n');
@@ -219,9 +219,10 @@ void summary_write_brief(struct buffer *out, const struct terminal *terminal, st
         buffer_printf(out, "\n  busy %s of %s; copy/kernel overlap %s",
                       percent_text(totals->busy_ns, totals->last_ns - totals->first_ns).text,
                       duration_text(totals->last_ns - totals->first_ns).text,
-                      duration_text(totals->overlap_ns).text);
-        if (totals->copying_ns)
-            buffer_printf(out, " (%s of copying)", percent_text(totals->overlap_ns, totals->copying_ns).text);
+                      duration_text(totals->running.overlap_ns).text);
+        if (totals->running.copying_ns)
+            buffer_printf(out, " (%s of copying)",
+                          percent_text(totals->running.overlap_ns, totals->running.copying_ns).text);
         buffer_put_char(out, '\n');
     }
     ring_shares_write_text(out, terminal, store, &summary->rings);

@@ -9,9 +9,6 @@
 #include "render/palette.h"
 #include "serve/request.h"
 
-/* Finding where the GPU worked reads every operation, so a larger trace opens whole. */
-#define FOCUSED_EVENTS_MAX 5000000
-
 static void put_track(struct buffer *out, struct store *store, uint32_t id, bool starts_group)
 {
     const struct track *track = &store->catalog.tracks.items[id];
@@ -64,8 +61,7 @@ void put_outline(struct buffer *out, struct store *store, struct time_range firs
     int64_t end_ns = focus_whole(store).to_ns;
     view.to_ns = MIN_OF(view.to_ns, end_ns);
     if (view.from_ns >= view.to_ns)
-        view = query_event_count(store, ALL_TIME) > FOCUSED_EVENTS_MAX ? focus_whole(store)
-                                                                       : focus_on_gpu(store).range;
+        view = focus_on_gpu(store).range;
     buffer_put_char(out, '{');
     json_put_origin(out, &store->catalog);
     json_put_string(

@@ -1,7 +1,6 @@
 #include "serve/request.h"
 
 #include <inttypes.h>
-#include <microhttpd.h>
 
 #include "base/decimal.h"
 
@@ -9,7 +8,7 @@
 
 const char *request_text(struct request *request, const char *name)
 {
-    const char *text = MHD_lookup_connection_value(request->connection, MHD_GET_ARGUMENT_KIND, name);
+    const char *text = request->client.parameter(request->client.connection, name);
     return text ? text : "";
 }
 

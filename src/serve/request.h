@@ -6,11 +6,17 @@
 
 #define LANES_MAX 256
 
+struct client {
+    void *connection;
+    const char *(*parameter)(void *connection, const char *name); /* NULL if absent */
+    bool (*has_hung_up)(void *connection);
+};
+
 struct request {
     struct store *store;
     struct time_range first_view; /* empty if the user named none */
     const char *diff_json;        /* if the store is two runs side by side */
-    struct MHD_Connection *connection;
+    struct client client;
     struct writer *writer; /* only a download may be drained */
     struct error error;    /* once set, it is the answer */
     struct selection selection;

@@ -3,49 +3,17 @@
 #include <arpa/inet.h>
 #include <errno.h>
 #include <microhttpd.h>
+#include <poll.h>
 #include <stdio.h>
 #include <sys/random.h>
 #include <unistd.h>
 
 #include "base/file.h"
-#include "serve/assets.h"
-#include "serve/request.h"
 
 #define CONNECTIONS_MAX 256U
 #define IDLE_LIMIT_SECONDS 30U
 #define REQUEST_MAX_BYTES (64 * KIB)
-#define JSON "application/json"
 #define TEXT "text/plain; charset=utf-8"
-
-static const struct route {
-    const char *path, *type;
-    void (*answer)(struct request *request);
-    enum server_queue queue;
-    bool is_download; /* it may be large, so it goes through a temporary file */
-} routes[] = {
-    {"", "text/html; charset=utf-8", answer_page},
-    {"viewer.js", "text/javascript", answer_script},
-    {"viewer.css", "text/css", answer_style},
-    {"api/trace", JSON, answer_trace},
-    {"api/lanes", JSON, answer_lanes},
-    {"api/device", JSON, answer_device},
-    {"api/span", JSON, answer_span},
-    {"api/matches", JSON, answer_matches, QUEUE_SEARCH},
-    {"api/messages", JSON, answer_messages, QUEUE_SEARCH},
-    {"api/heat", JSON, answer_heat, QUEUE_FIGURES},
-    {"api/frames", JSON, answer_frames, QUEUE_FIGURES, true},
-    {"api/plot", JSON, answer_plot, QUEUE_SEARCH},
-    {"api/list", JSON, answer_list, QUEUE_SEARCH},
-    {"api/durations", JSON, answer_durations, QUEUE_FIGURES},
-    {"api/summary", JSON, answer_summary, QUEUE_FIGURES},
-    {"api/explain", JSON, answer_explain, QUEUE_FIGURES},
-    {"api/diff", JSON, answer_diff},
-    {"api/path", JSON, answer_path, QUEUE_FIGURES},
-    {"api/gap", JSON, answer_gap, QUEUE_SEARCH},
-    {"api/sql", JSON, answer_sql, QUEUE_SQL},
-    {"spans.csv", "text/csv; charset=utf-8", answer_csv, QUEUE_FIGURES, true},
-    {"timeline.svg", "image/svg+xml", answer_svg, QUEUE_FIGURES, true},
-};
 
 static enum MHD_Result send_response(struct MHD_Connection *connection, unsigned status, const char *type,
                                      struct MHD_Response *response)
@@ -113,10 +81,23 @@ static void answer_in_turn(struct server *server, const struct route *route, str
     selection_free(&request->selection);
 }
 
+static const char *parameter(void *connection, const char *name)
+{
+    return MHD_lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND, name);
+}
+
+static bool has_hung_up(void *connection)
+{
+    const union MHD_ConnectionInfo *about =
+        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD);
+    return poll(&(struct pollfd){about->connect_fd, POLLRDHUP, 0}, 1, 0) > 0;
+}
+
 static enum MHD_Result answer(struct server *server, struct MHD_Connection *connection,
                               const struct route *route)
 {
-    struct request request = {.first_view = server->first_view, server->diff_json, .connection = connection};
+    struct request request = {
+        .first_view = server->first_view, server->diff_json, {connection, parameter, has_hung_up}};
     int fd = route->is_download ? scratch_open(&request.error) : -1;
     struct writer writer = writer_open(fd, false);
     request.writer = &writer;
@@ -159,7 +140,7 @@ static enum MHD_Result on_request(void *server, struct MHD_Connection *connectio
     }
     if (*body_size)
         return MHD_NO;
-    for (size_t i = 0; i < COUNT_OF(routes); i++)
+    for (size_t i = 0; i < route_count; i++)
         if (strcmp(path, routes[i].path) == 0)
             return answer(server, connection, &routes[i]);
     return refuse(connection, MHD_HTTP_NOT_FOUND, "gpuline has no such page.");

@@ -2,18 +2,9 @@
 #pragma once
 #include <pthread.h>
 
-#include "store/store.h"
+#include "serve/routes.h"
 
 #define TOKEN_BYTES 16
-
-/* Each has a reader of the trace to itself, so that the picture never waits for a scan. */
-enum server_queue {
-    QUEUE_PICTURE,
-    QUEUE_SEARCH,
-    QUEUE_FIGURES,
-    QUEUE_SQL,
-    QUEUE_COUNT,
-};
 
 struct server {
     struct store *store; /* borrowed from start to stop */

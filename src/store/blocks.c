@@ -29,7 +29,12 @@ static int compare_entries(const void *left, const void *right)
 
 void directory_sort(block_directory *directory)
 {
-    sort_items(directory->items, directory->count, sizeof *directory->items, compare_entries);
+    size_t in_order = 1;
+    while (in_order < directory->count &&
+           compare_entries(&directory->items[in_order - 1], &directory->items[in_order]) <= 0)
+        in_order++;
+    if (in_order < directory->count)
+        sort_items(directory->items, directory->count, sizeof *directory->items, compare_entries);
 }
 
 size_t directory_find(const block_directory *directory, uint32_t type, uint64_t lane, uint64_t first)

@@ -36,6 +36,8 @@ enum block_type {
     BLOCK_TILE,       /* first: level << 56 | index */
     BLOCK_NOTES,
     BLOCK_DIRECTORY, /* count: its entries */
+    BLOCK_TOTALS,    /* as a block of spans, for a longer stretch */
+    BLOCK_BUSY,      /* lane: a device; first: its start */
 };
 
 struct block_label {

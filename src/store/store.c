@@ -25,12 +25,13 @@ static const struct block_label *label_at(const struct store *store, size_t entr
 
 static void note_damage(struct block_cache *cache, const struct directory_entry *entry)
 {
-    static const char *const contents[] = {"",      "names", "tracks", "spans", "arguments",
+    static const char *const contents[] = {"data",  "names", "tracks", "spans", "arguments",
                                            "links", "links", "tiles",  "notes"};
     struct store *store = (struct store *)cache;
     notes_add(&store->catalog.notes, "damaged-block", 1,
               "%s: byte %" PRIu64 ": a block of %s is damaged and was left out; figures may be too low",
-              store->name, entry->offset, contents[entry->label.type % COUNT_OF(contents)]);
+              store->name, entry->offset,
+              contents[entry->label.type < COUNT_OF(contents) ? entry->label.type : 0]);
 }
 
 static bool entry_is_before(const struct block_label *label, uint32_t type, uint64_t lane, uint64_t first)

@@ -175,7 +175,7 @@ TEST(summaries_of_any_range_match_a_count_of_nanoseconds)
         assert_int_equal(summary.events, events);
         assert_int_equal(summary.gpu.kernels, kernels);
         assert_int_equal(summary.gpu.busy_ns, busy_ns);
-        assert_int_equal(summary.gpu.overlap_ns, overlap_ns);
+        assert_int_equal(summary.gpu.running.overlap_ns, overlap_ns);
         assert_int_equal(summary.gpu.busy_ns + summary.gpu.idle_ns, summary.gpu.last_ns - summary.gpu.first_ns);
         assert_int_equal(summary.rankings[GROUP_KERNELS].total_ns, summary.gpu.kernel_ns);
         assert_true(summary.rankings[GROUP_KERNELS].distinct <= 5000);

@@ -1,0 +1,116 @@
+#include "store/span_totals.h"
+
+#include <stdlib.h>
+
+#include "base/cursor.h"
+#include "base/decimal.h"
+
+#define SPANS_PER_TOTAL_MIN 4
+
+static uint32_t class_bits(const struct span *span)
+{
+    return span->kind | (uint32_t)span->flags << 8 | (uint32_t)span->direction << 16 |
+           (uint32_t)span->memory << 24;
+}
+
+static inline uint32_t *slot_of(const struct span_totals *totals, const struct span *span, int64_t peer)
+{
+    uint64_t hash = (((uint64_t)class_bits(span) << 32 | span->name) + (uint64_t)peer * 0x10001) *
+                    UINT64_C(0x9e3779b97f4a7c15);
+    for (size_t i = hash >> 40;; i++) {
+        uint32_t *slot = &totals->slots[i & (totals->slot_count - 1)];
+        if (*slot == 0)
+            return slot;
+        const struct span_total *total = &totals->all.items[*slot - 1];
+        if (total->like.name == span->name && class_bits(&total->like) == class_bits(span) &&
+            total->peer == peer)
+            return slot;
+    }
+}
+
+static void grow(struct span_totals *totals)
+{
+    free(totals->slots);
+    totals->slot_count = MAX_OF(2 * totals->slot_count, 16);
+    totals->slots = xcalloc(totals->slot_count, sizeof *totals->slots);
+    for (uint32_t i = 0; i < totals->all.count; i++)
+        *slot_of(totals, &totals->all.items[i].like, totals->all.items[i].peer) = i + 1;
+}
+
+void span_totals_add(struct span_totals *totals, const struct span *span, int64_t peer)
+{
+    if (4 * totals->all.count >= totals->slot_count)
+        grow(totals);
+    int64_t ns = span_duration(span);
+    uint32_t *slot = slot_of(totals, span, peer);
+    if (*slot == 0) {
+        *ARRAY_PUSH(totals->all) = (struct span_total){*span, peer, .least_ns = ns};
+        totals->all.items[totals->all.count - 1].like.amount = 0;
+        *slot = (uint32_t)totals->all.count;
+    }
+    struct span_total *total = &totals->all.items[*slot - 1];
+    total->count++;
+    total->whole_ns = total->ns += ns; /* a lane's spans do not overlap, so this fits */
+    total->least_ns = MIN_OF(total->least_ns, ns);
+    total->most_ns = MAX_OF(total->most_ns, ns);
+    total->like.amount = saturating_add(total->like.amount, span->flags & SPAN_HAS_BYTES ? span->amount : 0);
+    totals->label.start_ns = totals->label.count++ ? totals->label.start_ns : span->start_ns;
+    totals->label.end_ns = span->end_ns;
+}
+
+void span_totals_clear(struct span_totals *totals)
+{
+    if (totals->slots)
+        memset(totals->slots, 0, totals->slot_count * sizeof *totals->slots);
+    totals->all.count = totals->label.count = 0;
+}
+
+void span_totals_free(struct span_totals *totals)
+{
+    free(totals->all.items);
+    free(totals->slots);
+    *totals = (struct span_totals){0};
+}
+
+void span_totals_write(struct span_totals *totals, struct block_writer *writer)
+{
+    if (totals->label.count >= BLOCK_SPANS_MAX &&
+        totals->all.count <= totals->label.count / SPANS_PER_TOTAL_MIN) {
+        struct buffer out = {0};
+        for (size_t i = 0; i < totals->all.count; i++) {
+            const struct span_total *total = &totals->all.items[i];
+            const int64_t row[] = {total->like.name, span_pack_class(&total->like),
+                                   total->peer,      (int64_t)total->count,
+                                   total->ns,        total->least_ns,
+                                   total->most_ns,   total->like.amount};
+            for (size_t k = 0; k < COUNT_OF(row); k++)
+                buffer_put_signed(&out, row[k]);
+        }
+        totals->label.type = BLOCK_TOTALS;
+        block_write(writer, totals->label, buffer_slice(&out));
+        buffer_free(&out);
+    }
+    span_totals_clear(totals);
+}
+
+bool span_totals_decode(struct slice contents, const struct block_label *label, struct span_totals *totals)
+{
+    struct cursor cursor = cursor_over(contents);
+    uint64_t count = 0;
+    bool is_sound = true;
+    totals->label = *label;
+    for (totals->all.count = 0; is_sound && cursor_left(&cursor);) {
+        struct span_total total = {.like.name = (uint32_t)cursor_signed(&cursor)};
+        is_sound = span_unpack_class(&total.like, (uint64_t)cursor_signed(&cursor));
+        total.peer = cursor_signed(&cursor);
+        count += total.count = (uint32_t)cursor_signed(&cursor);
+        total.whole_ns = total.ns = cursor_signed(&cursor);
+        total.least_ns = cursor_signed(&cursor);
+        total.most_ns = cursor_signed(&cursor);
+        total.like.amount = cursor_signed(&cursor);
+        is_sound &= total.count && (total.ns | total.least_ns | total.most_ns) >= 0;
+        *ARRAY_PUSH(totals->all) = total;
+    }
+    return is_sound && !cursor.failed && count == label->count && label->start_ns >= 0 &&
+           label->end_ns >= label->start_ns;
+}

@@ -1,0 +1,35 @@
+/* Spans of one lane, added up by name and class. Stored for each stretch of a lane, they spare a summary the
+ * spans themselves. */
+#pragma once
+#include "model/span.h"
+#include "store/blocks.h"
+
+#define NO_PEER INT64_MIN
+/* A stored stretch has at most about this many spans, which is what a range's edge costs to read. */
+#define STRETCH_SPANS (32 * BLOCK_SPANS_MAX)
+
+struct span_total {
+    struct span like; /* its name and class; `amount` is the sum */
+    int64_t peer;     /* of sends */
+    uint64_t count;
+    int64_t ns, least_ns, most_ns;
+    int64_t whole_ns; /* more than `ns` if a range cuts them */
+};
+
+/* All zeros is empty. */
+struct span_totals {
+    ARRAY(struct span_total) all;
+    uint32_t *slots; /* a hash table of places, plus 1 */
+    size_t slot_count;
+    struct block_label label; /* the spans so far; the caller sets `lane` and `first` */
+};
+
+void span_totals_add(struct span_totals *totals, const struct span *span, int64_t peer);
+void span_totals_clear(struct span_totals *totals);
+void span_totals_free(struct span_totals *totals);
+
+/* Writes them, unless the spans would be as quick to read. Then it clears them. */
+void span_totals_write(struct span_totals *totals, struct block_writer *writer);
+
+/* Replaces `all` and `label` alone. */
+bool span_totals_decode(struct slice contents, const struct block_label *label, struct span_totals *totals);

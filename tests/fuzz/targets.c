@@ -1,0 +1,210 @@
+#include "targets.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/units.h"
+#include "core/config.h"
+#include "export/chrome_json.h"
+#include "export/folded.h"
+#include "export/frames_json.h"
+#include "export/perfetto.h"
+#include "export/span_rows.h"
+#include "export/summary_json.h"
+#include "import/importer.h"
+#include "import/inputs.h"
+#include "render/explain_text.h"
+#include "render/summary_text.h"
+#include "render/timeline.h"
+#include "serve/routes.h"
+
+#define MEMORY_BYTES (4 * MIB)
+#define SQL_PATIENCE 20
+
+static const struct terminal terminal = {.width = 80};
+
+static void write_summary(struct writer *writer, struct store *store)
+{
+    struct summary summary;
+    if (summary_compute(store, ALL_TIME, 3, &summary, &(struct error){0})) {
+        summary_write_json(&writer->text, store, &summary, true);
+        summary_write_text(&writer->text, &terminal, store, &summary, false);
+    }
+    summary_free(&summary);
+}
+
+static void write_explanation(struct writer *writer, struct store *store)
+{
+    struct critical_path path = {0};
+    struct explain_report report = {.path = &path, .files = "", .top_count = 3};
+    if (explain(store, &(struct explain_request){ALL_TIME}, &report.explanation, &(struct error){0})) {
+        critical_path_find(store, ALL_TIME, &path, NULL, NULL);
+        explain_write_json(&writer->text, store, &report);
+        explain_write_text(&writer->text, &terminal, store, &report);
+    }
+    explanation_free(&report.explanation);
+    critical_path_free(&path);
+}
+
+static void write_pictures(struct writer *writer, struct store *store)
+{
+    struct timeline timeline;
+    timeline_plan(&timeline, store, &(struct timeline_request){.all_rows = true});
+    timeline_write_text(writer, &timeline, &terminal);
+    timeline_free(&timeline);
+    struct frame_report frames = {0};
+    if (frames_compute(store, &(struct frame_request){ALL_TIME, .crtc = -1}, &frames, &(struct error){0}))
+        frames_write_json(writer, store, &frames, false);
+    frames_free(&frames);
+}
+
+static void write_exports(struct writer *writer, struct store *store)
+{
+    chrome_json_write(writer, store, ALL_TIME);
+    if (catalog_has_times(&store->catalog))
+        perfetto_write(writer, store, ALL_TIME);
+    folded_write(writer, store, ALL_TIME);
+    span_rows_write_csv(writer, store, &(struct selection){ALL_TIME, KINDS_ALL}, true);
+}
+
+static bool is_for(const struct fuzz_target *target, struct slice input)
+{
+    const struct importer *best = importer_for((struct slice){input.data, MIN_OF(input.size, PROBE_BYTES)});
+    for (size_t i = 0; best && i < COUNT_OF(target->formats) && target->formats[i]; i++)
+        if (strcmp(target->formats[i], best->name) == 0)
+            return true;
+    return false;
+}
+
+static void read_file(const struct fuzz_target *target, struct slice input)
+{
+    if (!is_for(target, input))
+        return;
+    int fd = memfd_create("input", 0);
+    char path[32], *paths[] = {path};
+    snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+    struct error error = {0};
+    struct store *store = file_write_all(fd, input.data, input.size)
+                              ? inputs_open(&(struct inputs){paths, 1, MEMORY_BYTES}, &error)
+                              : NULL;
+    if (!store && !strstr(error.message, path))
+        abort(); /* an error must name the file */
+    close(fd);
+    if (!store)
+        return;
+    struct writer writer = writer_open(-1, false);
+    write_summary(&writer, store);
+    write_explanation(&writer, store);
+    write_pictures(&writer, store);
+    write_exports(&writer, store);
+    writer_close(&writer, "", &error);
+    store_close(store);
+}
+
+static struct store *sample(void)
+{
+    static struct store *store;
+    static char *paths[] = {FIXTURES "/two-streams.json", FIXTURES "/two-ranks"};
+    if (!store &&
+        !(store = inputs_open(&(struct inputs){paths, COUNT_OF(paths), MEMORY_BYTES}, &(struct error){0})))
+        abort();
+    return store;
+}
+
+/* The input is a route and its parameters, each on a line. */
+struct fake_client {
+    char *lines;
+    size_t size;
+    int polls;
+};
+
+static const char *parameter(void *connection, const char *name)
+{
+    struct fake_client *client = connection;
+    for (const char *line = client->lines; line < client->lines + client->size; line += strlen(line) + 1)
+        if (strncmp(line, name, strlen(name)) == 0 && line[strlen(name)] == '=')
+            return line + strlen(name) + 1;
+    return NULL;
+}
+
+static bool has_hung_up(void *connection)
+{
+    return ++((struct fake_client *)connection)->polls > SQL_PATIENCE;
+}
+
+static void ask_server(const struct fuzz_target *target, struct slice input)
+{
+    (void)target;
+    struct fake_client client = {xcalloc(input.size + 1, 1), input.size};
+    for (size_t i = 0; i < input.size; i++)
+        client.lines[i] = input.data[i] == '\n' ? '\0' : input.data[i];
+    for (const struct route *route = routes; route < routes + route_count; route++) {
+        if (strcmp(route->path, client.lines) != 0)
+            continue;
+        struct writer writer = writer_open(-1, false);
+        struct request request = {sample(), .client = {&client, parameter, has_hung_up}, &writer};
+        route->answer(&request);
+        selection_free(&request.selection);
+        buffer_free(&writer.text);
+    }
+    free(client.lines);
+}
+
+static void ignore(const char *problem)
+{
+    (void)problem;
+}
+
+/* The first byte says which of the things that a user types the rest is. */
+static void read_filter(const struct fuzz_target *target, struct slice input)
+{
+    (void)target;
+    if (input.size == 0)
+        return;
+    char *text = slice_dup(slice_from(input, 1));
+    struct selection selection = {ALL_TIME, KINDS_ALL};
+    struct error error = {0};
+    switch (input.data[0]) {
+    case 'n': selection_set_name(&selection, text, false, &error); break;
+    case 'w': selection.argument = text; break;
+    case 't': duration_parse(text, &(int64_t){0}); break;
+    case 's': size_parse(text, &(size_t){0}); break;
+    case 'c': config_parse(text, &(struct config){0}, ignore); break;
+    case 'i':
+        if (what_if_check(text, &error))
+            what_if_play(sample(), ALL_TIME, &(struct what_if){text}, &error);
+        break;
+    default: break;
+    }
+    struct selection_cursor *cursor =
+        selection.name || selection.argument ? selection_open(sample(), &selection) : NULL;
+    while (cursor && selection_next(cursor))
+        continue;
+    selection_close(cursor);
+    selection_free(&selection);
+    free(text);
+}
+
+const struct fuzz_target *fuzz_target_named(const char *name)
+{
+    static const struct fuzz_target targets[] = {
+        {"json", read_file, {"chrome", "rocprof-json"}},
+        {"csv", read_file, {"cuda-log", "nvprof-text", "rocprof-csv"}},
+        {"cali", read_file, {"cali"}},
+        {"ftrace-text", read_file, {"ftrace-text"}},
+        {"trace-dat", read_file, {"trace.dat", "system"}},
+        {"protobuf", read_file, {"perfetto"}},
+        {"recording", read_file, {"recording"}},
+        {"store", read_file, {"gpuline"}},
+        {"http", ask_server},
+        {"filters", read_filter},
+    };
+    for (size_t i = 0; name && i < COUNT_OF(targets); i++)
+        if (strcmp(targets[i].name, name) == 0)
+            return &targets[i];
+    return NULL;
+}

@@ -9,7 +9,7 @@ MAKEFLAGS += --no-print-directory
 build = echo "Building in $(1)/ ..." && cmake -S . -B $(1) $(2) $(CMAKE_FLAGS) -DCMAKE_RULE_MESSAGES=OFF -DCMAKE_TARGET_MESSAGES=OFF >/dev/null && \
 	cmake --build $(1) --parallel $(JOBS)
 
-.PHONY: all demo test test-guest lint bench gpu-check install clean with-tests
+.PHONY: all demo test test-guest lint bench gpu-check install deb portable dist test-release clean with-tests
 
 all:
 	@scripts/install-packages build
@@ -47,6 +47,11 @@ test-guest: with-tests
 	@scripts/install-packages guest
 	$(PYTHON) -m pytest -q tests/guest
 
+# What takes too long for every change: all packages, aarch64, a clean Debian root, and faults in full.
+test-release: with-tests deb portable dist
+	@scripts/install-packages release
+	GPULINE_THOROUGH=1 $(PYTHON) -m pytest -q -rs tests/release tests/cli/test_faults.py
+
 lint: with-tests
 	@scripts/install-packages lint
 	scripts/lint
@@ -58,11 +63,25 @@ bench:
 
 gpu-check: all
 	@scripts/install-packages static
-	@cmake --build build --parallel $(JOBS) --target gpuline-static
+	@$(call build,build-static,-DGPULINE_WITHOUT='SERVER;OTF2') --target gpuline-static
 	gpu-check/bundle
 
 install: all
-	cmake --install build --prefix $(DESTDIR)$(PREFIX)
+	DESTDIR="$(DESTDIR)" cmake --install build --prefix "$(PREFIX)"
+
+deb:
+	@scripts/install-packages build package
+	@$(call build,build-deb,-DGPULINE_PYTHON_SITE=lib/python3/dist-packages)
+	cd build-deb && cpack >/dev/null && mkdir -p ../dist && mv *.deb ../dist
+
+portable:
+	packaging/portable
+
+# The last commit, with the viewer's script ready made.
+dist: all
+	mkdir -p dist
+	name=$$(build/bin/gpuline --version | tr ' ' -) && git archive -o dist/$$name.tar.gz \
+		--prefix=$$name/viewer/ --add-file=build/src/viewer.js --prefix=$$name/ HEAD
 
 clean:
-	rm -rf build build-sanitize viewer/node_modules
+	rm -rf build build-*/ dist viewer/node_modules

@@ -15,6 +15,8 @@ PROGRAMS = ROOT / "build" / "bench"
 KINETO = ROOT.parent / "shared" / "corpus" / "chrome-json"
 MB = 1_000_000
 
+os.environ["GPULINE_CACHE_SIZE"] = "0"
+
 Word = str | int | Path
 
 

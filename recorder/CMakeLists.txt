@@ -1,3 +1,4 @@
+find_path(OPENCL_HEADERS CL/cl_icd.h REQUIRED)
 find_path(VULKAN_HEADERS vulkan/vk_layer.h REQUIRED)
 
 # These are loaded into other people's programs: they link libc alone, export only their entry points, and are
@@ -5,7 +6,7 @@ find_path(VULKAN_HEADERS vulkan/vk_layer.h REQUIRED)
 function(add_injected_library name)
   add_library(${name} SHARED ${ARGN})
   set_target_properties(${name} PROPERTIES C_VISIBILITY_PRESET hidden)
-  target_include_directories(${name} SYSTEM PRIVATE ${OpenCL_INCLUDE_DIRS} ${VULKAN_HEADERS})
+  target_include_directories(${name} SYSTEM PRIVATE ${OPENCL_HEADERS} ${VULKAN_HEADERS})
   target_link_libraries(${name} PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
   target_link_options(${name} PRIVATE LINKER:-z,nodelete,-z,defs,-z,now,-Bsymbolic-functions)
 endfunction()
@@ -13,9 +14,10 @@ endfunction()
 file(GLOB_RECURSE recorder_sources CONFIGURE_DEPENDS *.c)
 list(FILTER recorder_sources EXCLUDE REGEX "/(preload|entries)/[^/]*$")
 add_injected_library(gpuline-library ${recorder_sources})
-set_target_properties(gpuline-library PROPERTIES OUTPUT_NAME gpuline SOVERSION 1
+set_target_properties(gpuline-library PROPERTIES OUTPUT_NAME gpuline EXPORT_NAME gpuline SOVERSION 1
                       LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-target_include_directories(gpuline-library PUBLIC ${PROJECT_SOURCE_DIR}/include)
+target_include_directories(gpuline-library PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+add_library(gpuline::gpuline ALIAS gpuline-library)
 target_link_options(gpuline-library PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_compile_options(gpuline-library PRIVATE -fno-plt)
 
@@ -28,4 +30,3 @@ add_injected_library(gpuline-opencl preload/opencl.c preload/recorder.c preload/
 set_source_files_properties(preload/dlsym.c entries/entries.c PROPERTIES COMPILE_OPTIONS "-O2;-foptimize-sibling-calls")
 
 configure_file(vulkan/gpuline.json ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/gpuline/vulkan/implicit_layer.d/gpuline.json COPYONLY)
-install(FILES vulkan/gpuline.json DESTINATION lib/gpuline/vulkan/implicit_layer.d)

@@ -20,6 +20,7 @@ LAYERS = [
     "render",
     "sql",
     "serve",
+    "library",
     "cli",
 ]
 # The two sides share these. None has state of its own or needs more than libc.
@@ -37,6 +38,8 @@ def problem(path: Path, header: str) -> str | None:
     layer = path.parts[1]
     if layer not in LAYERS:
         return f"{layer} is not in the list of layers"
+    if target == "gpuline":
+        return None
     if header in RECORDER_PROTOCOL:
         return None if LAYERS.index(layer) >= LAYERS.index("import") else "too low to know the recorder"
     if target not in LAYERS or LAYERS.index(target) > LAYERS.index(layer):

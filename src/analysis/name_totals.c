@@ -51,7 +51,7 @@ static void spill(struct name_totals *totals)
     dictionary_clear(&totals->places);
 }
 
-static void merge(struct name_total *into, const struct name_total *part)
+void name_total_merge(struct name_total *into, const struct name_total *part)
 {
     into->least_ns = into->count ? MIN_OF(into->least_ns, part->least_ns) : part->least_ns;
     into->most_ns = MAX_OF(into->most_ns, part->most_ns);
@@ -85,9 +85,9 @@ void name_totals_add(struct name_totals *totals, const struct span_total *some)
         memset(entry, 0, sizeof *entry);
         entry->key = key;
     }
-    merge(&totals->entries.items[*place].total,
-          &(struct name_total){NULL, some->count, some->ns, some->least_ns, some->most_ns, span->amount,
-                               !(span->flags & SPAN_HAS_BYTES)});
+    name_total_merge(&totals->entries.items[*place].total,
+                     &(struct name_total){NULL, some->count, some->ns, some->least_ns, some->most_ns,
+                                          span->amount, !(span->flags & SPAN_HAS_BYTES)});
     if (totals->entries.count * sizeof(struct entry) > totals->store->memory_bytes / 32)
         spill(totals);
 }
@@ -98,7 +98,7 @@ static int compare_ranks(const void *left, const void *right)
     return a->total_ns != b->total_ns ? COMPARE(b->total_ns, a->total_ns) : strcmp(a->name, b->name);
 }
 
-static void keep_top(struct name_ranking *ranking, size_t top_count)
+void name_ranking_keep_top(struct name_ranking *ranking, size_t top_count)
 {
     sort_items(ranking->top.items, ranking->top.count, sizeof(struct name_total), compare_ranks);
     while (ranking->top.count > top_count)
@@ -118,7 +118,7 @@ static void rank(struct store *store, struct name_ranking *ranking, struct entry
     entry.total.name = slice_dup(store_string(store, entry.key.name));
     *ARRAY_PUSH(ranking->top) = entry.total;
     if (ranking->top.count / 2 > top_count)
-        keep_top(ranking, top_count);
+        name_ranking_keep_top(ranking, top_count);
 }
 
 void name_totals_finish(struct name_totals *totals, size_t top_count, struct name_ranking rankings[GROUP_COUNT])
@@ -131,12 +131,12 @@ void name_totals_finish(struct name_totals *totals, size_t top_count, struct nam
         do {
             memcpy(&part, record.payload.data, sizeof part);
             sum.key = part.key;
-            merge(&sum.total, &part.total);
+            name_total_merge(&sum.total, &part.total);
         } while ((more = sorter_next(totals->by_text, &record)) && !sort_key_less(&key, &record.key));
         rank(totals->store, &rankings[sum.key.group], sum, top_count);
     }
     for (size_t group = 0; group < GROUP_COUNT; group++)
-        keep_top(&rankings[group], top_count);
+        name_ranking_keep_top(&rankings[group], top_count);
     sorter_free(totals->by_text);
     dictionary_free(&totals->places);
     free(totals->entries.items);
@@ -145,6 +145,6 @@ void name_totals_finish(struct name_totals *totals, size_t top_count, struct nam
 
 void name_ranking_free(struct name_ranking *ranking)
 {
-    keep_top(ranking, 0);
+    name_ranking_keep_top(ranking, 0);
     free(ranking->top.items);
 }

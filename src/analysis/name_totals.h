@@ -34,3 +34,8 @@ void name_totals_add(struct name_totals *totals, const struct span_total *some);
 void name_totals_finish(struct name_totals *totals, size_t top_count,
                         struct name_ranking rankings[GROUP_COUNT]);
 void name_ranking_free(struct name_ranking *ranking);
+
+void name_total_merge(struct name_total *into, const struct name_total *part);
+
+/* Sorts them, and drops the rest. */
+void name_ranking_keep_top(struct name_ranking *ranking, size_t top_count);

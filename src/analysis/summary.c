@@ -62,7 +62,6 @@ static void visit_stream(void *context, const struct span_total *totals, size_t 
         if (!kind_is_operation(total->like.kind))
             continue;
         count_operations(pass->device, total, time);
-        count_operations(&pass->summary->gpu, total, time);
         name_totals_add(pass->names, total);
     }
 }
@@ -106,9 +105,40 @@ static void finish_device(struct store *store, struct time_range range, struct d
         add_ns(&totals->busy_ns, totals->running.concurrency_ns[level]);
     totals->idle_ns = totals->running.concurrency_ns[0] =
         MAX_OF(totals->last_ns - totals->first_ns - MAX_OF(totals->busy_ns, 0), 0);
-    add_ns(&summary->gpu.busy_ns, totals->busy_ns);
-    add_ns(&summary->gpu.idle_ns, totals->idle_ns);
-    busy_totals_merge(&summary->gpu.running, &totals->running);
+    summary_add_device(summary, device);
+}
+
+static void merge_transfers(struct transfer_totals *into, const struct transfer_totals *part)
+{
+    into->count += part->count;
+    add_ns(&into->ns, part->ns);
+    add_ns(&into->bytes, part->bytes);
+    add_ns(&into->sized_ns, part->sized_ns);
+    into->bytes_missing |= part->bytes_missing;
+}
+
+void summary_add_device(struct summary *summary, struct device_summary device)
+{
+    struct gpu_totals *all = &summary->gpu, *part = &device.totals;
+    all->first_ns = gpu_operations(all) ? MIN_OF(all->first_ns, part->first_ns) : part->first_ns;
+    all->last_ns = MAX_OF(all->last_ns, part->last_ns);
+    all->kernels += part->kernels;
+    all->copies += part->copies;
+    all->memsets += part->memsets;
+    all->blit_copies += part->blit_copies;
+    all->blit_fills += part->blit_fills;
+    all->copy_bytes_missing |= part->copy_bytes_missing;
+    all->unplaced |= part->unplaced;
+    add_ns(&all->kernel_ns, part->kernel_ns);
+    add_ns(&all->copy_ns, part->copy_ns);
+    add_ns(&all->memset_ns, part->memset_ns);
+    add_ns(&all->copy_bytes, part->copy_bytes);
+    add_ns(&all->blit_copy_ns, part->blit_copy_ns);
+    add_ns(&all->busy_ns, part->busy_ns);
+    add_ns(&all->idle_ns, part->idle_ns);
+    for (size_t i = 0; i < DIRECTION_COUNT; i++)
+        merge_transfers(&all->directions[i], &part->directions[i]);
+    busy_totals_merge(&all->running, &part->running);
     *ARRAY_PUSH(summary->devices) = device;
 }
 

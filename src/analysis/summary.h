@@ -54,3 +54,6 @@ static inline uint64_t gpu_operations(const struct gpu_totals *totals)
 bool summary_compute(struct store *store, struct time_range range, size_t top_count, struct summary *summary,
                      struct error *error);
 void summary_free(struct summary *summary);
+
+/* Lists it, and adds it to `gpu`. */
+void summary_add_device(struct summary *summary, struct device_summary device);

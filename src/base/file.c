@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -12,7 +13,15 @@
 
 #define NAME_ATTEMPTS 100
 
-static const char *volatile unfinished_path;
+/* An output, and a file of the cache. */
+static const char *_Atomic unfinished_paths[2];
+
+static void replace_unfinished(const char *before, const char *after)
+{
+    for (size_t i = 0; i < COUNT_OF(unfinished_paths); i++)
+        if (atomic_compare_exchange_strong(&unfinished_paths[i], &(const char *){before}, after))
+            return;
+}
 
 bool file_write_all(int fd, const void *data, size_t size)
 {
@@ -41,6 +50,17 @@ bool file_read_at(int fd, void *data, size_t size, uint64_t offset)
         at += got;
         offset += (uint64_t)got;
         size -= (size_t)got;
+    }
+    return true;
+}
+
+bool file_copy(int from, uint64_t size, int to)
+{
+    char piece[64 * KIB];
+    for (uint64_t done = 0, count; done < size; done += count) {
+        count = MIN_OF(sizeof piece, size - done);
+        if (!file_read_at(from, piece, count, done) || !file_write_all(to, piece, count))
+            return false;
     }
     return true;
 }
@@ -101,7 +121,7 @@ static bool take_temporary_name(struct new_file *file, unsigned mode)
         if (result < 0)
             free(path);
         else
-            unfinished_path = file->temporary_path = path;
+            replace_unfinished(NULL, file->temporary_path = path);
     }
     free(directory);
     errno = cause;
@@ -149,7 +169,7 @@ bool new_file_commit(struct new_file *file, struct error *error)
     if ((!file->temporary_path && !take_temporary_name(file, 0)) ||
         rename(file->temporary_path, file->path) != 0)
         return cannot_write(file->path, error);
-    unfinished_path = NULL;
+    replace_unfinished(file->temporary_path, NULL);
     string_replace(&file->temporary_path, NULL);
     return true;
 }
@@ -158,7 +178,7 @@ void new_file_close(struct new_file *file)
 {
     if (file->temporary_path) {
         unlink(file->temporary_path);
-        unfinished_path = NULL;
+        replace_unfinished(file->temporary_path, NULL);
     }
     if (file->fd >= 0)
         close(file->fd);
@@ -169,7 +189,9 @@ void new_file_close(struct new_file *file)
 
 void new_file_remove_unfinished(void)
 {
-    const char *path = unfinished_path;
-    if (path)
-        unlink(path);
+    for (size_t i = 0; i < COUNT_OF(unfinished_paths); i++) {
+        const char *path = unfinished_paths[i];
+        if (path)
+            unlink(path);
+    }
 }

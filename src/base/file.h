@@ -8,6 +8,7 @@
 /* False, with errno set, unless all of it was written or read. */
 bool file_write_all(int fd, const void *data, size_t size);
 bool file_read_at(int fd, void *data, size_t size, uint64_t offset);
+bool file_copy(int from, uint64_t size, int to);
 
 /* $TMPDIR, else /var/tmp, which unlike /tmp is seldom held in memory. */
 const char *scratch_directory(void);

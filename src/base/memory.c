@@ -1,9 +1,15 @@
 #include "base/memory.h"
 
+#include <malloc.h>
 #include <stdarg.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define HUGE_PAGES_FROM_BYTES (8 * MIB)
 
 static void (*exhausted_handler)(void);
 
@@ -36,9 +42,19 @@ void *xcalloc(size_t count, size_t size)
     return checked(calloc(count ? count : 1, size));
 }
 
+/* Filling a sorter's batch would else take a fault for each small page. */
+static void prefer_huge_pages(char *memory)
+{
+    size_t into_page = (uintptr_t)memory % (size_t)getpagesize();
+    madvise(memory - into_page, into_page + malloc_usable_size(memory), MADV_HUGEPAGE);
+}
+
 void *xrealloc(void *memory, size_t count, size_t size)
 {
-    return checked(reallocarray(memory, count ? count : 1, size));
+    memory = checked(reallocarray(memory, count ? count : 1, size));
+    if (count * size >= HUGE_PAGES_FROM_BYTES)
+        prefer_huge_pages(memory);
+    return memory;
 }
 
 char *xstrdup(const char *text)

@@ -9,6 +9,8 @@ enum exit_status {
     EXIT_UNREADABLE = 3, /* or unwritable */
 };
 
+#define EXIT_STATUS_HELP "0 fine, 1 a check failed, 2 wrong usage, 3 a file cannot be\nread or written."
+
 struct command {
     const char *name, *usage, *summary, *details, *examples;
     uint64_t options;
@@ -25,4 +27,7 @@ struct command {
 
 extern const struct command record_command, summary_command, timeline_command, list_command, convert_command,
     view_command, doctor_command, jobs_command, frames_command, sql_command, explain_command, diff_command,
-    check_command;
+    check_command, cache_command, cluster_command, manual_command;
+
+extern const struct command *const commands[];
+extern const size_t command_count;

@@ -19,8 +19,9 @@
 #define WIDTH_MIN 40
 #define WIDTH_MAX 10000
 
-static uint64_t next_progress_ns;
-static bool progress_shown;
+/* Threads that read ahead report too. */
+static _Atomic uint64_t next_progress_ns;
+static _Atomic bool progress_shown;
 
 static size_t width_of(int fd)
 {

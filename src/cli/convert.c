@@ -63,8 +63,9 @@ static void write_parquet(struct conversion *to, struct error *error)
 {
     (void)error;
     struct store *store = to->reading.store;
-    note_counters(to, span_parquet_write(&to->writer, store, to->reading.range, to->reading.absolute,
-                                         to->with_arguments));
+    note_counters(to, span_parquet_write(&to->writer, store,
+                                         (struct parquet_request){to->reading.range, to->reading.absolute,
+                                                                  to->with_arguments}));
     notes_add(&store->catalog.notes, "arguments-left-out", !to->with_arguments && store_has_args(store),
               "the spans' arguments are not in the table; --arguments adds them");
 }
@@ -76,12 +77,10 @@ static void write_sqlite(struct conversion *to, struct error *error)
              to->file.path, error);
 }
 
-#ifndef WITHOUT_VIEWER
 static void write_html(struct conversion *to, struct error *error)
 {
     report_write(&to->writer, to->reading.store, to->reading.range, to->reading.has_range, error);
 }
-#endif
 
 static const struct format {
     const char *extension;
@@ -90,9 +89,7 @@ static const struct format {
     {".gpuline", NULL},           {".json", write_json},     {".json.gz", write_json},
     {".pftrace", write_perfetto}, {".csv", write_csv},       {".csv.gz", write_csv},
     {".parquet", write_parquet},  {".sqlite", write_sqlite}, {".folded", write_folded},
-#ifndef WITHOUT_VIEWER
     {".html", write_html},
-#endif
 };
 
 static const struct format *format_for(const char *path, struct error *error)

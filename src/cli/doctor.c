@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/features.h"
 #include "base/text.h"
 #include "capture/findings.h"
 #include "capture/kernel.h"
@@ -86,6 +87,9 @@ static struct diagnosis diagnose(const struct findings *findings, enum source_id
 /* It only looks: nothing is mounted or made. */
 static struct diagnosis diagnose_system(void)
 {
+    if (!WITH_TRACEFS)
+        return (struct diagnosis){false, xstrdup("this gpuline was built without libtracefs"),
+                                  xstrdup("record with trace-cmd, whose files gpuline reads")};
     if (access(TRACEFS_PATH "/instances", W_OK) == 0)
         return (struct diagnosis){true, xstrdup("the kernel's events, with --system"), NULL};
     bool is_mounted = errno != ENOENT;
@@ -117,6 +121,20 @@ static void put_json(struct buffer *out, const char *name, const struct diagnosi
     buffer_put_char(out, '}');
 }
 
+static void put_features(struct buffer *out, bool as_json)
+{
+    buffer_put_string(out, as_json ? "],\n\"features\":[" : "");
+    for (const struct feature *feature = features; feature < features + feature_count; feature++) {
+        if (as_json)
+            buffer_printf(out, "%s\n {\"name\":\"%s\",\"library\":\"%s\",\"built\":%s}",
+                          feature > features ? "," : "", feature->name, feature->library,
+                          feature->is_built ? "true" : "false");
+        else if (!feature->is_built)
+            buffer_printf(out, "Built without %s, so %s is off.\n", feature->library, feature->purpose);
+    }
+    buffer_put_string(out, as_json ? "]}\n" : "");
+}
+
 static int run(const struct options *options, struct error *error)
 {
     if (options->operands.count > 1)
@@ -136,7 +154,7 @@ static int run(const struct options *options, struct error *error)
             &writer.text, is_system ? "system" : source_names[source], &diagnosis);
         diagnosis_free(&diagnosis);
     }
-    buffer_put_string(&writer.text, options->values[OPTION_JSON] ? "]}\n" : "");
+    put_features(&writer.text, options->values[OPTION_JSON]);
     reading_close_stdout(&writer, error);
     findings_free(&findings);
     return EXIT_FINE;

@@ -12,13 +12,11 @@
 
 #define CONFIG_HELP_COLUMN 29
 
-static const struct command *const commands[] = {
-    &record_command, &summary_command, &explain_command, &timeline_command,
-#ifndef WITHOUT_VIEWER
-    &view_command,
-#endif
-    &list_command,   &jobs_command,    &frames_command,  &diff_command,
-    &check_command,  &sql_command,     &convert_command, &doctor_command};
+const struct command *const commands[] = {
+    &record_command,  &summary_command, &explain_command, &timeline_command, &view_command, &list_command,
+    &jobs_command,    &frames_command,  &diff_command,    &check_command,    &sql_command,  &convert_command,
+    &cluster_command, &cache_command,   &doctor_command,  &manual_command};
+const size_t command_count = COUNT_OF(commands);
 
 static void write_overview(struct buffer *out)
 {
@@ -33,8 +31,7 @@ static void write_overview(struct buffer *out)
                            "gzip, zstd, xz, zip or tar. Formats are recognised by content:\n");
     for (size_t i = 0; i < importer_count; i++)
         buffer_printf(out, "  %s\n", importers[i].summary);
-    buffer_put_string(out, "\nExit status: 0 fine, 1 a check failed, 2 wrong usage, 3 a file cannot be\n"
-                           "read or written.\n"
+    buffer_put_string(out, "\nExit status: " EXIT_STATUS_HELP "\n"
                            "`gpuline COMMAND --help` gives a command's options, and `gpuline help " CONFIG_NAME
                            "`\nthose of recording with no launcher.\n");
 }

@@ -6,11 +6,7 @@
 
 #define HELP_COLUMN 28
 
-static const struct {
-    const char *name;
-    char letter;
-    const char *value, *help;
-} table[OPTION_COUNT] = {
+const struct option_row option_table[OPTION_COUNT] = {
     [OPTION_OUTPUT] = {"output", 'o', "FILE", "where to write"},
     [OPTION_TRACE] = {"trace", 0, "LIST",
                       "sources to record: opencl,cuda,nvtx,hip,roctx,mpi,openmp,\nkokkos,caliper,vulkan,io "
@@ -63,6 +59,10 @@ static const struct {
     [OPTION_ALL_ROWS] = {"all-rows", 0, NULL, "also rows of markers, waits, counters and kernel events"},
     [OPTION_PORT] = {"port", 0, "N", "the port to listen on (default: any free one)"},
     [OPTION_NO_OPEN] = {"no-open", 0, NULL, "do not start a browser"},
+    [OPTION_SCHEDULER] = {"scheduler", 0, "ADDRESS",
+                          "Dask's scheduler, or its --scheduler-file (default: start one here)"},
+    [OPTION_WORKERS] = {"workers", 0, "N", "how many workers to start here (default: one for each core)"},
+    [OPTION_CLEAR] = {"clear", 0, NULL, "remove them all"},
     [OPTION_FROM] = {"from", 0, "TIME", "start of the range, such as 1.5ms or 2s"},
     [OPTION_TO] = {"to", 0, "TIME", "end of the range"},
     [OPTION_ABSOLUTE] = {"absolute", 0, NULL, "times on the source's clock, not from the first event"},
@@ -81,8 +81,9 @@ static int find_option(const char *word, uint64_t accepted, const char **attache
     size_t end = is_long ? strcspn(word, "=") : 2;
     *attached = word[end] ? word + end + is_long : NULL;
     for (int id = 0; id < OPTION_COUNT; id++)
-        if (accepted & OPTION_BIT(id) && (is_long ? slice_is((struct slice){word + 2, end - 2}, table[id].name)
-                                                  : word[1] == table[id].letter))
+        if (accepted & OPTION_BIT(id) &&
+            (is_long ? slice_is((struct slice){word + 2, end - 2}, option_table[id].name)
+                     : word[1] == option_table[id].letter))
             return id;
     return -1;
 }
@@ -102,10 +103,11 @@ bool options_parse(struct options *options, char **words, uint64_t accepted, boo
         int id = find_option(*words, accepted, &value);
         if (id < 0)
             return error_set(error, ERROR_USAGE, "unknown option %s", *words);
-        if (value && !table[id].value)
-            return error_set(error, ERROR_USAGE, "--%s takes no value", table[id].name);
-        if (!value && table[id].value && !(value = *++words))
-            return error_set(error, ERROR_USAGE, "--%s needs a %s", table[id].name, table[id].value);
+        if (value && !option_table[id].value)
+            return error_set(error, ERROR_USAGE, "--%s takes no value", option_table[id].name);
+        if (!value && option_table[id].value && !(value = *++words))
+            return error_set(error, ERROR_USAGE, "--%s needs a %s", option_table[id].name,
+                             option_table[id].value);
         options->values[id] = value ? value : "";
         *ARRAY_PUSH(options->given) = (struct given_option){(enum option_id)id, options->values[id]};
     }
@@ -121,10 +123,11 @@ void options_write_help(struct buffer *out, uint64_t accepted)
             continue;
         size_t start = out->size;
         buffer_put_string(out, "  ");
-        if (table[id].letter)
-            buffer_printf(out, "-%c, ", table[id].letter);
-        buffer_printf(out, "--%s %s", table[id].name, table[id].value ? table[id].value : "");
-        for (struct slice rest = slice_of(table[id].help); rest.size; start = out->size) {
+        if (option_table[id].letter)
+            buffer_printf(out, "-%c, ", option_table[id].letter);
+        buffer_printf(out, "--%s %s", option_table[id].name,
+                      option_table[id].value ? option_table[id].value : "");
+        for (struct slice rest = slice_of(option_table[id].help); rest.size; start = out->size) {
             buffer_repeat(out, " ", HELP_COLUMN - MIN_OF(out->size - start, HELP_COLUMN - 1));
             buffer_put_slice(out, slice_split(&rest, '\n'));
             buffer_put_char(out, '\n');
@@ -136,8 +139,8 @@ bool option_duration(const struct options *options, enum option_id id, int64_t *
 {
     const char *text = options->values[id];
     return !text || duration_parse(text, value) ||
-           error_set(error, ERROR_USAGE, "--%s %s: expected a time such as 250us, 1.5ms or 2s", table[id].name,
-                     text);
+           error_set(error, ERROR_USAGE, "--%s %s: expected a time such as 250us, 1.5ms or 2s",
+                     option_table[id].name, text);
 }
 
 bool option_size(const struct options *options, enum option_id id, size_t least, size_t most, size_t *value,
@@ -146,7 +149,7 @@ bool option_size(const struct options *options, enum option_id id, size_t least,
     const char *text = options->values[id];
     return !text || (size_parse(text, value) && *value >= least && *value <= most) ||
            error_set(error, ERROR_USAGE, "--%s %s: expected a size such as 256M, from %zuM to %zuG",
-                     table[id].name, text, least / MIB, most / KIB / MIB);
+                     option_table[id].name, text, least / MIB, most / KIB / MIB);
 }
 
 bool option_number(const struct options *options, enum option_id id, size_t least, size_t most, size_t *value,
@@ -155,8 +158,8 @@ bool option_number(const struct options *options, enum option_id id, size_t leas
     const char *text = options->values[id];
     int64_t number = (int64_t)*value;
     if (text && (!integer_parse(slice_of(text), &number) || number < (int64_t)least || number > (int64_t)most))
-        return error_set(error, ERROR_USAGE, "--%s %s: expected a whole number from %zu to %zu", table[id].name,
-                         text, least, most);
+        return error_set(error, ERROR_USAGE, "--%s %s: expected a whole number from %zu to %zu",
+                         option_table[id].name, text, least, most);
     *value = (size_t)number;
     return true;
 }
@@ -169,8 +172,8 @@ bool option_percent(const struct options *options, enum option_id id, int most, 
     struct slice text = slice_of(options->values[id]);
     text.size -= slice_ends_with(text, "%");
     return (decimal_parse(text, 3, value) == DECIMAL_OK && *value >= 0 && *value <= most * 1000) ||
-           error_set(error, ERROR_USAGE, "--%s %s: expected a percentage from 0%% to %d%%", table[id].name,
-                     options->values[id], most);
+           error_set(error, ERROR_USAGE, "--%s %s: expected a percentage from 0%% to %d%%",
+                     option_table[id].name, options->values[id], most);
 }
 
 static bool find_name(enum option_id id, struct slice text, const char *const *names, int count, int *value,
@@ -181,7 +184,7 @@ static bool find_name(enum option_id id, struct slice text, const char *const *n
     struct buffer choices = {0};
     for (int i = 0; i < count; i++)
         buffer_printf(&choices, "%s%s", i ? ", " : "", names[i]);
-    error_set(error, ERROR_USAGE, "--%s: \"%.*s\" is not one of %s", table[id].name, SLICE_ARGS(text),
+    error_set(error, ERROR_USAGE, "--%s: \"%.*s\" is not one of %s", option_table[id].name, SLICE_ARGS(text),
               buffer_string(&choices));
     buffer_free(&choices);
     return false;

@@ -47,6 +47,9 @@ enum option_id {
     OPTION_COMPARE,
     OPTION_PORT,
     OPTION_NO_OPEN,
+    OPTION_SCHEDULER,
+    OPTION_WORKERS,
+    OPTION_CLEAR,
     OPTION_FROM,
     OPTION_TO,
     OPTION_ABSOLUTE,
@@ -60,6 +63,14 @@ enum option_id {
 };
 
 #define OPTION_BIT(id) (UINT64_C(1) << (id))
+
+struct option_row {
+    const char *name;
+    char letter;
+    const char *value, *help; /* no value for a switch */
+};
+
+extern const struct option_row option_table[OPTION_COUNT];
 
 struct given_option {
     enum option_id id;

@@ -5,6 +5,7 @@
 
 #include "base/decimal.h"
 #include "cli/console.h"
+#include "import/kept.h"
 
 bool reading_prepare(struct reading *reading, const struct options *options, struct error *error)
 {
@@ -41,7 +42,7 @@ bool reading_prepare_pair(struct reading pair[2], const struct options *options,
 bool reading_open(struct reading *reading, struct error *error)
 {
     console_start_progress();
-    reading->store = inputs_open(&reading->inputs, error);
+    reading->store = kept_open(&reading->inputs, error);
     if (!reading->store)
         return false;
     int64_t shift_ns = reading->absolute ? -reading->store->catalog.origin_ns : 0;

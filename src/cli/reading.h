@@ -6,10 +6,6 @@
 #include "import/inputs.h"
 #include "sql/query.h"
 
-#define DEFAULT_MEMORY_BYTES (1024 * MIB)
-#define MEMORY_MIN_BYTES (4 * MIB)
-#define MEMORY_MAX_BYTES (MIB * MIB)
-
 struct reading {
     struct inputs inputs;
     struct stat output_status;

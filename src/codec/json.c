@@ -89,19 +89,11 @@ static bool guess_string(struct json *json, struct json_value *value, bool in_ar
     return fail(json);
 }
 
-/* Only the extent is found here; whoever uses the value checks its form. */
 static inline bool read_bare(struct json *json, struct json_value *value)
 {
-    const char *start = json->at, *at = start + (*start == '-');
-    bool is_number = (unsigned char)(*at - '0') < 10;
-    while ((unsigned char)(*at - '0') < 10 || *at == '.')
-        at++;
-    while ((unsigned char)((*at | 0x20) - 'a') < 26 || (unsigned char)(*at - '0') < 10 || *at == '+' ||
-           *at == '-' || *at == '.')
-        at++;
-    *value = (struct json_value){{start, (size_t)(at - start)}, is_number ? JSON_NUMBER : JSON_WORD, false};
-    json->at = at;
-    return at > start || fail(json);
+    *value = json_bare_at(json->at);
+    json->at += value->text.size;
+    return value->text.size || fail(json);
 }
 
 /* After a value, takes the comma or stops before the closing bracket. */

@@ -47,6 +47,19 @@ static inline const char *json_after_space(const char *at)
     return at;
 }
 
+/* A number or a word. Only the extent is found here; whoever uses the value checks its form. */
+static inline struct json_value json_bare_at(const char *start)
+{
+    const char *at = start + (*start == '-');
+    bool is_number = (unsigned char)(*at - '0') < 10;
+    while ((unsigned char)(*at - '0') < 10 || *at == '.')
+        at++;
+    while ((unsigned char)((*at | 0x20) - 'a') < 26 || (unsigned char)(*at - '0') < 10 || *at == '+' ||
+           *at == '-' || *at == '.')
+        at++;
+    return (struct json_value){{start, (size_t)(at - start)}, is_number ? JSON_NUMBER : JSON_WORD, false};
+}
+
 /* The next character that is not space, which stays unread. */
 static inline char json_peek(struct json *json)
 {

@@ -5,8 +5,6 @@
 
 #include "base/memory.h"
 
-#define TAR_MAGIC_OFFSET 257
-
 struct members {
     struct stream stream;
     struct archive *archive;
@@ -60,10 +58,7 @@ static void members_release(struct stream *stream)
 
 struct stream *members_open(struct stream *below)
 {
-    struct slice head = stream_peek(below, TAR_MAGIC_OFFSET + strlen("ustar"));
-    bool is_tar = head.size > TAR_MAGIC_OFFSET && slice_is(slice_from(head, TAR_MAGIC_OFFSET), "ustar") &&
-                  memchr(head.data, '\0', TAR_MAGIC_OFFSET);
-    if (!is_tar && !slice_starts_with(head, "PK\3\4"))
+    if (!members_recognise(below))
         return NULL;
 
     struct members *members = xcalloc(1, sizeof *members);
@@ -81,7 +76,7 @@ struct stream *members_open(struct stream *below)
 const char *members_next(struct stream *stream)
 {
     struct members *members = (struct members *)stream;
-    while (!members->broken) {
+    while (!members->broken && !stream->past_limit) {
         members->block = NO_SLICE;
         stream->peeked.size = stream->peeked_used = 0;
         stream->ended = false;

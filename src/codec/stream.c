@@ -59,13 +59,28 @@ void stream_close(struct stream *stream)
     free(stream);
 }
 
+static void check_expansion(struct stream *stream)
+{
+    const struct stream *file = stream;
+    while (file->below)
+        file = file->below;
+    if (stream->produced <= EXPANSION_FREE_BYTES || stream->produced / EXPANSION_MAX <= file->produced)
+        return;
+    error_set(&stream->problem, ERROR_INPUT,
+              "it expands to over %d times its size, which is the limit; if that is right, unpack it first",
+              EXPANSION_MAX);
+    stream->ended = stream->past_limit = true;
+}
+
 static size_t produce_fully(struct stream *stream, char *out, size_t size)
 {
     size_t done = 0;
     while (done < size && !stream->ended) {
         size_t got = stream->produce(stream, out + done, size - done);
         stream->ended = got == 0;
+        stream->produced += got;
         done += got;
+        check_expansion(stream);
     }
     return done;
 }
@@ -93,8 +108,13 @@ const char *stream_problem(const struct stream *stream)
 {
     /* The lowest problem is the cause of those above it. */
     const char *problem = NULL;
-    for (; stream; stream = stream->below)
+    for (; stream; stream = stream->is_ahead ? NULL : stream->below)
         if (error_is_set(&stream->problem))
             problem = stream->problem.message;
     return problem;
+}
+
+bool stream_past_limit(const struct stream *stream)
+{
+    return stream && (stream->past_limit || (!stream->is_ahead && stream_past_limit(stream->below)));
 }

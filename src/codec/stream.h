@@ -2,6 +2,10 @@
 #pragma once
 #include "base/buffer.h"
 
+/* Real traces shrink 10 to 200 times. The limit applies once this much has come out. */
+#define EXPANSION_MAX 1000
+#define EXPANSION_FREE_BYTES ((uint64_t)64 << 20)
+
 struct stream {
     /* Gives at least one byte, or 0 at the end. An early end sets `problem`. */
     size_t (*produce)(struct stream *stream, char *out, size_t size);
@@ -9,7 +13,9 @@ struct stream {
     struct stream *below; /* borrowed */
     struct buffer peeked;
     size_t peeked_used;
-    bool ended;
+    _Atomic uint64_t produced;
+    bool ended, past_limit;
+    bool is_ahead; /* those below it belong to another thread */
     struct error problem;
 };
 
@@ -25,3 +31,6 @@ struct slice stream_peek(struct stream *stream, size_t size);
 
 /* Why this stream or one below it ended early, or NULL. */
 const char *stream_problem(const struct stream *stream);
+
+/* Whether that was the limit on expansion, as opposed to damage. */
+bool stream_past_limit(const struct stream *stream);

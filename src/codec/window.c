@@ -17,6 +17,16 @@ void window_close(struct window *window)
     buffer_free(&window->storage);
 }
 
+void window_take_over(struct window *window, const struct window *from)
+{
+    struct buffer *storage = &window->storage;
+    storage->size = 0;
+    buffer_append(storage, from->at, window_left(from));
+    memset(buffer_reserve(storage, WINDOW_PADDING), 0, WINDOW_PADDING);
+    *window = (struct window){from->stream, storage->data, storage->data + storage->size,
+                              from->ended,  *storage,      window_offset(from)};
+}
+
 void window_refill(struct window *window, size_t wanted)
 {
     struct buffer *storage = &window->storage;

@@ -15,6 +15,10 @@ struct window {
 
 void window_open(struct window *window, struct stream *stream);
 void window_close(struct window *window);
+
+/* Takes over the stream and the unread bytes of `from`, whose bytes stay where they are. `window` is all zeros,
+ * or was open. */
+void window_take_over(struct window *window, const struct window *from);
 void window_refill(struct window *window, size_t wanted);
 
 static inline size_t window_left(const struct window *window)

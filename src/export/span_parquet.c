@@ -1,5 +1,6 @@
 #include "export/span_parquet.h"
 
+#include "base/decimal.h"
 #include "base/progress.h"
 #include "export/fields.h"
 #include "export/span_columns.h"
@@ -18,24 +19,25 @@ static struct slice text_of(void *context, size_t column, int64_t key)
                                       : span_cell_text(exporter->row.store, column, key);
 }
 
-uint64_t span_parquet_write(struct writer *writer, struct store *store, struct time_range range, bool absolute,
-                            bool arguments)
+uint64_t span_parquet_write(struct writer *writer, struct store *store, struct parquet_request request)
 {
-    struct exporter exporter = {{store, time_base(store, absolute)}};
+    struct exporter exporter = {{store, saturating_add(time_base(store, request.absolute), request.shift_ns)}};
     struct column columns[SPAN_COLUMN_COUNT + 1] = {[COLUMN_ARGUMENTS] = {"args", CELL_TEXT}};
     memcpy(columns, span_columns, sizeof span_columns);
-    struct parquet *parquet = parquet_new(writer, columns, SPAN_COLUMN_COUNT + arguments, text_of, &exporter,
-                                          store->memory_bytes / 2);
-    uint64_t rows = 0, most = query_event_count(store, range);
+    struct parquet *parquet = parquet_new(writer, columns, SPAN_COLUMN_COUNT + request.arguments, text_of,
+                                          &exporter, store->memory_bytes / 2);
+    uint64_t rows = 0, most = query_event_count(store, request.range);
     bool is_writing = true;
     for (uint32_t track = 0; is_writing && track < store->catalog.tracks.count; track++) {
-        struct span_cursor *cursor = span_cursor_new(store, range, KINDS_SPANS);
+        struct span_cursor *cursor = span_cursor_new(store, request.range, KINDS_SPANS);
         span_cursor_add_track(cursor, track);
         for (const struct found_span *found; is_writing && (found = span_cursor_next(cursor));) {
             int64_t cells[SPAN_COLUMN_COUNT + 1];
             span_cells_fill(&exporter.row, found);
             memcpy(cells, exporter.row.cells, sizeof exporter.row.cells);
-            if (arguments)
+            cells[COLUMN_ID] += request.first_id;
+            cells[COLUMN_TRACK_ID] += request.first_track;
+            if (request.arguments)
                 span_details_read(&exporter.details, store, found, exporter.row.base_ns);
             cells[COLUMN_ARGUMENTS] = exporter.details.packed.size ? (int64_t)rows : CELL_NULL;
             is_writing = parquet_add_row(parquet, cells);
@@ -46,7 +48,7 @@ uint64_t span_parquet_write(struct writer *writer, struct store *store, struct t
     struct buffer about = {0};
     buffer_put_char(&about, '{');
     json_put_origin(&about, &store->catalog);
-    buffer_printf(&about, ",\"absolute\":%s", absolute ? "true" : "false");
+    buffer_printf(&about, ",\"absolute\":%s", request.absolute ? "true" : "false");
     json_put_notes(&about, &store->catalog.notes);
     buffer_put_char(&about, '}');
     parquet_finish(parquet, "gpuline", buffer_slice(&about));

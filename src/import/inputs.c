@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "codec/decode.h"
 #include "codec/members.h"
+#include "codec/read_ahead.h"
 #include "import/ftrace/system_log.h"
 #include "import/guess.h"
 #include "import/importer.h"
@@ -80,7 +81,8 @@ static bool read_members(struct reading *reading, struct stream *members, const 
         char *path = xprintf("%s/%s", name, member);
         ok = read_stream(reading, members, path, -1, wrappers, error) ||
              tolerate_other_file(reading, path, error);
-        if (!ok && stream_problem(members) && reading->files_read > files_before) {
+        if (!ok && stream_problem(members) && !stream_past_limit(members) &&
+            reading->files_read > files_before) {
             notes_add(sink_notes(reading->sink), "damaged-input", 1, "%s", error->message);
             error->kind = ERROR_NONE;
             ok = true;
@@ -105,9 +107,14 @@ static bool read_stream(struct reading *reading, struct stream *stream, const ch
                          "%s: compressed or archived more than %d times over, which is the limit", name,
                          WRAPPERS_MAX);
     struct stream *decoded = decode_open(stream), *members = decoded ? NULL : members_open(stream);
-    bool ok = decoded   ? read_stream(reading, decoded, name, -1, wrappers + 1, error)
+    struct stream *ahead = decoded ? read_ahead_open(decoded) : NULL;
+    bool ok = decoded   ? read_stream(reading, ahead, name, -1, wrappers + 1, error)
               : members ? read_members(reading, members, name, wrappers + 1, error)
                         : read_plain(reading, stream, name, fd, error);
+    const struct stream *wrapper = decoded ? ahead : members;
+    if (stream_past_limit(wrapper))
+        ok = error_set(error, ERROR_INPUT, "%s: %s", name, stream_problem(wrapper));
+    stream_close(ahead);
     stream_close(decoded);
     stream_close(members);
     return ok;
@@ -244,10 +251,14 @@ struct store *temporary_store(const char *name, size_t memory_bytes,
     bool filled = fill(context, sink, error);
     sink_free(sink);
     free(place);
-    if (filled)
-        return store_open(fd, name, memory_bytes, error);
-    close(fd);
-    return NULL;
+    if (!filled) {
+        close(fd);
+        return NULL;
+    }
+    struct store *store = store_open(fd, name, memory_bytes, error);
+    if (store)
+        store->is_temporary = true;
+    return store;
 }
 
 static bool import_into(void *inputs, struct sink *sink, struct error *error)

@@ -9,6 +9,10 @@
 /* What `gpuline record -o PATH` writes to while the program runs. */
 #define RECORDING_SUFFIX ".recording"
 
+#define DEFAULT_MEMORY_BYTES (1024 * MIB)
+#define MEMORY_MIN_BYTES (4 * MIB)
+#define MEMORY_MAX_BYTES (MIB * MIB)
+
 struct inputs {
     char *const *paths;
     size_t count;

@@ -197,8 +197,27 @@ void sink_push_span(struct sink *sink, struct sorter *sorter, const struct sink_
                 buffer_slice(&sink->scratch));
 }
 
+/* The bytes of the first ARGUMENTS_MAX. */
+static size_t size_within_limit(struct slice args)
+{
+    struct cursor cursor = cursor_over(args);
+    struct arg arg;
+    for (size_t count = 0; count < ARGUMENTS_MAX && args_next(&cursor, &arg);)
+        count++;
+    return args.size - cursor_left(&cursor);
+}
+
 void sink_add(struct sink *sink, const struct sink_event *event)
 {
+    if (event->args.size > ARGUMENTS_MAX && size_within_limit(event->args) < event->args.size) {
+        struct sink_event cut = *event;
+        cut.args.size = size_within_limit(event->args);
+        notes_add(sink_notes(sink), "too-many-arguments", 1,
+                  "%s: an event has over %d arguments, which is the limit; the rest are left out",
+                  sink_source_name(sink, event->span.track), ARGUMENTS_MAX);
+        sink_add(sink, &cut);
+        return;
+    }
     const struct span *span = &event->span;
     if (!time_is_valid(span->start_ns) || !time_is_valid(span->end_ns)) {
         sink_note_bad_time(sink, span->track);

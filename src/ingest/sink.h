@@ -10,6 +10,7 @@
 #include "model/span.h"
 
 #define STRING_MAX_BYTES ((size_t)1 << 20)
+#define ARGUMENTS_MAX 10000
 
 struct sink;
 
@@ -39,6 +40,10 @@ uint32_t sink_add_clock(struct sink *sink);
 
 /* Valid until the next clock is added. */
 struct sink_clock *sink_clock(struct sink *sink, uint32_t clock);
+
+/* After sink_finish, for a clock whose own fit is an offset: that and its alignment as one. The caller frees
+ * it. */
+struct clock_fit sink_whole_fit(struct sink *sink, uint32_t clock);
 
 const struct sink_clock *sink_clock_of_track(struct sink *sink, uint32_t track);
 

@@ -137,3 +137,18 @@ void sink_settle_clocks(struct sink *sink)
     report_alignment(sink);
     settle_origin(sink);
 }
+
+struct clock_fit sink_whole_fit(struct sink *sink, uint32_t clock)
+{
+    const struct clock_state *state = &sink->clocks.items[clock];
+    const struct clock_fit *aligned =
+        sink->alignment.bounds.count ? &sink->alignment.domains.items[state->domain].fit : NULL;
+    if (!aligned || aligned->knots.count < 2)
+        return (struct clock_fit){.offset_ns = sink_map_time(sink, state, 0)};
+    struct clock_fit fit = {.offset_ns = aligned->offset_ns};
+    for (size_t i = 0; i < aligned->knots.count; i++)
+        *ARRAY_PUSH(fit.knots) =
+            (struct clock_knot){saturating_add(aligned->knots.items[i].source, -state->clock.fit.offset_ns),
+                                aligned->knots.items[i].reference_ns};
+    return fit;
+}

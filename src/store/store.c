@@ -141,12 +141,12 @@ struct store *store_open(int fd, const char *name, size_t memory_bytes, struct e
     struct store *store = store_new(fd, name, memory_bytes, error);
     if (!store)
         return NULL;
-    bool whole = block_read_directory(&store->cache.reader, &store->cache.directory);
+    store->is_whole = block_read_directory(&store->cache.reader, &store->cache.directory);
     if (!read_catalog(store, error)) {
         store_close(store);
         return NULL;
     }
-    notes_add(&store->catalog.notes, "truncated", !whole,
+    notes_add(&store->catalog.notes, "truncated", !store->is_whole,
               "%s: byte %" PRIu64 ": the file is cut off or its index is damaged; every whole block was read",
               name, store->cache.reader.size);
     index_lanes(store, store->catalog.tracks.count);

@@ -21,6 +21,8 @@ struct store {
     ARRAY(struct lane) lanes; /* by track, then depth */
     size_t memory_bytes;      /* the budget of whoever reads it */
     char *name;
+    bool is_whole;                         /* its directory was there */
+    bool is_temporary;                     /* it was imported just now */
     size_t recent_entries[RECENT_ENTRIES]; /* guesses that spare a search of the directory */
 };
 

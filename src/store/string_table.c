@@ -30,11 +30,9 @@ void string_table_flush(struct string_table *table)
     table->first_pending_id = table->next_id;
 }
 
-uint32_t string_table_intern(struct string_table *table, struct slice text, bool *is_new)
+static __attribute__((noinline)) uint32_t find_or_add(struct string_table *table, struct slice text,
+                                                      bool *is_new)
 {
-    *is_new = false;
-    if (text.size == 0)
-        return 0;
     uint32_t *slot = dictionary_at(&table->ids, text);
     if (*slot != DICTIONARY_ABSENT)
         return *slot;
@@ -54,6 +52,34 @@ uint32_t string_table_intern(struct string_table *table, struct slice text, bool
             *dictionary_at(&table->ids, slice_of(table->fixed[i])) = i + 1;
     }
     return id;
+}
+
+static inline uint64_t load(const char *at, size_t size)
+{
+    uint64_t word = 0;
+    memcpy(&word, at, size);
+    return word;
+}
+
+uint32_t string_table_intern(struct string_table *table, struct slice text, bool *is_new)
+{
+    *is_new = false;
+    if (text.size == 0)
+        return 0;
+    if (text.size > SHORT_STRING_BYTES || text.size < 4)
+        return find_or_add(table, text, is_new);
+    const char *end = text.data + text.size;
+    uint64_t first = text.size < 8 ? load(text.data, 4) : load(text.data, 8);
+    uint64_t last = text.size < 8 ? load(end - 4, 4) : load(end - 8, 8);
+    uint64_t second = text.size > 16 ? load(text.data + 8, 8) : 0,
+             third = text.size > 16 ? load(end - 16, 8) : 0;
+    uint64_t hash = (first + 31 * last + 961 * second + text.size) * UINT64_C(0x9e3779b97f4a7c15);
+    struct short_string *recent = &table->recent[hash >> (64 - SHORT_STRING_BITS)];
+    if ((recent->words[0] ^ first) | (recent->words[1] ^ second) | (recent->words[2] ^ third) |
+        (recent->words[3] ^ last) | (recent->size ^ text.size))
+        *recent = (struct short_string){
+            {first, second, third, last}, (uint32_t)text.size, find_or_add(table, text, is_new)};
+    return recent->id;
 }
 
 void string_table_fix(struct string_table *table, const char *const *texts, size_t count)

@@ -4,6 +4,15 @@
 #include "base/dictionary.h"
 #include "store/blocks.h"
 
+#define SHORT_STRING_BYTES 32
+#define SHORT_STRING_BITS 9
+
+/* Keys and categories come again and again. With its size, these words hold all of a short string. */
+struct short_string {
+    uint64_t words[4];
+    uint32_t size, id;
+};
+
 struct string_table {
     struct block_writer *writer;
     size_t budget_bytes;
@@ -12,6 +21,7 @@ struct string_table {
     size_t fixed_count;
     struct buffer pending;
     uint32_t next_id, first_pending_id;
+    struct short_string recent[1 << SHORT_STRING_BITS];
 };
 
 void string_table_open(struct string_table *table, struct block_writer *writer, size_t budget_bytes);

@@ -31,7 +31,7 @@ size_t bin_row_index(const struct bin_row *row, int64_t time_ns)
 
 void bin_row_add(struct bin_row *row, const struct span *span, struct time_range clip, int64_t covered_ns)
 {
-    if (!span_in_range(span, clip))
+    if (!span_in_range(span, clip) || clip.from_ns >= clip.to_ns)
         return;
     struct bin piece = {.count = span->start_ns >= clip.from_ns,
                         .name = span->name,

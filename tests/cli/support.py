@@ -27,6 +27,8 @@ CUDA = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))
 READERS = ROOT / "build" / "readers" / "bin" / "python"
 EPOCH_US = 1_700_000_000_000_000
 
+os.environ["GPULINE_CACHE_SIZE"] = "0"
+
 needs_corpus = pytest.mark.skipif(not CORPUS.is_dir(), reason="the corpus (../shared/corpus) is absent")
 needs_readers = pytest.mark.skipif(not READERS.exists(), reason="DuckDB and pyarrow (build/readers) are absent")
 needs_cuda = pytest.mark.skipif(

@@ -7,6 +7,8 @@ import { fileURLToPath } from "node:url";
 import { chromium } from "playwright-core";
 
 export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
+process.env.GPULINE_CACHE_SIZE = "0";
+
 export const BUILD = resolve(ROOT, process.env.GPULINE_BUILD ?? "build");
 export const GPULINE = `${BUILD}/bin/gpuline`;
 export const CORPUS = resolve(ROOT, "../shared/corpus");

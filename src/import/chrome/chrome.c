@@ -6,9 +6,12 @@
 #include "base/decimal.h"
 #include "codec/json_stream.h"
 #include "codec/quote.h"
+#include "import/chrome/ahead.h"
 #include "import/chrome/reader.h"
 
 #define PROPERTY_MAX_BYTES MIB
+/* After this much, events are read in batches, until one is irregular; and then again after this much. */
+#define WARM_UP_BYTES (256 * KIB)
 #define BARE_EVENT_LOOKAHEAD (4 * KIB)
 
 /* Where in the document the reader is. Damage can make it lose its place, so this is forgiving. */
@@ -18,6 +21,7 @@ struct position {
     uint64_t foreign_objects; /* in the list, but with no phase */
     uint64_t first_foreign_offset;
     struct error first_damage;
+    uint64_t last_batch_end;
 };
 
 /* Where the JSON starts: a program's own output may come before it. */
@@ -104,6 +108,16 @@ static bool swallowed_next_event(struct chrome_reader *reader, uint64_t size)
     return slice_skip_past(&text, "\"ph\"") && slice_contains(text, "\"ph\"");
 }
 
+static void take_event(struct chrome_reader *reader, struct position *position)
+{
+    if (reader->event.head.phase.type == JSON_STRING) {
+        reader->event_count++;
+        chrome_take_event(reader);
+    } else if (reader->event.field_count && position->foreign_objects++ == 0) {
+        position->first_foreign_offset = reader->event_offset;
+    }
+}
+
 static void read_event(struct chrome_reader *reader, struct position *position)
 {
     struct window *window = &reader->window;
@@ -119,12 +133,27 @@ static void read_event(struct chrome_reader *reader, struct position *position)
         }
         chrome_note(reader, "raw-quotes", "a string has quotes that are not escaped; its end was inferred");
     }
-    if (reader->event.head.phase.type == JSON_STRING) {
-        reader->event_count++;
-        chrome_take_event(reader);
-    } else if (reader->event.field_count && position->foreign_objects++ == 0) {
-        position->first_foreign_offset = reader->event_offset;
-    }
+    take_event(reader, position);
+}
+
+struct batch_taker {
+    struct chrome_reader *reader;
+    struct position *position;
+};
+
+static bool take_from_batch(void *context, uint64_t offset)
+{
+    struct batch_taker *taker = context;
+    taker->reader->event_offset = offset;
+    take_event(taker->reader, taker->position);
+    return !sink_failed(taker->reader->sink);
+}
+
+static void read_batches(struct chrome_reader *reader, struct position *position)
+{
+    chrome_read_ahead(&reader->window, &reader->event, take_from_batch,
+                      &(struct batch_taker){reader, position});
+    position->last_batch_end = window_offset(&reader->window);
 }
 
 static void take_property(struct chrome_reader *reader, struct slice key, struct json_value value)
@@ -199,7 +228,9 @@ static void read_document(struct chrome_reader *reader, struct position *positio
     struct window *window = &reader->window;
     for (int c; (c = json_stream_peek(window)) >= 0 && !sink_failed(reader->sink);) {
         reader->event_offset = window_offset(window);
-        if (c == '{' && (position->in_list || (!position->in_object && is_bare_event(reader)))) {
+        if (c == '{' && position->in_list && reader->event_offset > position->last_batch_end + WARM_UP_BYTES) {
+            read_batches(reader, position);
+        } else if (c == '{' && (position->in_list || (!position->in_object && is_bare_event(reader)))) {
             read_event(reader, position);
         } else if (c == '"' && !position->in_list) {
             position->in_object = true;

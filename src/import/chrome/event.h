@@ -19,6 +19,45 @@ struct chrome_event {
     size_t field_count;
 };
 
+/* The head's fields by number. */
+#define CHROME_PLACE(field) (offsetof(struct chrome_head, field) / sizeof(struct json_value))
+#define CHROME_NO_PLACE (sizeof(struct chrome_head) / sizeof(struct json_value))
+
+static inline struct json_value *chrome_head_at(struct chrome_head *head, size_t place)
+{
+    return (struct json_value *)((char *)head + place * sizeof(struct json_value));
+}
+
+static inline size_t chrome_place_of(struct slice key)
+{
+    switch (key.size) {
+    case 1: return slice_is(key, "s") ? CHROME_PLACE(instant_scope) : CHROME_NO_PLACE;
+    case 2:
+        return slice_is(key, "ph")   ? CHROME_PLACE(phase)
+               : slice_is(key, "ts") ? CHROME_PLACE(ts)
+               : slice_is(key, "id") ? CHROME_PLACE(id)
+               : slice_is(key, "bp") ? CHROME_PLACE(binding)
+                                     : CHROME_NO_PLACE;
+    case 3:
+        return slice_is(key, "pid")   ? CHROME_PLACE(pid)
+               : slice_is(key, "tid") ? CHROME_PLACE(tid)
+               : slice_is(key, "cat") ? CHROME_PLACE(category)
+               : slice_is(key, "dur") ? CHROME_PLACE(dur)
+               : slice_is(key, "id2") ? CHROME_PLACE(id2)
+                                      : CHROME_NO_PLACE;
+    case 4: return slice_is(key, "name") ? CHROME_PLACE(name) : CHROME_NO_PLACE;
+    default:
+        return slice_is(key, "gpuline")    ? CHROME_PLACE(own)
+               : slice_is(key, "scope")    ? CHROME_PLACE(scope)
+               : slice_is(key, "bind_id")  ? CHROME_PLACE(bind_id)
+               : slice_is(key, "flow_in")  ? CHROME_PLACE(flow_in)
+               : slice_is(key, "flow_out") ? CHROME_PLACE(flow_out)
+                                           : CHROME_NO_PLACE;
+    }
+}
+
+void chrome_event_clear(struct chrome_event *event);
+
 /* For json_stream_parse; `event` is a struct chrome_event. */
 void chrome_event_parse(struct json *json, void *event);
 

@@ -1,8 +1,8 @@
-#include <event-parse.h>
 #include <stdlib.h>
 
 #include "base/decimal.h"
 #include "import/ftrace/buffers.h"
+#include "import/ftrace/declarations.h"
 
 #define FORMAT_IDS 65536
 #define DESCRIPTION_MAX_BYTES (64 * KIB)
@@ -58,7 +58,7 @@ void formats_add(struct buffers *buffers, struct slice description)
     if (id < 0 || id >= FORMAT_IDS || formats->by_id[id] || description.size > DESCRIPTION_MAX_BYTES)
         return;
     formats->by_id[id] = xcalloc(1, sizeof(struct format));
-    formats->by_id[id]->description = xprintf("%.*s \"\"\n", SLICE_ARGS(description));
+    formats->by_id[id]->description = slice_dup(description);
 }
 
 void formats_add_strings(struct buffers *buffers, struct slice lines)
@@ -81,45 +81,41 @@ static bool is_number_size(size_t size)
     return size == 1 || size == 2 || size == 4 || size == 8;
 }
 
-static struct field_format field_format_of(struct buffers *buffers, const struct tep_format_field *field)
+static struct field_format field_format_of(struct buffers *buffers, const struct declaration *field)
 {
-    struct field_format made = {ftrace_field_name(buffers->ftrace, slice_of(field->name)),
+    struct field_format made = {ftrace_field_name(buffers->ftrace, field->name),
                                 FORM_UNSIGNED,
-                                (unsigned)field->offset,
-                                (unsigned)field->size,
-                                is_number_size(field->elementsize) ? field->elementsize : 1,
-                                field->flags & TEP_FIELD_IS_DYNAMIC,
-                                field->flags & TEP_FIELD_IS_RELATIVE};
-    bool is_list = field->flags & TEP_FIELD_IS_ARRAY || !is_number_size(made.size);
-    if (is_list)
-        made.form = strstr(field->type, "char") && !strstr(field->type, "unsigned") ? FORM_STRING : FORM_ARRAY;
-    else if (field->flags & TEP_FIELD_IS_POINTER)
+                                field->offset,
+                                field->size,
+                                is_number_size(field->item_size) ? field->item_size : 1,
+                                field->is_dynamic,
+                                field->is_relative};
+    if (field->is_array || !is_number_size(made.size))
+        made.form = field->is_text ? FORM_STRING : FORM_ARRAY;
+    else if (field->is_pointer)
         made.form = FORM_ADDRESS;
-    else if (field->flags & TEP_FIELD_IS_SIGNED)
+    else if (field->is_signed)
         made.form = FORM_SIGNED;
     return made;
 }
 
 static void parse_format(struct buffers *buffers, struct format *format)
 {
-    tep_set_loglevel(TEP_LOG_NONE);
-    struct tep_handle *parser = tep_alloc();
-    struct tep_event *parsed = NULL;
-    if (!parser)
-        memory_exhausted();
-    tep_set_long_size(parser, (int)buffers->long_bytes);
-    if (tep_parse_format(parser, &parsed, format->description, strlen(format->description), "events") == 0) {
-        format->type = ftrace_type(buffers->ftrace, slice_of(parsed->name));
-        for (const struct tep_format_field *field = parsed->format.fields; field; field = field->next)
-            *ARRAY_PUSH(format->fields) = field_format_of(buffers, field);
-        if (format->fields.count > FIELDS_MAX) {
+    struct slice lines = slice_of(format->description), name = slice_split(&lines, '\n');
+    if (slice_skip_past(&name, "name:") && (name = slice_trim(name)).size)
+        format->type = ftrace_type(buffers->ftrace, name);
+    for (struct declaration field; format->type && lines.size;) {
+        if (!declaration_parse(slice_split(&lines, '\n'), buffers->long_bytes, &field) ||
+            slice_starts_with(field.name, "common_"))
+            continue;
+        if (format->fields.count == FIELDS_MAX) {
             notes_add(sink_notes(buffers->import->sink), "too-many-fields", 1,
-                      "%s: the event %s has more than %d fields, which is the limit; the rest are left out",
-                      buffers->import->name, parsed->name, FIELDS_MAX);
-            format->fields.count = FIELDS_MAX;
+                      "%s: the event %.*s has more than %d fields, which is the limit; the rest are left out",
+                      buffers->import->name, SLICE_ARGS(name), FIELDS_MAX);
+            break;
         }
+        *ARRAY_PUSH(format->fields) = field_format_of(buffers, &field);
     }
-    tep_free(parser);
     string_replace(&format->description, NULL);
 }
 

@@ -2,6 +2,8 @@
 #pragma once
 #include "import/importer.h"
 
+#define ANCHOR_SUFFIX ".otf2"
+
 int otf2_probe(struct slice head);
 bool otf2_read(struct import *import, struct error *error);
 

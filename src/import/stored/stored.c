@@ -63,7 +63,8 @@ static void copy_links(struct copy *copy, struct span_ref ref, struct time_range
             .offset_ns = found.link.offsets_ns[found.side]};
 }
 
-static void copy_all(struct store *store, struct time_range range, struct sink *sink, bool is_apart)
+static void copy_all(struct store *store, struct time_range range, struct sink *sink, bool is_apart,
+                     span_chooser *chooses)
 {
     struct copy *copy = xcalloc(1, sizeof *copy);
     copy->store = store;
@@ -79,13 +80,16 @@ static void copy_all(struct store *store, struct time_range range, struct sink *
         struct span_cursor *cursor = span_cursor_new(store, range, KINDS_ALL);
         span_cursor_add_lane(cursor, &store->lanes.items[i]);
         for (const struct found_span *found; (found = span_cursor_next(cursor));) {
+            if (chooses && !chooses(&store->lanes.items[i], found))
+                continue;
             struct span span = found->span;
             span.track += first_track;
             span.flags &= is_apart ? ~SPAN_COLLECTIVE : UINT8_MAX;
             span.name = copy_string(copy, span.name);
             span.category = copy_string(copy, span.category);
             copy_args(copy, found->ref);
-            copy_links(copy, found->ref, range);
+            if (!chooses)
+                copy_links(copy, found->ref, range);
             sink_add(sink,
                      &(struct sink_event){span, buffer_slice(&copy->args), copy->ends.items, copy->ends.count});
             progress_step("copying", done++, total);
@@ -102,12 +106,17 @@ static void copy_all(struct store *store, struct time_range range, struct sink *
 
 void stored_copy(struct store *store, struct time_range range, struct sink *sink)
 {
-    copy_all(store, range, sink, false);
+    copy_all(store, range, sink, false, NULL);
 }
 
 void stored_copy_apart(struct store *store, struct sink *sink)
 {
-    copy_all(store, ALL_TIME, sink, true);
+    copy_all(store, ALL_TIME, sink, true, NULL);
+}
+
+void stored_copy_chosen(struct store *store, span_chooser *chooses, struct sink *sink)
+{
+    copy_all(store, ALL_TIME, sink, false, chooses);
 }
 
 bool stored_read(struct import *import, struct error *error)

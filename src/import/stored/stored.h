@@ -1,7 +1,7 @@
 /* A .gpuline file as an input like any other: to merge it, to cut it, or when it comes compressed or piped. */
 #pragma once
 #include "import/importer.h"
-#include "store/store.h"
+#include "query/spans.h"
 
 int stored_probe(struct slice head);
 bool stored_read(struct import *import, struct error *error);
@@ -11,3 +11,8 @@ void stored_copy(struct store *store, struct time_range range, struct sink *sink
 
 /* Adds all of it as a run of its own: its messages keep their links, and match none of another's. */
 void stored_copy_apart(struct store *store, struct sink *sink);
+
+typedef bool span_chooser(const struct lane *lane, const struct found_span *found);
+
+/* Adds some spans, without their links. */
+void stored_copy_chosen(struct store *store, span_chooser *chooses, struct sink *sink);

@@ -1,0 +1,43 @@
+/* Reads any trace that gpuline opens. Link with -lgpuline-reader.
+ *
+ * Times are nanoseconds from the trace's first event, and a range is half-open; 0 to INT64_MAX is all of it. A
+ * function that fails gives NULL or -1. Use a trace from one thread at a time. Running out of memory aborts. */
+#ifndef GPULINE_READER_H
+#define GPULINE_READER_H
+
+#include <stddef.h>
+
+#include "arrow.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+struct gpuline_trace;
+
+/* Why this thread's latest call failed. */
+const char *gpuline_trace_error(void);
+
+/* Merges the files and folders. `memory_bytes` is the budget, or 0 for the default. */
+struct gpuline_trace *gpuline_trace_open(const char *const *paths, size_t count, size_t memory_bytes);
+void gpuline_trace_close(struct gpuline_trace *trace);
+
+/* What `gpuline summary --json` and `gpuline explain --json` print, and the page of `gpuline convert -o
+ * X.html`. The caller frees them with free(). */
+char *gpuline_trace_summary(struct gpuline_trace *trace, int64_t from_ns, int64_t to_ns, size_t top);
+char *gpuline_trace_explain(struct gpuline_trace *trace, int64_t from_ns, int64_t to_ns);
+char *gpuline_trace_report(struct gpuline_trace *trace, int64_t from_ns, int64_t to_ns);
+
+#define GPULINE_SPANS_ABSOLUTE 1U  /* times on the source's clock */
+#define GPULINE_SPANS_ARGUMENTS 2U /* a last column with each span's arguments as JSON */
+
+/* The SQL table `spans`, by track and then by start. The filters are those of `gpuline list`, and each may be
+ * NULL. The stream may outlive the trace. */
+int gpuline_trace_spans(struct gpuline_trace *trace, int64_t from_ns, int64_t to_ns, const char *kinds,
+                        const char *name, const char *where, unsigned flags, struct ArrowArrayStream *stream);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

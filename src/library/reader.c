@@ -1,0 +1,131 @@
+#include "library/library.h"
+
+#include <stdlib.h>
+
+#include "export/arrow_stream.h"
+#include "export/explain_json.h"
+#include "export/summary_json.h"
+#include "import/kept.h"
+#include "serve/report.h"
+
+static _Thread_local struct error latest_error;
+
+struct error *library_error(void)
+{
+    latest_error = (struct error){0};
+    return &latest_error;
+}
+
+struct gpuline_trace *library_trace(struct store *store)
+{
+    struct gpuline_trace *trace = store ? xmalloc(sizeof *trace) : NULL;
+    if (trace)
+        trace->store = store;
+    return trace;
+}
+
+char *library_text(struct buffer *text, bool ok)
+{
+    buffer_string(text);
+    if (!ok)
+        buffer_free(text);
+    return text->data;
+}
+
+const char *gpuline_trace_error(void)
+{
+    return latest_error.message;
+}
+
+struct gpuline_trace *gpuline_trace_open(const char *const *paths, size_t count, size_t memory_bytes)
+{
+    struct error *error = library_error();
+    struct inputs inputs = {(char *const *)paths, count, memory_bytes ? memory_bytes : DEFAULT_MEMORY_BYTES};
+    if (count == 0)
+        error_set(error, ERROR_USAGE, "name a trace file or folder");
+    if (inputs.memory_bytes < MEMORY_MIN_BYTES || inputs.memory_bytes > MEMORY_MAX_BYTES)
+        error_set(error, ERROR_USAGE, "the memory budget must be from 4 MiB to 1 TiB");
+    return error_is_set(error) ? NULL : library_trace(kept_open(&inputs, error));
+}
+
+void gpuline_trace_close(struct gpuline_trace *trace)
+{
+    if (trace)
+        store_close(trace->store);
+    free(trace);
+}
+
+static bool check_range(struct time_range *range, struct error *error)
+{
+    range->from_ns = MAX_OF(range->from_ns, 0);
+    return range->from_ns < range->to_ns ||
+           error_set(error, ERROR_USAGE, "a range must end after it starts, and after 0");
+}
+
+char *gpuline_trace_summary(struct gpuline_trace *trace, int64_t from_ns, int64_t to_ns, size_t top)
+{
+    struct error *error = library_error();
+    struct time_range range = {from_ns, to_ns};
+    struct summary summary = {0};
+    struct buffer out = {0};
+    bool ok = check_range(&range, error) && summary_compute(trace->store, range, top, &summary, error);
+    if (ok)
+        summary_write_json(&out, trace->store, &summary, false);
+    summary_free(&summary);
+    return library_text(&out, ok);
+}
+
+char *gpuline_trace_explain(struct gpuline_trace *trace, int64_t from_ns, int64_t to_ns)
+{
+    struct error *error = library_error();
+    struct explain_request request = {{from_ns, to_ns}};
+    struct explain_report report = {.files = "FILE..."};
+    struct buffer out = {0};
+    bool ok = check_range(&request.range, error) && explain(trace->store, &request, &report.explanation, error);
+    if (ok)
+        explain_write_json(&out, trace->store, &report);
+    explanation_free(&report.explanation);
+    return library_text(&out, ok);
+}
+
+char *gpuline_trace_report(struct gpuline_trace *trace, int64_t from_ns, int64_t to_ns)
+{
+    struct error *error = library_error();
+    struct time_range range = {from_ns, to_ns};
+    struct writer writer = writer_open(-1, false);
+    bool ok = check_range(&range, error) &&
+              report_write(&writer, trace->store, range, from_ns > 0 || to_ns < INT64_MAX, error);
+    return library_text(&writer.text, ok);
+}
+
+static bool read_kinds(const char *list, uint32_t *kinds, struct error *error)
+{
+    *kinds = list ? 0 : KINDS_SPANS;
+    for (struct slice rest = slice_of(list ? list : ""); rest.size;) {
+        struct slice name = slice_trim(slice_split(&rest, ','));
+        int kind = name_index(kind_names, KIND_COUNT, name);
+        if (kind < 0 || kind == KIND_COUNTER)
+            return error_set(error, ERROR_USAGE, "\"%.*s\" is no kind of span", SLICE_ARGS(name));
+        *kinds |= KIND_BIT(kind);
+    }
+    return true;
+}
+
+int gpuline_trace_spans(struct gpuline_trace *trace, int64_t from_ns, int64_t to_ns, const char *kinds,
+                        const char *name, const char *where, unsigned flags, struct ArrowArrayStream *stream)
+{
+    struct error *error = library_error();
+    struct selection selection = {{from_ns, to_ns}};
+    bool ok =
+        check_range(&selection.range, error) && read_kinds(kinds, &selection.kinds, error) &&
+        (!name || selection_set_name(&selection, name, false, error) || error_prefix(error, "name %s", name));
+    struct store *store = ok ? store_reopen(trace->store, error) : NULL;
+    if (!store) {
+        selection_free(&selection);
+        return -1;
+    }
+    selection.argument = where ? xstrdup(where) : NULL;
+    arrow_stream_open(stream, store, selection, flags & GPULINE_SPANS_ABSOLUTE,
+                      flags & GPULINE_SPANS_ARGUMENTS);
+    return 0;
+}

@@ -37,8 +37,8 @@ with-tests: viewer/node_modules
 test: with-tests
 	@$(call build,build-sanitize,-DGPULINE_TESTS=ON -DGPULINE_SANITIZE=ON)
 	cd build-sanitize && ctest --output-on-failure --parallel $(JOBS)
-	GPULINE_BUILD=build-sanitize $(PYTHON) -m pytest -q -n $(JOBS) -m "not records"
-	$(PYTHON) -m pytest -q -rs -n $(JOBS)
+	GPULINE_BUILD=build-sanitize $(PYTHON) -m pytest -q -n $(JOBS) -m "not records and not unsanitized"
+	$(PYTHON) -m pytest -q -rs -n $(JOBS) --dist loadgroup
 	node --test --test-reporter=spec viewer/test/*.test.js
 	@$(MAKE) test-guest
 

@@ -1,20 +1,12 @@
 """Other tools' files, against those tools' own readers, and ours for them."""
 
 import json
-import subprocess
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
 import nsys_export
 import trace_dat
-from measuring import GPULINE, MB, PROGRAMS, Result, Word, output, seconds, seconds_and_peak, summary
-
-
-def seconds_to_nowhere(*command: Word) -> float:
-    start = time.perf_counter()
-    subprocess.run([str(word) for word in command], check=True, stdout=subprocess.DEVNULL)
-    return time.perf_counter() - start
+from measuring import GPULINE, MB, PROGRAMS, Result, output, seconds, seconds_and_peak, summary
 
 
 def ftrace(scratch: Path) -> Iterator[Result]:
@@ -23,7 +15,7 @@ def ftrace(scratch: Path) -> Iterator[Result]:
     ours, peak_mb = min(
         seconds_and_peak(GPULINE, "convert", source, "-o", stored, "--memory", "256M") for _ in range(3)
     )
-    theirs = min(seconds_to_nowhere("trace-cmd", "report", source) for _ in range(2))
+    theirs = min(seconds("trace-cmd", "report", source) for _ in range(2))
     shares = json.loads(output(GPULINE, "summary", "--json", stored))["shares"]
     exact = sum(share["jobs"] for share in shares) == jobs
     figure = f"{ours:.1f} s, peak {peak_mb:.0f} MB; trace-cmd report {theirs:.1f} s; ratio {theirs / ours:.1f}"
@@ -40,7 +32,7 @@ def nsys(scratch: Path) -> Iterator[Result]:
     known = nsys_export.generate(source, 1000 * MB)
     ours = min(seconds(GPULINE, "convert", source, "-o", stored) for _ in range(2))
     printing = "".join(f"SELECT * FROM {table};" for table in nsys_export.TABLES)
-    theirs = min(seconds_to_nowhere("sqlite3", source, printing) for _ in range(2))
+    theirs = min(seconds("sqlite3", source, printing) for _ in range(2))
     exact = known.items() <= summary(stored)["gpu"].items()
     yield Result(
         f"import an Nsight export of {source.stat().st_size / MB:.0f} MB",

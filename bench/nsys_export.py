@@ -3,7 +3,7 @@
 import sqlite3
 from pathlib import Path
 
-BYTES_A_LAUNCH = 186
+BYTES_A_LAUNCH = 137
 THREAD = 1 << 48 | 4242 << 24 | 4242
 # Each table's rows for launch number i, which is made at t.
 TABLES = {

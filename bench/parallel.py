@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from measuring import GPULINE, PROGRAMS, ROOT, Result, Word, output, summary
+from measuring import GPULINE, PROGRAMS, ROOT, Result, Word, output, seconds, summary
 
 BURST = 5_000_000
 ROUNDS = 7
@@ -109,6 +109,30 @@ def regions(scratch: Path) -> Iterator[Result]:
         "at most the 17 MB pool more",
         large <= small + 17,
     )
+
+
+def halo(scratch: Path) -> Iterator[Result]:
+    steps, program, trace, library = 200_000, scratch / "halo", scratch / "halo.gpuline", ROOT / "build" / "lib"
+    source = ROOT / "bench" / "mpi_halo.c"
+    output(
+        "mpicc.openmpi",
+        "-O2",
+        f"-I{ROOT}/include",
+        source,
+        "-o",
+        program,
+        f"-L{library}",
+        f"-Wl,-rpath,{library}",
+        "-lgpuline",
+    )
+    command: list[Word] = ["mpirun.openmpi", "--allow-run-as-root", "-n", 2, program, steps]
+    plain, recorded = seconds(*command), seconds(GPULINE, "record", "-o", trace, "--", *command)
+    report = summary(trace)
+    exact = [rank["messages_sent"] for rank in report["ranks"]] == [2 * steps] * 2 and not report["notes"]
+    figure = (
+        f"{report['events'] / 1e6:.1f} M events; {recorded:.1f} s with the trace made, {plain:.1f} s unrecorded"
+    )
+    yield Result("record halo exchanges on two ranks", figure, "none lost", exact)
 
 
 def lammps(scratch: Path) -> Iterator[Result]:

@@ -1,5 +1,6 @@
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libzstd zlib liblzma libutf8proc sqlite3)
+find_package(Iconv REQUIRED)
 pkg_check_modules(XXHASH REQUIRED libxxhash)
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.c)
@@ -52,7 +53,7 @@ set_target_properties(gpuline-core PROPERTIES POSITION_INDEPENDENT_CODE ON C_VIS
 target_include_directories(gpuline-core SYSTEM PRIVATE ${XXHASH_INCLUDE_DIRS})
 target_include_directories(gpuline-core PUBLIC ${PROJECT_SOURCE_DIR}/include)
 # The C++ runtime is there for __cxa_demangle alone.
-target_link_libraries(gpuline-core PUBLIC PkgConfig::LIBRARIES ${optional_libraries} Threads::Threads
+target_link_libraries(gpuline-core PUBLIC PkgConfig::LIBRARIES ${optional_libraries} Iconv::Iconv Threads::Threads
                       ${CMAKE_DL_LIBS} -l:libstdc++.so.6 m)
 if(GPULINE_SANITIZE)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)

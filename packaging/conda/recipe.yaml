@@ -10,7 +10,7 @@ build:
   script:
     - >
       cmake -S . -B build-conda $CMAKE_ARGS -DCMAKE_INSTALL_PREFIX=$PREFIX -DGPULINE_WITHOUT='OTF2;TRACEFS'
-      -DPKG_CONFIG_ARGN=--maximum-traverse-depth=1 -DGPULINE_PYTHON_SITE=${SP_DIR#$PREFIX/}
+      -DIconv_IS_BUILT_IN=OFF -DPKG_CONFIG_ARGN=--maximum-traverse-depth=2 -DGPULINE_PYTHON_SITE=${SP_DIR#$PREFIX/}
     - cmake --build build-conda --parallel $CPU_COUNT
     - cmake --install build-conda --strip
 
@@ -24,6 +24,7 @@ requirements:
     - pkgconf
   host:
     - libarchive
+    - libiconv
     - liblzma-devel
     - libmicrohttpd
     - libsqlite

@@ -17,7 +17,7 @@
 #include "core/standalone.h"
 #include "core/system.h"
 
-struct pool *recorder_pool;
+struct pool *_Atomic recorder_pool;
 bool recorder_counts_cycles;
 
 static struct pool *map_launchers_pool(void)

@@ -105,7 +105,9 @@ static struct chunk *find_free_chunk(int32_t keep_free)
 static bool worth_waiting(void)
 {
     struct pool *pool = recorder_pool;
-    if (!pool->choices.waits_when_full || pool->paused || kill((pid_t)pool->drainer_pid, 0) != 0)
+    /* A launcher that was killed still takes signals until its parent has waited for it. */
+    if (!pool->choices.waits_when_full || pool->paused ||
+        (pool->drainer_pid != (uint32_t)getpid() && !system_is_running(pool->drainer_pid, NULL)))
         return false;
     for (uint32_t i = 0; i < pool->chunk_count; i++)
         if (pool->chunks[i].state == CHUNK_LEFT)

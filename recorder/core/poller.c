@@ -21,8 +21,13 @@ static void *run(void *context)
     struct poller *poller = context;
     pthread_setname_np(pthread_self(), "gpuline");
     for (bool last = false; !last;) {
+#if __GLIBC_PREREQ(2, 30)
         struct timespec deadline = deadline_in(CLOCK_MONOTONIC, poller->interval_ms);
         sem_clockwait(&poller->wake, CLOCK_MONOTONIC, &deadline);
+#else
+        struct timespec deadline = deadline_in(CLOCK_REALTIME, poller->interval_ms);
+        sem_timedwait(&poller->wake, &deadline);
+#endif
         last = poller->stopping;
         poller->poll(last);
     }

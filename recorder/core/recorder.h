@@ -21,7 +21,7 @@ FOR_EACH_ENTRY(RENAME_ENTRY)
     __asm__(".symver hook_" #name ", " #name "@GPULINE_HOOKS");                                                \
     result hook_##name parameters
 
-extern struct pool *recorder_pool;
+extern struct pool *_Atomic recorder_pool;
 extern bool recorder_counts_cycles;
 
 /* Whether this process is recorded, by gpuline record or by GPULINE_CONFIG. */

@@ -22,6 +22,7 @@ struct name_totals {
     struct sorter *by_text;
     struct dictionary places;
     ARRAY(struct entry) entries;
+    struct buffer record; /* an entry and its text, as reading texts in any order would be slow */
 };
 
 struct name_totals *name_totals_new(struct store *store, struct error *failure)
@@ -43,9 +44,12 @@ static void spill(struct name_totals *totals)
     for (size_t i = 0; i < totals->entries.count; i++) {
         const struct entry *entry = &totals->entries.items[i];
         struct slice text = store_string(totals->store, entry->key.name);
+        totals->record.size = 0;
+        buffer_put_slice(&totals->record, KEY_OF(*entry));
+        buffer_put_slice(&totals->record, text);
         sorter_push(totals->by_text,
                     (struct sort_key){entry->key.group, hash_bytes(text, 0), hash_bytes(text, 1)},
-                    KEY_OF(*entry));
+                    buffer_slice(&totals->record));
     }
     totals->entries.count = 0;
     dictionary_clear(&totals->places);
@@ -105,7 +109,7 @@ void name_ranking_keep_top(struct name_ranking *ranking, size_t top_count)
         free(ranking->top.items[--ranking->top.count].name);
 }
 
-static void rank(struct store *store, struct name_ranking *ranking, struct entry entry, size_t top_count)
+static void rank(struct name_ranking *ranking, struct entry entry, const char *name, size_t top_count)
 {
     ranking->distinct++;
     ranking->count += entry.total.count;
@@ -113,9 +117,10 @@ static void rank(struct store *store, struct name_ranking *ranking, struct entry
     /* Once the list has been cut, its first `top_count` are in order, and the last of them is the one to beat.
      */
     bool was_cut = ranking->distinct > ranking->top.count + 1;
-    if (top_count == 0 || (was_cut && entry.total.total_ns < ranking->top.items[top_count - 1].total_ns))
+    entry.total.name = (char *)name;
+    if (top_count == 0 || (was_cut && compare_ranks(&entry.total, &ranking->top.items[top_count - 1]) > 0))
         return;
-    entry.total.name = slice_dup(store_string(store, entry.key.name));
+    entry.total.name = xstrdup(name);
     *ARRAY_PUSH(ranking->top) = entry.total;
     if (ranking->top.count / 2 > top_count)
         name_ranking_keep_top(ranking, top_count);
@@ -128,17 +133,20 @@ void name_totals_finish(struct name_totals *totals, size_t top_count, struct nam
     for (bool more = sorter_next(totals->by_text, &record); more;) {
         struct sort_key key = record.key;
         struct entry sum = {0}, part;
+        totals->record.size = 0;
+        buffer_put_slice(&totals->record, slice_from(record.payload, sizeof part));
         do {
             memcpy(&part, record.payload.data, sizeof part);
             sum.key = part.key;
             name_total_merge(&sum.total, &part.total);
         } while ((more = sorter_next(totals->by_text, &record)) && !sort_key_less(&key, &record.key));
-        rank(totals->store, &rankings[sum.key.group], sum, top_count);
+        rank(&rankings[sum.key.group], sum, buffer_string(&totals->record), top_count);
     }
     for (size_t group = 0; group < GROUP_COUNT; group++)
         name_ranking_keep_top(&rankings[group], top_count);
     sorter_free(totals->by_text);
     dictionary_free(&totals->places);
+    buffer_free(&totals->record);
     free(totals->entries.items);
     free(totals);
 }

@@ -9,6 +9,14 @@ bool slice_is_ignoring_case(struct slice slice, const char *text)
     return slice.size == strlen(text) && strncasecmp(slice.data, text, slice.size) == 0;
 }
 
+bool slice_contains_ignoring_case(struct slice slice, const char *text)
+{
+    for (size_t at = 0, size = strlen(text); at + size <= slice.size; at++)
+        if ((slice.data[at] | 0x20) == (text[0] | 0x20) && strncasecmp(slice.data + at, text, size) == 0)
+            return true;
+    return false;
+}
+
 bool slice_ends_with(struct slice slice, const char *suffix)
 {
     size_t size = strlen(suffix);

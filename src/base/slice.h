@@ -41,6 +41,7 @@ static inline struct slice slice_from(struct slice slice, size_t offset)
 }
 
 bool slice_is_ignoring_case(struct slice slice, const char *text);
+bool slice_contains_ignoring_case(struct slice slice, const char *text);
 bool slice_ends_with(struct slice slice, const char *suffix);
 bool slice_contains(struct slice slice, const char *text);
 struct slice slice_trim(struct slice slice);

@@ -26,10 +26,11 @@ static void add_toolkit_cuptis(path_list *list, const char *root)
 {
     char *pattern = xprintf("%s/{lib64,lib,extras/CUPTI/lib64}/libcupti.so.{1[0-9],11.8}", root);
     glob_t found;
-    if (glob(pattern, GLOB_BRACE, NULL, &found) == 0)
+    if (glob(pattern, GLOB_BRACE, NULL, &found) == 0) {
         for (size_t i = found.gl_pathc; i-- > 0;)
             add_new_file(list, xstrdup(found.gl_pathv[i]));
-    globfree(&found);
+        globfree(&found);
+    }
     free(pattern);
 }
 
@@ -49,7 +50,13 @@ static void find_cuptis(path_list *list, const struct libraries *libraries)
     }
     add_new_file(list, libraries_on_system(libraries, "libcupti.so.13"));
     add_new_file(list, libraries_on_system(libraries, "libcupti.so.12"));
-    add_toolkit_cuptis(list, "/usr/local/cuda*");
+    /* Apart, since glibc frees twice if memory runs out under a folder's wildcard. */
+    glob_t toolkits;
+    if (glob("/usr/local/cuda*", 0, NULL, &toolkits) != 0)
+        return;
+    for (size_t i = toolkits.gl_pathc; i-- > 0;)
+        add_toolkit_cuptis(list, toolkits.gl_pathv[i]);
+    globfree(&toolkits);
 }
 
 static char *in_folder(struct slice folder, const char *name)
@@ -182,7 +189,8 @@ static bool has_opencl_runtime(void)
     char *pattern = xprintf("%s{,/*}.icd", folder ? folder : "/etc/OpenCL/vendors");
     glob_t found;
     bool any = glob(pattern, GLOB_BRACE, NULL, &found) == 0;
-    globfree(&found);
+    if (any)
+        globfree(&found);
     free(pattern);
     return any || getenv("OCL_ICD_FILENAMES") || (folder && slice_ends_with(slice_of(folder), ".icd"));
 }

@@ -43,12 +43,25 @@ void window_refill(struct window *window, size_t wanted)
     window->end = storage->data + storage->size;
 }
 
+static bool ends_line(char c)
+{
+    return c == '\n' || c == '\r';
+}
+
+static enum line_status skip_long_line(struct window *window, struct slice *line)
+{
+    while (window_need(window, 1) && !ends_line(*window->at))
+        window->at++;
+    window_line(window, line);
+    return LINE_TOO_LONG;
+}
+
 enum line_status window_line(struct window *window, struct slice *line)
 {
     size_t size = 0;
-    for (; window_need(window, size + 1) && window->at[size] != '\n' && window->at[size] != '\r'; size++)
+    for (; window_need(window, size + 1) && !ends_line(window->at[size]); size++)
         if (size == LINE_MAX_BYTES)
-            return LINE_TOO_LONG;
+            return skip_long_line(window, line);
     window_need(window, size + 2);
     *line = (struct slice){window->at, size};
     window->at += size;

@@ -45,8 +45,8 @@ static inline uint64_t window_offset(const struct window *window)
 enum line_status {
     LINE_NONE,
     LINE_WHOLE,
-    LINE_UNENDED, /* the last one, with no line end: it may be cut off */
-    LINE_TOO_LONG,
+    LINE_UNENDED,  /* the last one, with no line end: it may be cut off */
+    LINE_TOO_LONG, /* it is passed over, and given as empty */
 };
 
 /* The next line without its LF, CRLF or CR, valid until the window next moves. */

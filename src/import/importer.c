@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -34,6 +35,17 @@ int import_open_seekable(struct import *import, uint64_t *size, struct error *er
     if (fd >= 0)
         close(fd);
     return -1;
+}
+
+enum line_status import_line(struct import *import, struct window *window, struct slice *line)
+{
+    uint64_t offset = window_offset(window);
+    enum line_status status = window_line(window, line);
+    if (status == LINE_TOO_LONG)
+        notes_add(sink_notes(import->sink), "long-line", 1,
+                  "%s: byte %" PRIu64 ": a line is longer than the limit of 1 MiB, and was skipped",
+                  import->name, offset);
+    return status;
 }
 
 void import_add_property(struct import *import, const char *key, struct slice text)

@@ -1,6 +1,6 @@
 /* A format is one folder and one row of the table in importers.c. */
 #pragma once
-#include "codec/stream.h"
+#include "codec/window.h"
 #include "ingest/sink.h"
 
 /* How much of a file's start its format is judged by. */
@@ -45,6 +45,9 @@ uint32_t import_source(struct import *import);
 /* For a format that cannot be read front to back: a descriptor of its bytes, in a temporary file if need be.
  * The caller closes it. -1 on failure. */
 int import_open_seekable(struct import *import, uint64_t *size, struct error *error);
+
+/* As window_line, with a note for a line past the limit. */
+enum line_status import_line(struct import *import, struct window *window, struct slice *line);
 
 /* A property whose value is text. */
 void import_add_property(struct import *import, const char *key, struct slice text);

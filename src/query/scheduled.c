@@ -52,10 +52,7 @@ struct absence query_absence(struct store *store, const struct found_span *found
 
 bool query_has_tracks(const struct store *store, enum track_type type)
 {
-    for (size_t i = 0; i < store->lanes.count; i++)
-        if (store->catalog.tracks.items[lane_track(store->lanes.items[i].key)].type == type)
-            return true;
-    return false;
+    return store->extents[type].from_ns != INT64_MAX;
 }
 
 struct span_cursor *query_tracks_of_type(struct store *store, enum track_type type, struct time_range range)

@@ -1,5 +1,6 @@
 #include "query/selection.h"
 
+#include <errno.h>
 #include <stdlib.h>
 
 #include "query/pattern.h"
@@ -14,10 +15,22 @@ bool selection_set_name(struct selection *selection, const char *pattern, bool i
         selection->name = regex;
         return true;
     }
+    if (status == REG_ESPACE)
+        memory_exhausted();
     char cause[128];
     regerror(status, regex, cause, sizeof cause);
     free(regex);
     return error_set(error, ERROR_USAGE, "%s", cause);
+}
+
+bool selection_name_matches(const struct selection *selection, const char *text)
+{
+    /* glibc reports a lack of memory as no match. */
+    errno = 0;
+    bool matches = regexec(selection->name, text, 0, NULL, 0) == 0;
+    if (!matches && errno == ENOMEM)
+        memory_exhausted();
+    return matches;
 }
 
 void selection_free(struct selection *selection)
@@ -51,7 +64,7 @@ static bool name_matches(struct matcher *matcher, uint32_t name)
         matcher->scratch.text.size = 0;
         buffer_put_slice(&matcher->scratch.text, store_string(matcher->store, name));
         *memo = ((uint64_t)name + 1) * 2 +
-                (regexec(matcher->selection->name, buffer_string(&matcher->scratch.text), 0, NULL, 0) == 0);
+                selection_name_matches(matcher->selection, buffer_string(&matcher->scratch.text));
     }
     return *memo & 1;
 }

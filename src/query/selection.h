@@ -15,6 +15,7 @@ struct selection {
 /* `pattern` is an extended regular expression, to be found anywhere in a name. */
 bool selection_set_name(struct selection *selection, const char *pattern, bool ignore_case,
                         struct error *error);
+bool selection_name_matches(const struct selection *selection, const char *text);
 void selection_free(struct selection *selection);
 
 #define MATCH_MEMO_SIZE 4096

@@ -58,10 +58,9 @@ void span_cursor_add_track(struct span_cursor *cursor, uint32_t track)
 
 void span_cursor_add_streams(struct span_cursor *cursor, uint32_t device)
 {
-    const struct catalog *catalog = &cursor->store->catalog;
-    for (uint32_t track = 0; track < catalog->tracks.count; track++)
-        if (catalog->tracks.items[track].type == TRACK_STREAM && catalog->tracks.items[track].device == device)
-            span_cursor_add_track(cursor, track);
+    struct track_set streams = track_index_find(&cursor->store->tracks, device, TRACK_STREAM);
+    for (size_t i = 0; i < streams.count; i++)
+        span_cursor_add_track(cursor, streams.tracks[i]);
 }
 
 void span_cursor_add_all(struct span_cursor *cursor)
@@ -165,12 +164,10 @@ uint64_t query_event_count(struct store *store, struct time_range range)
 struct time_range query_extent(const struct store *store, uint32_t track_types)
 {
     struct time_range extent = {INT64_MAX, 0};
-    for (size_t i = 0; i < store->lanes.count; i++) {
-        const struct lane *lane = &store->lanes.items[i];
-        if (track_types >> store->catalog.tracks.items[lane_track(lane->key)].type & 1)
-            extent =
-                (struct time_range){MIN_OF(extent.from_ns, lane->start_ns), MAX_OF(extent.to_ns, lane->end_ns)};
-    }
+    for (size_t type = 0; type < TRACK_TYPE_COUNT; type++)
+        if (track_types >> type & 1)
+            extent = (struct time_range){MIN_OF(extent.from_ns, store->extents[type].from_ns),
+                                         MAX_OF(extent.to_ns, store->extents[type].to_ns)};
     return extent.from_ns == INT64_MAX ? (struct time_range){0, 0} : extent;
 }
 

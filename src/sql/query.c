@@ -49,7 +49,7 @@ static void match_pattern(sqlite3_context *call, int count, sqlite3_value **valu
     struct selection *kept = sqlite3_get_auxdata(call, 0), *compiled = kept ? kept : xcalloc(1, sizeof *kept);
     struct error error;
     if (kept || selection_set_name(compiled, pattern, false, &error))
-        sqlite3_result_int(call, regexec(compiled->name, text, 0, NULL, 0) == 0);
+        sqlite3_result_int(call, selection_name_matches(compiled, text));
     else
         sqlite3_result_error(call, error.message, -1);
     if (!kept)

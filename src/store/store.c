@@ -99,6 +99,19 @@ static void index_lanes(struct store *store, size_t track_count)
     directory->count = kept;
 }
 
+static void index_tracks(struct store *store)
+{
+    store->tracks = track_index_new(&store->catalog);
+    for (size_t type = 0; type < TRACK_TYPE_COUNT; type++)
+        store->extents[type] = (struct time_range){INT64_MAX, 0};
+    for (size_t i = 0; i < store->lanes.count; i++) {
+        const struct lane *lane = &store->lanes.items[i];
+        struct time_range *extent = &store->extents[store->catalog.tracks.items[lane_track(lane->key)].type];
+        *extent =
+            (struct time_range){MIN_OF(extent->from_ns, lane->start_ns), MAX_OF(extent->to_ns, lane->end_ns)};
+    }
+}
+
 static const struct directory_entry *only_entry(const struct store *store, uint32_t type)
 {
     const block_directory *directory = &store->cache.directory;
@@ -150,6 +163,7 @@ struct store *store_open(int fd, const char *name, size_t memory_bytes, struct e
               "%s: byte %" PRIu64 ": the file is cut off or its index is damaged; every whole block was read",
               name, store->cache.reader.size);
     index_lanes(store, store->catalog.tracks.count);
+    index_tracks(store);
     cache_start(&store->cache, MIN_OF(memory_bytes / 2, CACHE_MAX_BYTES));
     return store;
 }
@@ -179,6 +193,7 @@ struct store *store_open_unfinished(struct block_writer *writer, size_t memory_b
         return NULL;
     }
     index_lanes(store, store->catalog.tracks.count);
+    index_tracks(store);
     cache_start(&store->cache, 0);
     return store;
 }
@@ -191,6 +206,7 @@ void store_close(struct store *store)
         close(store->cache.reader.fd);
     cache_free(&store->cache);
     catalog_free(&store->catalog);
+    track_index_free(&store->tracks);
     free(store->lanes.items);
     free(store->name);
     free(store);

@@ -3,6 +3,7 @@
 #pragma once
 #include "model/catalog.h"
 #include "store/cache.h"
+#include "store/track_index.h"
 
 /* Spans sorted by start, none overlapping. Ends are therefore sorted too, and a time range is two binary
  * searches. Indexes run from 0 to `count`, with holes only where the file is damaged. */
@@ -19,7 +20,9 @@ struct store {
     struct block_cache cache;
     struct catalog catalog;
     ARRAY(struct lane) lanes; /* by track, then depth */
-    size_t memory_bytes;      /* the budget of whoever reads it */
+    struct track_index tracks;
+    struct time_range extents[TRACK_TYPE_COUNT]; /* of the lanes of each type; backwards if there are none */
+    size_t memory_bytes;                         /* the budget of whoever reads it */
     char *name;
     bool is_whole;                         /* its directory was there */
     bool is_temporary;                     /* it was imported just now */

@@ -5,6 +5,7 @@ import io
 import json
 import os
 import random
+import re
 import signal
 import sqlite3
 import subprocess
@@ -25,6 +26,7 @@ LINK_GPULINE = (f"-I{ROOT}/include", f"-L{BUILD}/lib", f"-Wl,-rpath,{BUILD}/lib"
 REPLAY = BUILD / "tests" / "replay"
 CUDA = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))
 READERS = ROOT / "build" / "readers" / "bin" / "python"
+PACKAGE = {"PYTHONPATH": str(BUILD / "lib" / "gpuline" / "python"), "GPULINE_PYTHON": str(READERS)}
 EPOCH_US = 1_700_000_000_000_000
 
 os.environ["GPULINE_CACHE_SIZE"] = "0"
@@ -57,6 +59,22 @@ def start(*command, status=0, env=None, input=None, **options):
 
 def run(*args, **options):
     return start(GPULINE, *args, **options)
+
+
+def commands():
+    return re.findall(r"^  ([a-z]+)  ", run("--help").out.split("Commands:")[1].split("\n\n")[0], re.MULTILINE)
+
+
+def generate(path, program, *args):
+    """Runs a generator from bench/, and gives what it says of the trace."""
+    result = start(ROOT / "build" / "bench" / program, *args)
+    path.write_bytes(result.stdout)
+    return json.loads(result.err or "{}")
+
+
+def limited(limits, *args, **options):
+    """Runs gpuline under the flags of ulimit."""
+    return start("bash", "-c", f'ulimit {limits} && exec "$@"', "bash", GPULINE, *args, **options)
 
 
 def summary(*args, **options):

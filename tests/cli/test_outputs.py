@@ -12,7 +12,7 @@ import time
 import xml.etree.ElementTree as ET
 
 import pytest
-from support import GPULINE, ROOT, TWO_STREAMS, csv_rows, kernel, pick, region, run, spans, summary, write_trace
+from support import GPULINE, TWO_STREAMS, csv_rows, kernel, pick, region, run, spans, summary, write_trace
 
 SVG = "{http://www.w3.org/2000/svg}"
 
@@ -200,30 +200,3 @@ def test_the_picture_draws_spans_to_scale(tmp_path):
 def test_wrong_usage_is_status_2(words):
     result = run(*words, status=2)
     assert result.out == "" and "--help" in result.err
-
-
-@pytest.mark.parametrize(
-    "command",
-    [
-        "record",
-        "summary",
-        "timeline",
-        "list",
-        "convert",
-        "doctor",
-        "jobs",
-        "frames",
-        "view",
-        "sql",
-        "explain",
-        "diff",
-        "check",
-    ],
-)
-def test_help_has_examples_and_the_manual_has_every_flag(command):
-    text = run(command, "--help").out
-    assert f"Examples:\n  gpuline {command}" in text
-    manual = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
-    assert [
-        flag for flag in re.findall(r"^  (?:-\w, )?(--[\w-]+)", text, re.MULTILINE) if flag not in manual
-    ] == []

@@ -118,6 +118,26 @@ static void threads(void)
     }
 }
 
+static void *busily(void *unused)
+{
+    char name[32];
+    for (long i = 0; i < number(3); i++) {
+        snprintf(name, sizeof name, "name %ld", i % 500);
+        repeat(name, 1);
+    }
+    return unused;
+}
+
+static void together(void)
+{
+    pthread_t all[64];
+    long count = number(2) < 64 ? number(2) : 64;
+    for (long i = 0; i < count; i++)
+        pthread_create(&all[i], NULL, busily, NULL);
+    for (long i = 0; i < count; i++)
+        pthread_join(all[i], NULL);
+}
+
 static pthread_barrier_t meeting;
 
 static void *hold_a_chunk(void *unused)
@@ -227,10 +247,10 @@ int main(int count, char **arguments)
     static const struct {
         const char *name;
         void (*run)(void);
-    } cases[] = {CASE(everything),   CASE(burst),      CASE(deep),    CASE(dies),
-                 CASE(forks),        CASE(threads),    CASE(starves), CASE(leaves_by_pthread_exit),
-                 CASE(signals),      CASE(closes_all), CASE(flies),   CASE(reads_and_writes),
-                 CASE(looks_for_mpi)};
+    } cases[] = {CASE(everything),    CASE(burst),      CASE(deep),    CASE(dies),
+                 CASE(forks),         CASE(threads),    CASE(starves), CASE(leaves_by_pthread_exit),
+                 CASE(signals),       CASE(closes_all), CASE(flies),   CASE(reads_and_writes),
+                 CASE(looks_for_mpi), CASE(together)};
     words = arguments;
     for (size_t i = 0; count > 1 && i < sizeof cases / sizeof *cases; i++) {
         if (strcmp(words[1], cases[i].name) == 0) {

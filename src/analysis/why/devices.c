@@ -19,13 +19,11 @@ static struct span_cursor *open_work(struct store *store, struct time_range rang
 {
     bool of_jobs = causes->pid != UNKNOWN;
     struct span_cursor *cursor = span_cursor_new(store, range, of_jobs ? KIND_BIT(KIND_JOB) : KINDS_OPERATIONS);
-    for (uint32_t i = 0; i < store->catalog.tracks.count; i++) {
-        const struct track *track = &store->catalog.tracks.items[i];
-        if (track->device == causes->device && track->type == (of_jobs ? TRACK_RING : TRACK_STREAM)) {
-            span_cursor_add_track(cursor, i);
-            ++*stream_count;
-        }
-    }
+    struct track_set set =
+        track_index_find(&store->tracks, causes->device, of_jobs ? TRACK_RING : TRACK_STREAM);
+    for (size_t i = 0; i < set.count; i++)
+        span_cursor_add_track(cursor, set.tracks[i]);
+    *stream_count = set.count;
     return cursor;
 }
 

@@ -237,12 +237,13 @@ static uint32_t busiest_launcher(struct idle_inquiry *inquiry)
     const struct catalog *catalog = &inquiry->store->catalog;
     uint32_t busiest = NO_INDEX;
     uint64_t most = 0;
-    for (uint32_t i = 0; i < catalog->tracks.count; i++) {
-        const struct track *track = &catalog->tracks.items[i];
+    struct track_set threads = track_index_find(&inquiry->store->tracks, NO_INDEX, TRACK_THREAD);
+    for (const uint32_t *thread = threads.tracks; thread < threads.tracks + threads.count; thread++) {
+        const struct track *track = &catalog->tracks.items[*thread];
         bool is_near =
             catalog->processes.items[track->process].source == catalog->devices.items[inquiry->device].source;
-        uint64_t launches = track->type == TRACK_THREAD && is_near ? count_launches(inquiry, i) : 0;
-        busiest = launches > most ? i : busiest;
+        uint64_t launches = is_near ? count_launches(inquiry, *thread) : 0;
+        busiest = launches > most ? *thread : busiest;
         most = MAX_OF(most, launches);
     }
     return busiest;

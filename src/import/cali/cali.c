@@ -241,11 +241,11 @@ static int64_t read_lines(struct cali_reader *reader)
     bool has_globals = false;
     window_open(&window, reader->import->stream);
     for (enum line_status status;
-         !sink_failed(reader->sink) && (status = window_line(&window, &line)) != LINE_NONE;) {
+         !sink_failed(reader->sink) && (status = import_line(reader->import, &window, &line)) != LINE_NONE;) {
         reader->line++;
         if (status == LINE_UNENDED && !slice_starts_with(line, "__rec=globals"))
             cali_note(reader, "no-line-end", "the last line has no end, and may be cut off");
-        enum cali_line kind = status == LINE_TOO_LONG ? CALI_DAMAGED : cali_take_line(&reader->tree, line);
+        enum cali_line kind = cali_take_line(&reader->tree, line);
         if (kind == CALI_RECORD || kind == CALI_GLOBALS)
             index_entries(reader);
         if (kind == CALI_RECORD)

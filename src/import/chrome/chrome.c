@@ -96,7 +96,9 @@ static void skip_damage(struct chrome_reader *reader, struct position *position,
     else if (outcome == JSON_TOO_LARGE)
         chrome_note(reader, "oversized-event", "an event is larger than the limit of 16 MiB and was skipped");
     else
-        chrome_note(reader, "damaged-event", "the JSON is damaged; reading went on with the next whole event");
+        chrome_note(reader, "damaged-event",
+                    "the JSON is damaged, or nests past the limit of 200 deep; reading went on with the next "
+                    "whole event");
     position->in_list = found && (position->had_list || position->in_object);
     position->in_object &= found;
 }

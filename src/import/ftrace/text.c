@@ -205,7 +205,7 @@ static void take_line(struct text_reader *reader, struct slice text, enum line_s
         return;
     notes_add(notes, "no-line-end", status == LINE_UNENDED && trimmed.size,
               "%s: line %" PRIu64 " has no line end, so it may be cut off", reader->import->name, number);
-    if (status != LINE_TOO_LONG && !slice_starts_with(trimmed, "#") && read_line(text, &line))
+    if (!slice_starts_with(trimmed, "#") && read_line(text, &line))
         take_event(reader, &line);
     else if (!take_remark(reader, trimmed))
         notes_add(notes, "skipped-line", 1, "%s: line %" PRIu64 " is no kernel event, and was skipped",
@@ -219,7 +219,7 @@ bool ftrace_text_read(struct import *import, struct error *error)
     window_open(&window, import->stream);
     struct slice text;
     uint64_t number = 0;
-    for (enum line_status status; !sink_failed(import->sink) && (status = window_line(&window, &text));)
+    for (enum line_status status; !sink_failed(import->sink) && (status = import_line(import, &window, &text));)
         take_line(&reader, text, status, ++number);
     window_close(&window);
     buffer_free(&reader.leftovers);

@@ -62,13 +62,17 @@ static void split(struct csv_row *row, struct slice line, char separator, size_t
 
 static bool is_header(struct slice line)
 {
-    return slice_contains(line, "Start") && slice_contains(line, "Duration") && slice_contains(line, "Name") &&
-           slice_contains(line, "Stream") && slice_contains(line, "Context");
+    static const char *const words[] = {"Duration", "Start", "Name", "Stream", "Context"};
+    size_t found = 0;
+    while (found < COUNT_OF(words) && slice_contains_ignoring_case(line, words[found]))
+        found++;
+    return found == COUNT_OF(words);
 }
 
 int nvprof_text_probe(struct slice head)
 {
-    for (struct slice rest = head; rest.size;)
+    /* One line of JSON can hold all those words. */
+    for (struct slice rest = head; rest.size && !slice_starts_with(slice_trim(head), "{\"");)
         if (is_header(slice_split(&rest, '\n')))
             return 70;
     return 0;
@@ -82,8 +86,9 @@ static void take_header(struct text_reader *reader, struct slice line)
     for (int column = 0; column < COLUMN_COUNT; column++) {
         reader->places[column] = -1;
         for (size_t i = 0; i < reader->header.cells.count; i++)
-            reader->places[column] =
-                slice_is(reader->header.cells.items[i], titles[column]) ? (int)i : reader->places[column];
+            reader->places[column] = slice_is_ignoring_case(reader->header.cells.items[i], titles[column])
+                                         ? (int)i
+                                         : reader->places[column];
     }
 }
 
@@ -160,8 +165,10 @@ static void put_other_cells(struct text_reader *reader)
 {
     for (size_t i = 0; i < MIN_OF(reader->row.cells.count, reader->header.cells.count); i++) {
         struct slice title = reader->header.cells.items[i], cell = reader->row.cells.items[i];
-        if (name_index(titles, COLUMN_COUNT, title) < 0 && cell.size && !slice_is(cell, "-") &&
-            !slice_is(title, "Throughput"))
+        bool is_used = slice_is_ignoring_case(title, "Throughput");
+        for (int column = 0; column < COLUMN_COUNT; column++)
+            is_used |= reader->places[column] == (int)i;
+        if (!is_used && cell.size && !slice_is(cell, "-"))
             import_put_arg(reader->trace->sink, &reader->trace->args, title, cell);
     }
 }
@@ -270,7 +277,8 @@ bool nvprof_text_read(struct import *import, struct error *error)
     struct window window;
     window_open(&window, import->stream);
     struct slice line;
-    for (enum line_status status; !sink_failed(import->sink) && (status = window_line(&window, &line));) {
+    for (enum line_status status;
+         !sink_failed(import->sink) && (status = import_line(import, &window, &line));) {
         reader.line++;
         take_line(&reader, line, status);
     }

@@ -146,7 +146,7 @@ static void reader_free(struct table_reader *reader)
 
 static bool try_header(struct table_reader *reader, struct slice line)
 {
-    if (!slice_contains(line, "_Timestamp") && !slice_contains(line, "BeginNs"))
+    if (!slice_contains_ignoring_case(line, "_Timestamp") && !slice_contains_ignoring_case(line, "BeginNs"))
         return false;
     reader->separator = csv_detect_separator(line);
     csv_split(&reader->header, line, reader->separator);
@@ -216,6 +216,15 @@ static bool is_blank(const struct csv_row *row)
     return true;
 }
 
+/* Its start and end are sums, and it has no name. */
+static bool is_total(const struct table_reader *reader)
+{
+    bool has_name = false;
+    for (int column = KERNEL; column <= NAME; column++)
+        has_name |= cell(reader, (enum column)column).size > 0;
+    return !has_name && slice_contains_ignoring_case(reader->row.cells.items[0], "total");
+}
+
 bool rocprof_csv_read(struct import *import, struct error *error)
 {
     struct run *run = run_of(import);
@@ -224,7 +233,7 @@ bool rocprof_csv_read(struct import *import, struct error *error)
     window_open(&window, import->stream);
     struct slice line;
     uint64_t line_number = 1, rows = 0, bad_line = 0;
-    for (; window_line(&window, &line) && !try_header(&reader, line); line_number++)
+    for (; import_line(import, &window, &line) && !try_header(&reader, line); line_number++)
         continue;
     enum activity_type type = has(&reader, DIRECTION)  ? ROCM_COPY
                               : has(&reader, FUNCTION) ? ROCM_CALL
@@ -233,11 +242,18 @@ bool rocprof_csv_read(struct import *import, struct error *error)
     reader.is_of_set = !has(&reader, INDEX);
     run->has_kernels |= type == ROCM_KERNEL || type == ROCM_OPERATION;
     run->has_copies |= type == ROCM_COPY || type == ROCM_OPERATION;
-    for (enum line_status status; !sink_failed(import->sink) && (status = window_line(&window, &line));) {
+    for (enum line_status status;
+         !sink_failed(import->sink) && (status = import_line(import, &window, &line));) {
         csv_split(&reader.row, line, reader.separator);
         line_number++;
         if (is_blank(&reader.row))
             continue;
+        if (is_total(&reader)) {
+            notes_add(sink_notes(import->sink), "bad-line", 1,
+                      "%s: line %" PRIu64 " is a spreadsheet's total, and was skipped", import->name,
+                      line_number);
+            continue;
+        }
         bool is_read = take_row(&reader, type, NO_SLICE);
         rows += is_read;
         bad_line = is_read || bad_line ? bad_line : line_number;

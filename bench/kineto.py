@@ -1,0 +1,146 @@
+"""PyTorch's JSON, against parsers that only parse it."""
+
+import gzip
+import shutil
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from measuring import (
+    GPULINE,
+    KINETO,
+    MB,
+    ROOT,
+    Result,
+    Word,
+    against,
+    generate_kineto,
+    has_totals,
+    in_browser,
+    output,
+    seconds,
+    seconds_and_peak,
+    summary,
+)
+
+ROUNDS = 7
+RANKS = 1024
+DASK = ROOT / "build" / "readers" / "bin" / "python"
+
+
+def against_parsers(work: str, text: Path) -> Iterator[Result]:
+    packed, stored = Path(f"{text}.gz"), text.with_suffix(".gpuline")
+    output("gzip", "-k", text)
+    rounds = [
+        (
+            seconds(GPULINE, "convert", text, "-o", stored),
+            seconds("json_verify", "-q", stdin=text),
+            seconds(GPULINE, "convert", packed, "-o", stored),
+            seconds("gzip", "-dc", packed),
+        )
+        for _ in range(ROUNDS)
+    ]
+    ours, verified, ours_packed, unpacked = (min(times) for times in zip(*rounds, strict=True))
+    yield against(work, ours, "json_verify", verified, 1)
+    output("g++", "-O2", "-o", text.with_name("simdjson"), ROOT / "bench" / "simdjson_parse.cpp", "-lsimdjson")
+    yield against("the same", ours, "warm simdjson", float(output(text.with_name("simdjson"), text)), 3)
+    loading = (
+        "import json, sys, time; t = time.time(); v = json.load(open(sys.argv[1])); print(time.time() - t)"
+    )
+    yield against("the same", ours, "json.load", float(output(sys.executable, "-c", loading, text)), 0.1)
+    if peer := shutil.which("trace_processor_shell"):
+        yield against("the same", ours, "trace processor", seconds(peer, "-q", "/dev/null", text), 1)
+    yield against("the same, gzipped", ours_packed, "gzip -dc", unpacked, 1.3)
+
+
+def import_speed(scratch: Path) -> Iterator[Result]:
+    generate_kineto(scratch / "generated.json", 300 * MB)
+    yield from against_parsers("import 300 MB of generated Kineto JSON", scratch / "generated.json")
+    real = KINETO / "kineto-v100-overlap.json.gz"
+    if real.exists():
+        (scratch / "real.json").write_bytes(gzip.decompress(real.read_bytes()))
+        yield from against_parsers("import a real 33 MB Kineto trace", scratch / "real.json")
+
+
+def memory(scratch: Path) -> Iterator[Result]:
+    text, stored = scratch / "large.json", scratch / "large.gpuline"
+    known = generate_kineto(text, 2000 * MB)
+    elapsed, peak_mb = seconds_and_peak(GPULINE, "convert", text, "-o", stored, "--memory", "256M")
+    figure = f"peak {peak_mb:.0f} MB; {elapsed:.1f} s"
+    yield Result(
+        "convert 2 GB of JSON with --memory 256M",
+        figure,
+        "peak < 336 MB",
+        peak_mb < 336 and has_totals(stored, known),
+    )
+
+
+def size(scratch: Path) -> Iterator[Result]:
+    files = [path for path in sorted(KINETO.glob("kineto-*.json.gz")) if path.stat().st_size > 500_000]
+    if not files:
+        yield Result("size against gzipped JSON", "skipped: the corpus (../shared/corpus) is absent")
+    for path in files:
+        output(GPULINE, "convert", path, "-o", scratch / "size.gpuline")
+        stored = (scratch / "size.gpuline").stat().st_size
+        ratio, per_event = stored / path.stat().st_size, stored / summary(scratch / "size.gpuline")["events"]
+        yield Result(
+            f"size of {path.name}",
+            f"{ratio:.2f} of the gzip; {per_event:.1f} bytes an event",
+            "<= 0.5",
+            ratio <= 0.5,
+        )
+
+
+def ranks(scratch: Path) -> Iterator[Result]:
+    folder, stored = scratch / "ranks", scratch / "a.gpuline"
+    folder.mkdir()
+    events = sum(
+        generate_kineto(folder / f"rank{rank}.json", 2_080_000, rank)["events"] for rank in range(RANKS)
+    )
+    generate_kineto(scratch / "one.json", RANKS * 2_080_000, 0)
+    limited: list[Word] = ["bash", "-c", 'ulimit -n 256 && exec "$@"', "bash", GPULINE, "convert", "-o", stored]
+    rounds = [(seconds(*limited, scratch / "one.json"), seconds(*limited, folder)) for _ in range(3)]
+    one, many = (min(times) for times in zip(*rounds, strict=True))
+    yield against(
+        f"1,024 ranks of {events / 1e6:.1f} M events in all",
+        many,
+        "one file",
+        one,
+        1.5,
+        summary(stored)["events"] == events,
+    )
+
+
+def cluster(scratch: Path) -> Iterator[Result]:
+    if not DASK.exists():
+        yield Result("gpuline cluster", "skipped: Dask (build/readers) is absent")
+        return
+    for count, size in ((32, 100 * MB), (RANKS, MB // 2)):
+        folder = scratch / str(count)
+        folder.mkdir()
+        for rank in range(count):
+            generate_kineto(folder / f"rank{rank}.json", size, rank)
+        elapsed = seconds(
+            "env",
+            f"GPULINE_PYTHON={DASK}",
+            GPULINE,
+            "cluster",
+            "convert",
+            folder,
+            "-o",
+            f"{folder}.out",
+            "--workers",
+            2,
+        )
+        alone = seconds(GPULINE, "convert", folder, "-o", scratch / "a.parquet") + seconds(
+            GPULINE, "explain", folder
+        )
+        figure = f"{elapsed:.1f} s; convert and explain alone {alone:.1f} s; ratio {elapsed / alone:.2f}"
+        yield Result(f"cluster convert on two workers: {count} ranks of {size / MB:g} MB", figure)
+
+
+def first_picture(scratch: Path) -> Iterator[Result]:
+    generate_kineto(scratch / "million.json", 431 * MB)
+    ours = in_browser(scratch / "million.json")["first_ms"] / 1000
+    theirs = in_browser(scratch / "million.json", "--peer")["first_ms"] / 1000
+    yield against("view JSON of 1 M events: first picture", ours, "DevTools' engine", theirs, 0.2)

@@ -1,0 +1,72 @@
+"""What recording costs a program that uses a GPU."""
+
+import json
+import statistics
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from measuring import GPULINE, PROGRAMS, ROOT, Result, Word, output, summary
+
+
+def opencl_overhead(scratch: Path) -> Iterator[Result]:
+    loop, trace = PROGRAMS / "opencl_loop", scratch / "loop.gpuline"
+    record: list[Word] = [GPULINE, "record", "-o", trace, "--"]
+    output(*record, loop, 50_000, 100)
+    kernels = json.loads(output(GPULINE, "list", "--json", "--kind", "kernel", trace))["spans"]
+    iterations = round(50_000 * 100_000 / statistics.median(kernel["duration_ns"] for kernel in kernels))
+    for batch, how in ((100, "a wait after every 100"), (1, "a wait after each")):
+        pairs = [
+            (float(output(loop, iterations, batch)), float(output(*record, loop, iterations, batch)))
+            for _ in range(21)
+        ]
+        plain = statistics.median(plain for plain, _ in pairs)
+        added = statistics.median(recorded / plain - 1 for plain, recorded in pairs)
+        figure = f"{added:+.1%} on {plain / 1000:.0f} us a kernel unrecorded"
+        yield Result(f"record 100 us OpenCL kernels, {how}", figure, "<= +3%", added <= 0.03)
+
+
+def cuda_records(scratch: Path) -> Iterator[Result]:
+    standin, count = ROOT / "build" / "tests" / "cupti-toolkit" / "libcupti.so.13", 10_000_000
+    if not standin.exists():
+        yield Result("CUDA activity records", "skipped: the CUDA toolkit's headers are absent")
+        return
+    command: list[Word] = [
+        "taskset",
+        "-c",
+        0,
+        GPULINE,
+        "record",
+        "--no-drop",
+        "-o",
+        scratch / "flood.gpuline",
+        "--",
+    ]
+    runs = []
+    for _ in range(3):
+        start = time.perf_counter()
+        flood_ns = output(
+            *command, ROOT / "build" / "tests" / "replay", standin, text=f"init\nflood count={count}\n"
+        )
+        runs.append((int(flood_ns) / 1e9, time.perf_counter() - start))
+    whole = summary(scratch / "flood.gpuline")["events"] == count
+    recording, finished = (count / 1e6 / min(times) for times in zip(*runs, strict=True))
+    yield Result(
+        "CUPTI records decoded and stored in the .recording, one core",
+        f"{recording:.1f} M/s",
+        ">= 5 M/s",
+        whole and recording >= 5,
+    )
+    yield Result("the same, and then sorted and linked into .gpuline", f"{finished:.1f} M/s")
+
+
+def nvtx_cost(scratch: Path) -> Iterator[Result]:
+    if not (PROGRAMS / "nvtx_cost").exists():
+        yield Result("NVTX push and pop", "skipped: the CUDA toolkit's headers are absent")
+        return
+    ours, least = map(
+        float, output(GPULINE, "record", "-o", scratch / "nvtx.gpuline", "--", PROGRAMS / "nvtx_cost").split()
+    )
+    whole = summary(scratch / "nvtx.gpuline")["events"] == 3_000_000
+    figure = f"{ours:.0f} ns; two counter reads and a hash {least:.0f} ns; ratio {ours / least:.2f}"
+    yield Result("NVTX push and pop", figure, "ratio <= 3", whole and ours <= 3 * least)

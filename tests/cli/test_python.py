@@ -1,0 +1,42 @@
+"""The Python package, and through it the reader library."""
+
+import sys
+
+import pytest
+from support import PACKAGE, READERS, ROOT, needs_readers, pick, record, spans, start
+
+pytestmark = pytest.mark.unsanitized
+ANNOTATED = """
+import gpuline
+
+@gpuline.region(layer=2)
+def work(fails):
+    if fails:
+        raise KeyError
+
+with gpuline.region("step", loss=0.5, data="set"):
+    work(False)
+    try:
+        work(True)
+    except KeyError:
+        gpuline.mark("caught")
+"""
+
+
+@needs_readers
+def test_tables_summaries_and_findings():
+    start(READERS, "-m", "pytest", "-q", "-p", "no:cacheprovider", ROOT / "tests" / "python", env=PACKAGE)
+
+
+def test_annotations_are_recorded_and_otherwise_do_nothing(tmp_path):
+    start(sys.executable, "-c", ANNOTATED, env=PACKAGE, cwd=tmp_path)
+    assert list(tmp_path.iterdir()) == []
+    start(sys.executable, "-c", ANNOTATED, env=PACKAGE | {"GPULINE_CONFIG": "event-trace"}, cwd=tmp_path)
+    (alone,) = tmp_path.iterdir()
+    for trace in (alone, record(tmp_path, sys.executable, "-c", ANNOTATED, env=PACKAGE)[0]):
+        assert [pick(row, "name", "args", "unfinished") for row in spans(trace)] == [
+            ("step", {"loss": 0.5, "data": "set"}, False),
+            ("work", {"layer": 2}, False),
+            ("work", {"layer": 2}, False),
+            ("caught", {}, False),
+        ]

@@ -1,0 +1,108 @@
+"""Runs under build/readers, from tests/cli/test_python.py."""
+
+import gc
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import duckdb
+import gpuline
+import pyarrow.parquet
+import pytest
+
+FIXTURES = Path(__file__).parent.parent / "fixtures"
+BUILD = Path(gpuline.__file__).parents[4]
+TWO_STREAMS = FIXTURES / "two-streams.json"
+
+
+def cli(*words):
+    return subprocess.run([BUILD / "bin" / "gpuline", *words], check=True, capture_output=True).stdout
+
+
+@pytest.fixture(scope="module")
+def large(tmp_path_factory):
+    """Several batches of rows."""
+    path = tmp_path_factory.mktemp("large") / "a.json"
+    with path.open("wb") as file:
+        subprocess.run([BUILD / "bench" / "generate_kineto", "35000000"], check=True, stdout=file)
+    return path
+
+
+def test_rows_are_those_of_the_parquet_export(large, tmp_path):
+    cli("convert", large, "-o", tmp_path / "a.parquet", "--arguments", "--absolute")
+    expected = pyarrow.parquet.read_table(tmp_path / "a.parquet")
+    table = gpuline.open(large).spans(arguments=True, absolute=True).to_arrow()
+    table.validate(full=True)
+    assert table["id"].num_chunks > 1
+    assert table.cast(expected.schema).equals(expected)
+
+
+def test_pandas_polars_and_duckdb_agree_with_the_summary(large):
+    with gpuline.open(large) as trace:
+        summary, spans = trace.summary(top=1), trace.spans()
+        frame, polars = spans.to_pandas(), spans.to_polars()
+        by_sql = duckdb.sql("SELECT sum(duration_ns) FROM spans WHERE kind = 'kernel'").fetchone()[0]
+    assert frame[frame.kind == "kernel"].duration_ns.sum() == by_sql == summary.gpu.kernel_ns
+    assert frame.bytes.sum() == polars["bytes"].sum() == summary.devices[0].copy_bytes
+    assert polars.filter(name=summary.top_kernels[0].name).height == summary.top_kernels[0].count
+    assert str(frame.bytes.dtype) == "Int64"
+
+
+def test_filters_are_those_of_list(large):
+    spans = gpuline.open(large).spans(
+        from_ns=10**6, to_ns=10**8, kind=["kernel", "copy"], name="Functor1", where="stream=7"
+    )
+    flags = ["--from=1ms", "--to=100ms", "--kind=kernel,copy", "--name=Functor1", "--where=stream=7"]
+    starts = [row["start_ns"] for row in json.loads(cli("list", "--json", large, *flags))["spans"]]
+    assert starts and spans.to_arrow()["start_ns"].to_pylist() == starts
+    assert gpuline.open(TWO_STREAMS).spans(name="no such").to_polars().shape == (0, 17)
+
+
+def test_findings_are_those_of_explain(large):
+    expected = json.loads(cli("explain", "--json", large))["findings"]
+    findings = gpuline.open(large).explain().findings
+    assert [(f.cause, f.ns, f.evidence[0].start_ns) for f in findings] == [
+        (f["cause"], f["ns"], f["evidence"][0]["start_ns"]) for f in expected
+    ]
+
+
+def test_errors_name_their_cause(tmp_path):
+    with pytest.raises(gpuline.Error, match="gone.json: No such file"):
+        gpuline.open(tmp_path / "gone.json")
+    with gpuline.open(TWO_STREAMS) as trace:
+        for filters, cause in (
+            ({"kind": "kernal"}, "kernal"),
+            ({"name": "("}, "name"),
+            ({"to_ns": 0}, "range"),
+        ):
+            with pytest.raises(gpuline.Error, match=cause):
+                trace.spans(**filters)
+        rows = trace.spans().batches()
+    assert rows.read_all().num_rows > 0
+    with pytest.raises(gpuline.Error, match="closed"):
+        trace.summary()
+
+
+def test_damage_and_odd_text_are_told_and_stay_text(large, tmp_path):
+    (tmp_path / "odd.json").write_bytes(b'[{"ph":"X","name":"\xff</iframe>\\"","ts":1,"dur":1}')
+    with pytest.warns(UserWarning, match="truncated|odd-bytes"):
+        trace = gpuline.open(tmp_path / "odd.json")
+    trace.spans().to_arrow().validate(full=True)
+    assert trace.timeline()._repr_html_().count("<") == 2
+
+    cli("convert", large, "-o", tmp_path / "a.gpuline")
+    data = bytearray((tmp_path / "a.gpuline").read_bytes())
+    data[len(data) // 3] ^= 1
+    (tmp_path / "a.gpuline").write_bytes(data)
+    with pytest.raises(OSError, match="damaged"):
+        gpuline.open(tmp_path / "a.gpuline").spans(arguments=True).to_arrow()
+
+
+def test_nothing_stays_open():
+    gc.collect()
+    before = len(os.listdir("/proc/self/fd"))
+    for _ in range(20):
+        gpuline.open(TWO_STREAMS).spans().to_arrow()
+    gc.collect()
+    assert len(os.listdir("/proc/self/fd")) == before

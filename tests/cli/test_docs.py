@@ -24,10 +24,9 @@ from test_mpi import ENV as MPI_ENV
 
 pytestmark = pytest.mark.unsanitized
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-# These need a GPU's toolkit, a cluster, root or the kernel's tracer, or are builds that tests/release runs.
-NOT_HERE = re.compile(
-    r"\b(sudo|nvcc|streams|good|bad|srun|sbatch|dask|make|apt|pip|tar|cmake|rattler-build|ssh)\b|--system|--scheduler|scripts/|gpu-check"
-)
+# Only gpuline itself is run: other lines change the system. The kernel's tracer is for tests/guest alone.
+RUNNABLE = re.compile(r"(mpirun -n \d )?gpuline ")
+NOT_HERE = re.compile(r"--system|--scheduler|build/streams|bad\.gpuline|[;&|]")
 
 
 def blocks(page, language):
@@ -77,11 +76,12 @@ def test_commands(page, examples, tmp_path):
         for verb, rest in re.findall(r"\bgpuline ([a-z]+)((?: (?!-- |#)\S+)*)", line):
             known = run(verb, "--help").out if verb != "help" else ""
             assert [flag for flag in re.findall(r" (--[a-z-]+)", rest) if flag not in known] == [], line
-        if NOT_HERE.search(line.split(" #")[0]) or ("cluster" in line and not READERS.exists()):
+        words = line.split(" #")[0]
+        if not RUNNABLE.match(words) or NOT_HERE.search(words) or ("cluster" in line and not READERS.exists()):
             continue
         env = MPI_ENV | PACKAGE | {"XDG_CACHE_HOME": str(tmp_path), "BROWSER": "true"}
         if line.startswith("gpuline view"):
-            line = "timeout --preserve-status -s INT 2 " + line.replace("--port 8000", "")
+            line = "timeout --foreground --preserve-status -s INT 2 " + line.replace("--port 8000", "")
         start(
             "bash", "-o", "pipefail", "-c", f"PATH={BUILD}/bin:{folder}/bin:$PATH; {line}", cwd=folder, env=env
         )

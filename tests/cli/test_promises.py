@@ -81,7 +81,7 @@ def routes(_):
     query += "&query=SELECT+1"
     with Server(TWO_STREAMS) as server:
         for path in re.findall(
-            r'^    {"(.+?)",', (ROOT / "src" / "serve" / "routes.c").read_text(), re.MULTILINE
+            r'^    {"([^"]+)",', (ROOT / "src" / "serve" / "routes.c").read_text(), re.MULTILINE
         ):
             response = server.get(f"{path}?{query}")
             yield f"{path} {response.status}"

@@ -53,7 +53,9 @@ def clean_debian(suite, root):
 
 def inside(root, script, user="0:0"):
     """Its mounts go with it."""
-    mounts = f"mount -t proc proc {root}/proc && mount --rbind /dev {root}/dev && mount --rbind /sys {root}/sys"
+    mounts = (
+        f"mount -t proc proc {root}/proc && mount --rbind /dev {root}/dev && mount --bind -o ro /sys {root}/sys"
+    )
     passed = [
         f"{name}={value}"
         for name, value in os.environ.items()

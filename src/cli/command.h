@@ -20,6 +20,11 @@ struct command {
     int (*run)(const struct options *options, struct error *error);
 };
 
+static inline bool command_accepts(const struct command *command, int option)
+{
+    return option == OPTION_HELP || command->options & OPTION_BIT(option);
+}
+
 #define READING_OPTIONS                                                                                        \
     (OPTION_BIT(OPTION_FROM) | OPTION_BIT(OPTION_TO) | OPTION_BIT(OPTION_ABSOLUTE) | OPTION_BIT(OPTION_JSON) | \
      OPTION_BIT(OPTION_MEMORY))

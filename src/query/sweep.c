@@ -2,20 +2,15 @@
 
 #include <stdlib.h>
 
-struct sweep sweep_open(struct span_cursor *operations, struct time_range range)
+struct sweep sweep_open_device(struct store *store, uint32_t device, struct time_range range)
 {
+    struct span_cursor *operations = span_cursor_new(store, range, KINDS_OPERATIONS);
+    span_cursor_add_streams(operations, device);
     const struct found_span *first = span_cursor_next(operations);
     return (struct sweep){.operations = operations,
                           .range = range,
                           .next = first,
                           .now_ns = first ? MAX_OF(first->span.start_ns, range.from_ns) : 0};
-}
-
-struct sweep sweep_open_device(struct store *store, uint32_t device, struct time_range range)
-{
-    struct span_cursor *operations = span_cursor_new(store, range, KINDS_OPERATIONS);
-    span_cursor_add_streams(operations, device);
-    return sweep_open(operations, range);
 }
 
 void sweep_close(struct sweep *sweep)

@@ -28,8 +28,6 @@ struct sweep {
     struct running running; /* in the latest piece */
 };
 
-/* Takes over a cursor of operations. */
-struct sweep sweep_open(struct span_cursor *operations, struct time_range range);
 struct sweep sweep_open_device(struct store *store, uint32_t device, struct time_range range);
 void sweep_close(struct sweep *sweep);
 

@@ -78,7 +78,7 @@ def tables(_):
 
 def routes(_):
     query = f"{RANGE}&bins=4&lanes=0.0&device=0&id=0.0.0&name=.&at=5000&skip=0&start=0&field=stream&tracks=0"
-    query += "&query=SELECT+1"
+    query += "&lane=0.0&query=SELECT+1"
     with Server(TWO_STREAMS) as server:
         for path in re.findall(
             r'^    {"([^"]+)",', (ROOT / "src" / "serve" / "routes.c").read_text(), re.MULTILINE

@@ -15,6 +15,7 @@
 #include "export/perfetto.h"
 #include "export/span_rows.h"
 #include "export/summary_json.h"
+#include "import/chrome/batch.h"
 #include "import/importer.h"
 #include "import/inputs.h"
 #include "render/explain_text.h"
@@ -105,6 +106,31 @@ static void read_file(const struct fuzz_target *target, struct slice input)
     store_close(store);
 }
 
+/* A file takes this path only after more bytes than an input has. */
+static void parse_batch(const struct fuzz_target *target, struct slice input)
+{
+    (void)target;
+    char *text = memcpy(xcalloc(input.size + WINDOW_PADDING, 1), input.data, input.size);
+    struct json json = json_over((struct slice){text, input.size});
+    struct chrome_batch batch = {0};
+    struct chrome_event quick = {0}, careful = {0};
+    chrome_batch_parse(&batch, (struct slice){text, input.size});
+    for (size_t i = 0; i < batch.events.count; i++) {
+        chrome_batch_event(&batch, i, &quick);
+        json_enter(&json, ',');
+        chrome_event_parse(&json, &careful);
+        if (json.failed || quick.args.count != careful.args.count ||
+            !slice_equals(quick.head.name.text, careful.head.name.text))
+            abort();
+    }
+    if (json.at != text + batch.used_bytes)
+        abort();
+    chrome_batch_free(&batch);
+    free(quick.args.items);
+    free(careful.args.items);
+    free(text);
+}
+
 static struct store *sample(void)
 {
     static struct store *store;
@@ -193,6 +219,7 @@ const struct fuzz_target *fuzz_target_named(const char *name)
 {
     static const struct fuzz_target targets[] = {
         {"json", read_file, {"chrome", "rocprof-json"}},
+        {"json-batch", parse_batch},
         {"csv", read_file, {"cuda-log", "nvprof-text", "rocprof-csv"}},
         {"cali", read_file, {"cali"}},
         {"ftrace-text", read_file, {"ftrace-text"}},

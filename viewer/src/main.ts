@@ -17,6 +17,8 @@ import type { Range } from "./state";
 import { HEADER_HEIGHT, Timeline } from "./timeline";
 import { describeTrace, fillToolbar, showLegend, watchToolbar } from "./toolbar";
 
+/** In a notebook's frame there is no URL to keep the view in. */
+const HAS_ADDRESS = location.protocol !== "about:";
 const SETTLE_MS = 200;
 const REVEALED_MIN_PX = 4;
 
@@ -67,7 +69,7 @@ class Viewer {
 
   private readUrl(): void {
     if (!this.state.fromHash(location.hash)) showMessage("The time range in this URL could not be read.");
-    history.replaceState(null, "", this.state.toHash());
+    if (HAS_ADDRESS) history.replaceState(null, "", this.state.toHash());
     fillToolbar(this.state);
   }
 
@@ -186,7 +188,7 @@ class Viewer {
     this.load();
     clearTimeout(this.settling);
     this.settling = setTimeout(() => {
-      if (location.hash !== this.state.toHash()) history.pushState(null, "", this.state.toHash());
+      if (HAS_ADDRESS && location.hash !== this.state.toHash()) history.pushState(null, "", this.state.toHash());
       this.events.show(this.listed());
       this.summarise();
       this.showHeatMap();

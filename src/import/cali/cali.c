@@ -106,7 +106,7 @@ void cali_note(struct cali_reader *reader, const char *code, const char *message
               message);
 }
 
-uint32_t cali_process(struct cali_reader *reader)
+static uint32_t cali_process(struct cali_reader *reader)
 {
     if (reader->process == NO_INDEX)
         reader->process = catalog_add_process(sink_catalog(reader->sink), import_source(reader->import),

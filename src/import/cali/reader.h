@@ -81,7 +81,6 @@ struct cali_reader {
 
 bool cali_number(const struct cali_reader *reader, enum cali_meaning meaning, int64_t *number);
 void cali_note(struct cali_reader *reader, const char *code, const char *message);
-uint32_t cali_process(struct cali_reader *reader);
 
 /* Into `reader->args`: the record's values that mean nothing else. */
 void cali_pack_args(struct cali_reader *reader);

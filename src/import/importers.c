@@ -55,7 +55,7 @@ const struct importer *importer_for(struct slice head)
 {
     const struct importer *best = NULL;
     int best_score = 0;
-    for (size_t i = 0; i < importer_count; i++) {
+    for (size_t i = 0; i < importer_count && best_score < 100; i++) {
         int score = importers[i].probe(head);
         if (score > best_score) {
             best = &importers[i];

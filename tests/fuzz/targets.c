@@ -106,7 +106,7 @@ static void read_file(const struct fuzz_target *target, struct slice input)
     store_close(store);
 }
 
-/* A file takes this path only after more bytes than an input has. */
+/* The two JSON parsers must agree. */
 static void parse_batch(const struct fuzz_target *target, struct slice input)
 {
     (void)target;

@@ -35,7 +35,10 @@ void chrome_read_ahead(struct window *window, struct chrome_event *event,
     for (bool goes_on = true; goes_on && current->batch.events.count;) {
         struct stage *next = current == stages ? stages + 1 : stages;
         next->before = &current->window;
-        worker_start(&worker, parse, next);
+        if (current->window.ended)
+            parse(next);
+        else
+            worker_start(&worker, parse, next);
         for (size_t i = 0; goes_on && i < current->batch.events.count; i++)
             goes_on = take(context, current->offset + chrome_batch_event(&current->batch, i, event));
         worker_wait(&worker);

@@ -10,8 +10,8 @@
 #include "import/chrome/reader.h"
 
 #define PROPERTY_MAX_BYTES MIB
-/* After this much, events are read in batches, until one is irregular; and then again after this much. */
-#define WARM_UP_BYTES (256 * KIB)
+/* Events are read in batches. After an irregular one, this much is read one event at a time. */
+#define CAREFUL_BYTES (256 * KIB)
 #define BARE_EVENT_LOOKAHEAD (4 * KIB)
 
 /* Where in the document the reader is. Damage can make it lose its place, so this is forgiving. */
@@ -21,7 +21,7 @@ struct position {
     uint64_t foreign_objects; /* in the list, but with no phase */
     uint64_t first_foreign_offset;
     struct error first_damage;
-    uint64_t last_batch_end;
+    uint64_t careful_until;
 };
 
 /* Where the JSON starts: a program's own output may come before it. */
@@ -155,7 +155,7 @@ static void read_batches(struct chrome_reader *reader, struct position *position
 {
     chrome_read_ahead(&reader->window, &reader->event, take_from_batch,
                       &(struct batch_taker){reader, position});
-    position->last_batch_end = window_offset(&reader->window);
+    position->careful_until = window_offset(&reader->window) + CAREFUL_BYTES;
 }
 
 static void take_property(struct chrome_reader *reader, struct slice key, struct json_value value)
@@ -230,7 +230,7 @@ static void read_document(struct chrome_reader *reader, struct position *positio
     struct window *window = &reader->window;
     for (int c; (c = json_stream_peek(window)) >= 0 && !sink_failed(reader->sink);) {
         reader->event_offset = window_offset(window);
-        if (c == '{' && position->in_list && reader->event_offset > position->last_batch_end + WARM_UP_BYTES) {
+        if (c == '{' && position->in_list && reader->event_offset >= position->careful_until) {
             read_batches(reader, position);
         } else if (c == '{' && (position->in_list || (!position->in_object && is_bare_event(reader)))) {
             read_event(reader, position);

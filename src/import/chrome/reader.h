@@ -1,6 +1,6 @@
 /* The state of one file's import, shared by this folder:
  *   chrome.c    finds the events in the document, and gets past damage
- *   ahead.c     parses those of a large file on a second thread, in batches (batch.c)
+ *   ahead.c     parses the regular ones in batches (batch.c), on a second thread
  *   phases.c    gives each phase its meaning
  *   dialects.c  tells which spans are device work, by each tool's conventions
  *   rows.c      turns pids and tids into processes, devices and tracks

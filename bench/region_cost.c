@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 
 #include "core/pool.h"
 #ifdef HAS_PEERS
@@ -30,6 +29,20 @@ static void our_regions(long count)
     }
 }
 
+/* Not from getrusage, whose peak starts at the parent's. */
+static long peak_kb(void)
+{
+    char line[128];
+    long kb = 0;
+    FILE *status = fopen("/proc/self/status", "r");
+    while (status && fgets(line, sizeof line, status))
+        if (strncmp(line, "VmHWM:", strlen("VmHWM:")) == 0)
+            kb = strtol(line + strlen("VmHWM:"), NULL, 10);
+    if (status)
+        fclose(status);
+    return kb;
+}
+
 int main(int argument_count, char **words)
 {
     void (*run)(long) = argument_count < 3                 ? NULL
@@ -53,8 +66,6 @@ int main(int argument_count, char **words)
         run(BATCH);
     }
     double cost_ns = (double)(clock_now_ns() - start_ns) / (double)count;
-    struct rusage usage;
-    getrusage(RUSAGE_SELF, &usage);
-    printf("%.3f %ld\n", cost_ns, usage.ru_maxrss);
+    printf("%.3f %ld\n", cost_ns, peak_kb());
     return 0;
 }

@@ -188,7 +188,8 @@ class Viewer {
     this.load();
     clearTimeout(this.settling);
     this.settling = setTimeout(() => {
-      if (HAS_ADDRESS && location.hash !== this.state.toHash()) history.pushState(null, "", this.state.toHash());
+      if (HAS_ADDRESS && location.hash !== this.state.toHash())
+        history.pushState(null, "", this.state.toHash());
       this.events.show(this.listed());
       this.summarise();
       this.showHeatMap();

@@ -26,7 +26,7 @@ static bool check(const struct options *options, size_t *memory_bytes, struct er
 
 static void run_python(const struct options *options, size_t memory_bytes, struct error *error)
 {
-    const char *python = getenv(PYTHON_VARIABLE) ? getenv(PYTHON_VARIABLE) : "python3";
+    const char *chosen = getenv(PYTHON_VARIABLE), *python = chosen && *chosen ? chosen : "python3";
     char **words = xcalloc(options->given.count + options->operands.count + 6, sizeof *words), **next = words;
     *next++ = xstrdup(python);
     *next++ = xstrdup("-m");

@@ -112,13 +112,14 @@ static uint32_t cell_index(struct table *table, struct builder *builder, size_t 
 }
 
 /* Gives the bytes of text so far. */
-static size_t add_row(struct table *table, struct builder *builders, size_t row, const struct found_span *found)
+static size_t add_row(struct table *table, struct builder *builders, size_t column_count, size_t row,
+                      const struct found_span *found)
 {
     size_t text_bytes = 0;
     span_cells_fill(&table->row, found);
-    if (table->column_count > COLUMN_ARGUMENTS)
+    if (column_count > COLUMN_ARGUMENTS)
         span_details_read(&table->details, table->row.store, found, table->row.base_ns);
-    for (size_t i = 0; i < table->column_count; i++) {
+    for (size_t i = 0; i < column_count; i++) {
         struct builder *builder = &builders[i];
         int64_t cell = i < COLUMN_ARGUMENTS ? table->row.cells[i] : table->details.packed.size ? 0 : CELL_NULL;
         enum cell_type type = column_at(i).type;
@@ -179,8 +180,9 @@ static struct ArrowArray *finish_column(struct builder *builder, enum cell_type 
 static int get_next(struct ArrowArrayStream *stream, struct ArrowArray *out)
 {
     struct table *table = stream->private_data;
+    const size_t column_count = table->column_count;
     struct builder builders[COLUMNS_MAX] = {0};
-    for (size_t i = 0; i < table->column_count; i++) {
+    for (size_t i = 0; i < column_count; i++) {
         bool is_text = column_at(i).type == CELL_TEXT;
         builders[i].validity = xcalloc(BATCH_ROWS / 8, 1);
         builders[i].values = xcalloc(BATCH_ROWS, is_text ? sizeof(int32_t) : sizeof(int64_t));
@@ -189,14 +191,14 @@ static int get_next(struct ArrowArrayStream *stream, struct ArrowArray *out)
     size_t rows = 0, text_bytes = 0;
     for (const struct found_span *found;
          rows < BATCH_ROWS && text_bytes < BATCH_TEXT_BYTES && (found = next_span(table));)
-        text_bytes = add_row(table, builders, rows++, found);
+        text_bytes = add_row(table, builders, column_count, rows++, found);
     *out = (struct ArrowArray){(int64_t)rows,
                                .n_buffers = 1,
-                               (int64_t)table->column_count,
+                               (int64_t)column_count,
                                xcalloc(1, sizeof(void *)),
                                xcalloc(COLUMNS_MAX, sizeof(void *)),
                                .release = release_array};
-    for (size_t i = 0; i < table->column_count; i++)
+    for (size_t i = 0; i < column_count; i++)
         out->children[i] = finish_column(&builders[i], column_at(i).type, rows);
     if (rows == 0)
         release_array(out);

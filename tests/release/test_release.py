@@ -82,7 +82,8 @@ def test_a_clean_debian_12_builds_a_release_and_runs_the_package(tmp_path):
     root = clean_debian("bookworm", tmp_path / "root")
     start("tar", "-xf", only("gpuline-*[0-9].[0-9].tar.gz"), "-C", root / "opt")
     shutil.copy(only("*.deb"), root / "tmp")
-    inside(root, "apt-get update -qq && apt-get install -qq --no-install-recommends /tmp/*.deb pocl-opencl-icd ocl-icd-libopencl1")
+    packages = "/tmp/*.deb pocl-opencl-icd ocl-icd-libopencl1"
+    inside(root, f"apt-get update -qq && apt-get install -qq --no-install-recommends {packages}")
     shutil.copy(BUILD / "bin" / "opencl-overlap", root / "tmp")
     script = "cd /tmp && gpuline record -o a.gpuline -- ./opencl-overlap && gpuline explain a.gpuline"
     assert "was idle" in inside(root, script + SERVES, user="65534:65534")

@@ -3,16 +3,22 @@
 #include <ctype.h>
 #include <stdlib.h>
 
+#include "base/memory.h"
+
 /* NOLINTNEXTLINE(bugprone-reserved-identifier): the Itanium C++ ABI's name, which no C header declares. */
 char *__cxa_demangle(const char *mangled, char *buffer, size_t *size, int *status);
 
+#define DEMANGLE_NO_MEMORY (-1)
 #define ANONYMOUS "(anonymous namespace)::"
 #define DEEPEST_SHOWN 6
 
 void symbol_demangle(struct buffer *out, struct slice name)
 {
     char *mangled = slice_dup(name);
-    char *plain = symbol_is_mangled(name) ? __cxa_demangle(mangled, NULL, NULL, NULL) : NULL;
+    int status = 0;
+    char *plain = symbol_is_mangled(name) ? __cxa_demangle(mangled, NULL, NULL, &status) : NULL;
+    if (status == DEMANGLE_NO_MEMORY)
+        memory_exhausted();
     buffer_put_slice(out, plain ? slice_of(plain) : name);
     free(plain);
     free(mangled);

@@ -1,6 +1,7 @@
 #include "capture/findings.h"
 
-#include <glob.h>
+#include <dirent.h>
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -22,16 +23,29 @@ static void add_new_file(path_list *list, char *path)
         *ARRAY_PUSH(*list) = real;
 }
 
+/* Those in `folder` whose names match, the last first. glibc's glob frees twice if memory runs out. */
+static path_list files_matching(const char *folder, const char *pattern)
+{
+    path_list found = {0};
+    struct dirent **entries = NULL;
+    for (int i = scandir(folder, &entries, NULL, alphasort); i-- > 0; free(entries[i]))
+        if (fnmatch(pattern, entries[i]->d_name, FNM_EXTMATCH | FNM_PERIOD) == 0)
+            *ARRAY_PUSH(found) = xprintf("%s/%s", folder, entries[i]->d_name);
+    free(entries);
+    return found;
+}
+
 static void add_toolkit_cuptis(path_list *list, const char *root)
 {
-    char *pattern = xprintf("%s/{lib64,lib,extras/CUPTI/lib64}/libcupti.so.{1[0-9],11.8}", root);
-    glob_t found;
-    if (glob(pattern, GLOB_BRACE, NULL, &found) == 0) {
-        for (size_t i = found.gl_pathc; i-- > 0;)
-            add_new_file(list, xstrdup(found.gl_pathv[i]));
-        globfree(&found);
+    static const char *const places[] = {"extras/CUPTI/lib64", "lib", "lib64"};
+    for (size_t place = 0; place < COUNT_OF(places); place++) {
+        char *folder = xprintf("%s/%s", root, places[place]);
+        path_list found = files_matching(folder, "libcupti.so.@(1[0-9]|11.8)");
+        for (size_t i = 0; i < found.count; i++)
+            add_new_file(list, found.items[i]);
+        free(found.items);
+        free(folder);
     }
-    free(pattern);
 }
 
 /* The recorder tries them in turn, since one may be too new for the driver. */
@@ -50,13 +64,12 @@ static void find_cuptis(path_list *list, const struct libraries *libraries)
     }
     add_new_file(list, libraries_on_system(libraries, "libcupti.so.13"));
     add_new_file(list, libraries_on_system(libraries, "libcupti.so.12"));
-    /* Apart, since glibc frees twice if memory runs out under a folder's wildcard. */
-    glob_t toolkits;
-    if (glob("/usr/local/cuda*", 0, NULL, &toolkits) != 0)
-        return;
-    for (size_t i = toolkits.gl_pathc; i-- > 0;)
-        add_toolkit_cuptis(list, toolkits.gl_pathv[i]);
-    globfree(&toolkits);
+    path_list toolkits = files_matching("/usr/local", "cuda*");
+    for (size_t i = 0; i < toolkits.count; i++) {
+        add_toolkit_cuptis(list, toolkits.items[i]);
+        free(toolkits.items[i]);
+    }
+    free(toolkits.items);
 }
 
 static char *in_folder(struct slice folder, const char *name)
@@ -186,12 +199,11 @@ static struct diagnosis cannot(const char *why, const char *fix)
 static bool has_opencl_runtime(void)
 {
     const char *folder = getenv("OCL_ICD_VENDORS");
-    char *pattern = xprintf("%s{,/*}.icd", folder ? folder : "/etc/OpenCL/vendors");
-    glob_t found;
-    bool any = glob(pattern, GLOB_BRACE, NULL, &found) == 0;
-    if (any)
-        globfree(&found);
-    free(pattern);
+    path_list found = files_matching(folder ? folder : "/etc/OpenCL/vendors", "*.icd");
+    bool any = found.count > 0;
+    while (found.count)
+        free(found.items[--found.count]);
+    free(found.items);
     return any || getenv("OCL_ICD_FILENAMES") || (folder && slice_ends_with(slice_of(folder), ".icd"));
 }
 

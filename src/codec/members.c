@@ -2,6 +2,7 @@
 
 #include <archive.h>
 #include <archive_entry.h>
+#include <errno.h>
 
 #include "base/memory.h"
 
@@ -23,6 +24,8 @@ static la_ssize_t feed(struct archive *archive, void *context, const void **data
 
 static void report(struct members *members, int status)
 {
+    if (archive_errno(members->archive) == ENOMEM)
+        memory_exhausted();
     const char *cause = archive_error_string(members->archive);
     error_set(&members->stream.problem, ERROR_INPUT, "the archive is cut off or damaged (%s)",
               cause ? cause : "it ends early");
@@ -64,10 +67,9 @@ struct stream *members_open(struct stream *below)
     struct members *members = xcalloc(1, sizeof *members);
     members->stream = (struct stream){.produce = member_produce, .release = members_release, .below = below};
     members->archive = archive_read_new();
-    if (!members->archive)
+    if (!members->archive || archive_read_support_format_zip_streamable(members->archive) != ARCHIVE_OK ||
+        archive_read_support_format_tar(members->archive) != ARCHIVE_OK)
         memory_exhausted();
-    archive_read_support_format_zip_streamable(members->archive);
-    archive_read_support_format_tar(members->archive);
     if (archive_read_open(members->archive, members, NULL, feed, NULL) != ARCHIVE_OK)
         report(members, ARCHIVE_FATAL);
     return &members->stream;

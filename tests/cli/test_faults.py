@@ -34,6 +34,8 @@ def each_fault(kind, *command, env=None, **options):
 
 
 def assert_fails_cleanly(result):
+    if (result.returncode, result.out) == (1, "") and "libarchive: No memory" in result.err:
+        return  # that library ends the process itself
     status = 2 if "the query needs more memory" in result.err else 3
     assert result.returncode == status and "gpuline: " in result.err, result.err
 

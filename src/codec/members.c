@@ -9,7 +9,8 @@
 struct members {
     struct stream stream;
     struct archive *archive;
-    struct slice block; /* decoded, not yet handed on */
+    struct archive_entry *entry; /* ours, as the library does not check that it got its own */
+    struct slice block;          /* decoded, not yet handed on */
     bool broken;
     char storage[64 * KIB];
 };
@@ -57,6 +58,7 @@ static size_t member_produce(struct stream *stream, char *out, size_t size)
 static void members_release(struct stream *stream)
 {
     archive_read_free(((struct members *)stream)->archive);
+    archive_entry_free(((struct members *)stream)->entry);
 }
 
 struct stream *members_open(struct stream *below)
@@ -67,7 +69,9 @@ struct stream *members_open(struct stream *below)
     struct members *members = xcalloc(1, sizeof *members);
     members->stream = (struct stream){.produce = member_produce, .release = members_release, .below = below};
     members->archive = archive_read_new();
-    if (!members->archive || archive_read_support_format_zip_streamable(members->archive) != ARCHIVE_OK ||
+    members->entry = archive_entry_new();
+    if (!members->archive || !members->entry ||
+        archive_read_support_format_zip_streamable(members->archive) != ARCHIVE_OK ||
         archive_read_support_format_tar(members->archive) != ARCHIVE_OK)
         memory_exhausted();
     if (archive_read_open(members->archive, members, NULL, feed, NULL) != ARCHIVE_OK)
@@ -83,8 +87,8 @@ const char *members_next(struct stream *stream)
         stream->peeked.size = stream->peeked_used = 0;
         stream->ended = false;
         stream->problem.kind = ERROR_NONE;
-        struct archive_entry *entry;
-        int status = archive_read_next_header(members->archive, &entry);
+        struct archive_entry *entry = members->entry;
+        int status = archive_read_next_header2(members->archive, entry);
         if (status == ARCHIVE_EOF)
             break;
         if (status < ARCHIVE_WARN) {

@@ -8,6 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/memory.h"
+
 #define VFS_NAME "gpuline-descriptor"
 
 struct file {
@@ -116,6 +118,8 @@ static int delete_nothing(sqlite3_vfs *self, const char *name, int sync)
 
 static void register_vfs(void)
 {
+    if (sqlite3_initialize() != SQLITE_OK)
+        memory_exhausted();
     usual = sqlite3_vfs_find(NULL);
     vfs = *usual;
     vfs.zName = VFS_NAME;

@@ -107,8 +107,11 @@ static bool prepare(sqlite3 *connection, const char *text, sqlite3_stmt **statem
     if (!sqlite3_stmt_readonly(*statement))
         return refuse(connection, SQLITE_AUTH, error);
     sqlite3_stmt *second = NULL;
-    bool is_alone = sqlite3_prepare_v2(connection, text, -1, &second, NULL) == SQLITE_OK && !second;
+    result = sqlite3_prepare_v2(connection, text, -1, &second, NULL);
+    bool is_alone = result == SQLITE_OK && !second;
     sqlite3_finalize(second);
+    if (result == SQLITE_NOMEM)
+        return refuse(connection, result, error);
     return is_alone || error_set(error, ERROR_USAGE, "give one statement at a time");
 }
 

@@ -39,7 +39,7 @@ test: with-tests
 	cd build-sanitize && ctest --output-on-failure --parallel $(JOBS)
 	GPULINE_BUILD=build-sanitize $(PYTHON) -m pytest -q -n $(JOBS) -m "not records and not unsanitized"
 	$(PYTHON) -m pytest -q -rs -n $(JOBS) --dist loadgroup
-	node --test --test-reporter=spec viewer/test/*.test.js
+	scripts/test-viewer
 	@$(MAKE) test-guest
 
 # Live kernel tracing, in a virtual machine.

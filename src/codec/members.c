@@ -72,9 +72,11 @@ struct stream *members_open(struct stream *below)
     members->entry = archive_entry_new();
     if (!members->archive || !members->entry ||
         archive_read_support_format_zip_streamable(members->archive) != ARCHIVE_OK ||
-        archive_read_support_format_tar(members->archive) != ARCHIVE_OK)
+        archive_read_support_format_tar(members->archive) != ARCHIVE_OK ||
+        archive_read_set_read_callback(members->archive, feed) != ARCHIVE_OK ||
+        archive_read_set_callback_data(members->archive, members) != ARCHIVE_OK)
         memory_exhausted();
-    if (archive_read_open(members->archive, members, NULL, feed, NULL) != ARCHIVE_OK)
+    if (archive_read_open1(members->archive) != ARCHIVE_OK)
         report(members, ARCHIVE_FATAL);
     return &members->stream;
 }

@@ -186,19 +186,28 @@ static int start_display(struct device *parent)
 }
 
 /* A ring takes a second job while the first runs, so there is a hardware queue. */
-static int start_ring(struct ring *ring, struct device *parent)
+static int start_scheduler(struct ring *ring, struct device *parent)
 {
+#if RING_INIT_TAKES_STRUCT
     struct drm_sched_init_args arguments = {.ops = &scheduler_operations,
                                             .credit_limit = 2,
                                             .timeout = MAX_SCHEDULE_TIMEOUT,
                                             .name = ring->name,
                                             .dev = parent,
                                             RING_INIT_ARGUMENTS};
+    return drm_sched_init(&ring->scheduler, &arguments);
+#else
+    return drm_sched_init(&ring->scheduler, &scheduler_operations, 2, 0, MAX_SCHEDULE_TIMEOUT, NULL, NULL,
+                          ring->name, parent);
+#endif
+}
+
+static int start_ring(struct ring *ring, struct device *parent)
+{
     spin_lock_init(&ring->fence_lock);
     init_waitqueue_head(&ring->doorbell);
     ring->fence_context = dma_fence_context_alloc(1);
-    return drm_sched_init(&ring->scheduler, &arguments)
-               ?: PTR_ERR_OR_ZERO(kthread_run(execute, ring, "hardware"));
+    return start_scheduler(ring, parent) ?: PTR_ERR_OR_ZERO(kthread_run(execute, ring, "hardware"));
 }
 
 static int __init start(void)

@@ -262,11 +262,14 @@ test("rows are grouped by host, and a host folds away", async (t) => {
 
 test("in millions of spans, the strip is drawn and the matches are lit", async (t) => {
   execFileSync(`${BUILD}/bench/generate_store`, ["6000000", `${scratch}/large.gpuline`]);
-  const page = await view(t, `${scratch}/large.gpuline`, "#view=0-10000000000&search=operation_4&regex=1");
+  const page = await view(t, `${scratch}/large.gpuline`, "#view=0-10000000000&search=Memcpy&regex=1");
   const bottomOf = (row) => pixel(page, 700, FIRST_ROW_Y + row * ROW_PITCH + 8);
   await becomes(() => pixel(page, 700, FIRST_ROW_Y + 4 * ROW_PITCH + 7), [213, 94, 0]);
-  await page.fill("#search", "^operation_3$");
-  await becomes(async () => [(await bottomOf(0))[2] > 200, (await bottomOf(3))[0] < 100], [true, true]);
+  // Orange copies are on the first stream and blue kernels on the second. What does not match is pale.
+  const areLit = async () => [(await bottomOf(0))[2] < 100, (await bottomOf(1))[0] < 100];
+  await becomes(areLit, [true, false]);
+  await page.fill("#search", "kernel<.*>");
+  await becomes(areLit, [false, true]);
 });
 
 test("exports and notes are the command line's", async (t) => {

@@ -46,6 +46,7 @@ def fill_root(root, kernel, release):
 
 @pytest.fixture(scope="module")
 def out(tmp_path_factory):
+    assert "without libtracefs" not in run("doctor").out
     folder, kernel = tmp_path_factory.mktemp("guest"), BUILD / "guest" / "kernel"
     output(HERE / "prepare", kernel.parent)
     (image,) = (kernel / "boot").glob("vmlinuz-*")

@@ -9,9 +9,7 @@
 #include "base/sort_entries.h"
 #include "base/worker.h"
 
-/* With many runs, smaller reads cost less than another pass over them all. */
 #define RUN_BUFFER_BYTES (64 * KIB)
-#define RUN_BUFFER_MIN_BYTES (16 * KIB)
 #define RECORD_HEADER_MAX (4 * VARINT_MAX_BYTES)
 /* Larger batches sort no faster, and touching fresh memory costs more than the page cache does. */
 #define BATCH_MAX_BYTES (128 * MIB)
@@ -21,7 +19,7 @@
 struct run {
     uint64_t offset, end;
     struct buffer bytes;
-    size_t consumed, read_bytes;
+    size_t consumed;
     struct sorted_record current;
 };
 
@@ -204,7 +202,7 @@ static struct cursor run_fill(struct run *run, int fd, size_t wanted, struct err
             memmove(run->bytes.data, run->bytes.data + run->consumed, unread);
         run->bytes.size = unread;
         run->consumed = 0;
-        size_t size = MIN_OF(MAX_OF(wanted, run->read_bytes) - unread, run->end - run->offset);
+        size_t size = MIN_OF(MAX_OF(wanted, RUN_BUFFER_BYTES) - unread, run->end - run->offset);
         if (file_read_at(fd, buffer_reserve(&run->bytes, size), size, run->offset))
             run->bytes.size += size;
         else
@@ -232,15 +230,12 @@ static bool run_advance(struct run *run, int fd, struct error *failure)
     return true;
 }
 
-static struct merge merge_start(struct run_file *file, size_t first, size_t count, size_t budget_bytes,
-                                struct error *failure)
+static struct merge merge_start(struct run_file *file, size_t first, size_t count, struct error *failure)
 {
     struct merge merge = {.fd = file->fd, .runs = file->runs.items + first};
-    for (size_t i = 0; i < count; i++) {
-        merge.runs[i].read_bytes = MAX_OF(MIN_OF(budget_bytes / count, RUN_BUFFER_BYTES), RUN_BUFFER_MIN_BYTES);
+    for (size_t i = 0; i < count; i++)
         if (run_advance(&merge.runs[i], merge.fd, failure))
             heap_push(&merge.order, (struct heap_entry){merge.runs[i].current.key, i});
-    }
     return merge;
 }
 
@@ -264,13 +259,12 @@ static bool merge_next(struct merge *merge, struct sorted_record *record, struct
 /* Merges groups of runs into longer ones until a buffer for each fits in the budget. */
 static void reduce_runs(struct sorter *sorter)
 {
-    size_t fan_in = MAX_OF(sorter->budget_bytes / RUN_BUFFER_MIN_BYTES, 2);
+    size_t fan_in = MAX_OF(sorter->budget_bytes / RUN_BUFFER_BYTES, 2);
     while (sorter->file.runs.count > fan_in && !error_is_set(sorter->failure)) {
         struct run_file longer = {.fd = -1};
         for (size_t first = 0; first < sorter->file.runs.count; first += fan_in) {
             size_t count = MIN_OF(fan_in, sorter->file.runs.count - first);
-            struct merge merge =
-                merge_start(&sorter->file, first, count, sorter->budget_bytes, sorter->failure);
+            struct merge merge = merge_start(&sorter->file, first, count, sorter->failure);
             for (struct sorted_record record; merge_next(&merge, &record, sorter->failure);)
                 run_file_put(&longer, record, sorter->failure);
             run_file_end_run(&longer, sorter->failure);
@@ -294,8 +288,7 @@ static void start_reading(struct sorter *sorter)
     release_batches(sorter);
     reduce_runs(sorter);
     if (!error_is_set(sorter->failure))
-        sorter->merge =
-            merge_start(&sorter->file, 0, sorter->file.runs.count, sorter->budget_bytes, sorter->failure);
+        sorter->merge = merge_start(&sorter->file, 0, sorter->file.runs.count, sorter->failure);
 }
 
 bool sorter_next(struct sorter *sorter, struct sorted_record *record)

@@ -106,7 +106,7 @@ static bool check_region(struct inspection *inspection, const struct region_limi
 {
     struct selection selection = {inspection->range, KINDS_SPANS & ~KIND_BIT(KIND_MARK)};
     char *pattern = xprintf("^(%.*s)$", SLICE_ARGS(limit->name));
-    bool ok = selection_set_name(&selection, pattern, false, error) ||
+    bool ok = selection_set_name(&selection, pattern, PATTERN_PLAIN, error) ||
               error_prefix(error, "--max-region %.*s", SLICE_ARGS(limit->name));
     free(pattern);
     if (!ok)

@@ -87,7 +87,7 @@ static bool find_frames(struct store *store, const struct frame_request *request
     const struct catalog *catalog = &store->catalog;
     struct selection reported = {request->range, KIND_BIT(KIND_FRAME)};
     struct selection named = {request->range, KINDS_SPANS & ~KIND_BIT(KIND_SCHED)};
-    if (!selection_set_name(&named, request->names ? request->names : FRAME_NAMES, false, error))
+    if (!selection_set_name(&named, request->names ? request->names : FRAME_NAMES, PATTERN_PLAIN, error))
         return error_prefix(error, "--name %s", request->names);
     bool *reports_frames = xcalloc(catalog->processes.count, sizeof *reports_frames);
     size_t total = 0;

@@ -168,7 +168,8 @@ bool steps_find(struct store *store, struct time_range range, const char *names,
 {
     *steps = (struct steps){0};
     struct selection selection = {.kinds = KINDS_SPANS & ~KIND_BIT(KIND_MARK)};
-    if (!selection_set_name(&selection, names ? names : STEP_NAMES, !names, error))
+    if (!selection_set_name(&selection, names ? names : STEP_NAMES, names ? PATTERN_PLAIN : PATTERN_IGNORE_CASE,
+                            error))
         return error_prefix(error, "--step %s", names);
     struct search search = {store, range, matcher_new(store, &selection), names};
     find_annotated(&search, steps);

@@ -47,8 +47,8 @@ static bool read_question(const char *question, struct selection *selection, dou
                          question);
     *saved_share = 1 - 1 / speed;
     char *pattern = slice_dup((struct slice){question, (size_t)(equals - question)});
-    bool ok =
-        selection_set_name(selection, pattern, false, error) || error_prefix(error, "--what-if %s", question);
+    bool ok = selection_set_name(selection, pattern, PATTERN_PLAIN, error) ||
+              error_prefix(error, "--what-if %s", question);
     free(pattern);
     return ok;
 }

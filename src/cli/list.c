@@ -8,7 +8,7 @@
 
 static bool read_name(const char *pattern, struct selection *selection, struct error *error)
 {
-    return !pattern || selection_set_name(selection, pattern, false, error) ||
+    return !pattern || selection_set_name(selection, pattern, PATTERN_BACK_REFERENCES, error) ||
            error_prefix(error, "--name %s", pattern);
 }
 

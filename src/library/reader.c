@@ -116,9 +116,9 @@ int gpuline_trace_spans(struct gpuline_trace *trace, int64_t from_ns, int64_t to
 {
     struct error *error = library_error();
     struct selection selection = {{from_ns, to_ns}};
-    bool ok =
-        check_range(&selection.range, error) && read_kinds(kinds, &selection.kinds, error) &&
-        (!name || selection_set_name(&selection, name, false, error) || error_prefix(error, "name %s", name));
+    bool ok = check_range(&selection.range, error) && read_kinds(kinds, &selection.kinds, error) &&
+              (!name || selection_set_name(&selection, name, PATTERN_PLAIN, error) ||
+               error_prefix(error, "name %s", name));
     struct store *store = ok ? store_reopen(trace->store, error) : NULL;
     if (!store) {
         selection_free(&selection);

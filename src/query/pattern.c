@@ -13,6 +13,7 @@ struct group {
     bool last_may_be_empty;
     bool has_empty_choice, choice_has_text; /* of the alternatives before this one, and of this one */
     size_t empty_loops, last_empty_loops;
+    bool has_empty_reference, last_has_empty_reference;
 };
 
 /* The closing bracket of a set, or the last character. */
@@ -34,6 +35,12 @@ static void add_part(struct group *group, size_t parts, bool may_be_empty, size_
     group->parts += group->last_parts = parts;
     group->empty_loops += group->last_empty_loops = empty_loops;
     group->last_may_be_empty = may_be_empty;
+    group->last_has_empty_reference = false;
+}
+
+static void mark_last_part(struct group *group, bool has_empty_reference)
+{
+    group->has_empty_reference |= group->last_has_empty_reference = has_empty_reference;
 }
 
 static void end_choice(struct group *group)
@@ -62,10 +69,14 @@ static const char *repeat_counted(struct group *group, const char *at)
     return *end == '}' ? end : end - 1;
 }
 
-bool pattern_check(const char *pattern, struct error *error)
+bool pattern_check(const char *pattern, unsigned flags, struct error *error)
 {
     struct group groups[PATTERN_DEPTH_MAX + 1] = {0}, *group = groups;
+    bool has_empty_group = false;
     for (const char *at = pattern; *at; at++) {
+        /* The C library's matcher would recurse without end. */
+        if (group->last_has_empty_reference && strchr("*+{", *at))
+            return error_set(error, ERROR_USAGE, "it repeats a back-reference to what may be empty");
         if (*at == '(') {
             if (group == groups + PATTERN_DEPTH_MAX)
                 return error_set(error, ERROR_USAGE, "brackets nest over %d deep, which is the limit",
@@ -74,6 +85,8 @@ bool pattern_check(const char *pattern, struct error *error)
         } else if (*at == ')' && group > groups) {
             end_choice(group);
             add_part(group - 1, group->parts, group->has_empty_choice, group->empty_loops);
+            mark_last_part(group - 1, group->has_empty_reference);
+            has_empty_group |= group->has_empty_choice;
             group--;
         } else if (*at == '|') {
             end_choice(group);
@@ -82,8 +95,11 @@ bool pattern_check(const char *pattern, struct error *error)
         } else if (*at == '{') {
             at = repeat_counted(group, at);
         } else if (*at == '\\' && at[1] >= '1' && at[1] <= '9') {
-            return error_set(error, ERROR_USAGE,
-                             "back-references are not part of extended regular expressions");
+            if (!(flags & PATTERN_BACK_REFERENCES))
+                return error_set(error, ERROR_USAGE, "only `gpuline list --name` takes back-references");
+            add_part(group, 1, has_empty_group, 0);
+            mark_last_part(group, has_empty_group);
+            at++;
         } else {
             bool is_anchor = *at == '^' || *at == '$' || (*at == '\\' && at[1] && strchr("bB<>`'", at[1]));
             add_part(group, 1, is_anchor, 0);

@@ -6,4 +6,10 @@
 #define PATTERN_PARTS_MAX 4096
 #define PATTERN_DEPTH_MAX 32
 
-bool pattern_check(const char *pattern, struct error *error);
+enum pattern_flag {
+    PATTERN_PLAIN = 0,
+    PATTERN_IGNORE_CASE = 1,
+    PATTERN_BACK_REFERENCES = 2, /* a match then has no bound on its time, so never for the server */
+};
+
+bool pattern_check(const char *pattern, unsigned flags, struct error *error);

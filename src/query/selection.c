@@ -3,14 +3,13 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "query/pattern.h"
-
-bool selection_set_name(struct selection *selection, const char *pattern, bool ignore_case, struct error *error)
+bool selection_set_name(struct selection *selection, const char *pattern, unsigned flags, struct error *error)
 {
-    if (!pattern_check(pattern, error))
+    if (!pattern_check(pattern, flags, error))
         return false;
     regex_t *regex = xmalloc(sizeof *regex);
-    int status = regcomp(regex, pattern, REG_EXTENDED | REG_NOSUB | (ignore_case ? REG_ICASE : 0));
+    int status =
+        regcomp(regex, pattern, REG_EXTENDED | REG_NOSUB | (flags & PATTERN_IGNORE_CASE ? REG_ICASE : 0));
     if (status == 0) {
         selection->name = regex;
         return true;

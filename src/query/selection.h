@@ -3,6 +3,7 @@
 #include <regex.h>
 
 #include "query/conditions.h"
+#include "query/pattern.h"
 
 struct selection {
     struct time_range range;
@@ -12,9 +13,8 @@ struct selection {
     const char *argument; /* conditions, or NULL */
 };
 
-/* `pattern` is an extended regular expression, to be found anywhere in a name. */
-bool selection_set_name(struct selection *selection, const char *pattern, bool ignore_case,
-                        struct error *error);
+/* `pattern` is an extended regular expression, to be found anywhere in a name; `flags` are pattern_flags. */
+bool selection_set_name(struct selection *selection, const char *pattern, unsigned flags, struct error *error);
 bool selection_name_matches(const struct selection *selection, const char *text);
 void selection_free(struct selection *selection);
 

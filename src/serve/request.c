@@ -27,7 +27,7 @@ static void read_pattern(struct request *request, const char *pattern)
 {
     if (strlen(pattern) > PATTERN_MAX_BYTES)
         error_set(&request->error, ERROR_USAGE, "a search may have at most %d bytes", PATTERN_MAX_BYTES);
-    else if (!selection_set_name(&request->selection, pattern, true, &request->error))
+    else if (!selection_set_name(&request->selection, pattern, PATTERN_IGNORE_CASE, &request->error))
         error_prefix(&request->error, "the search is not a regular expression");
 }
 

@@ -48,7 +48,7 @@ static void match_pattern(sqlite3_context *call, int count, sqlite3_value **valu
         return;
     struct selection *kept = sqlite3_get_auxdata(call, 0), *compiled = kept ? kept : xcalloc(1, sizeof *kept);
     struct error error;
-    if (kept || selection_set_name(compiled, pattern, false, &error))
+    if (kept || selection_set_name(compiled, pattern, PATTERN_PLAIN, &error))
         sqlite3_result_int(call, selection_name_matches(compiled, text));
     else
         sqlite3_result_error(call, error.message, -1);

@@ -195,7 +195,8 @@ static void read_filter(const struct fuzz_target *target, struct slice input)
     struct selection selection = {ALL_TIME, KINDS_ALL};
     struct error error = {0};
     switch (input.data[0]) {
-    case 'n': selection_set_name(&selection, text, false, &error); break;
+    case 'n': selection_set_name(&selection, text, PATTERN_PLAIN, &error); break;
+    case 'b': selection_set_name(&selection, text, PATTERN_BACK_REFERENCES, &error); break;
     case 'w': selection.argument = text; break;
     case 't': duration_parse(text, &(int64_t){0}); break;
     case 's': size_parse(text, &(size_t){0}); break;

@@ -186,12 +186,16 @@ static bool is_gone(uint32_t pid)
 
 static void find_ready(struct drain *drain, bool definitions, bool reap)
 {
+    /* A chunk claimed during this scan waits for the next: its writer's previous one may have been passed
+     * while still open, and the rest of that must be stored first. */
+    uint64_t claimed_before = drain->pool->next_sequence;
     uint32_t touched = drain->pool->chunks_touched;
     for (uint32_t i = 0; i < touched && i < drain->chunk_count && drain->ready_count < drain->chunk_count;
          i++) {
         struct chunk *chunk = &drain->pool->chunks[i];
         uint32_t state = atomic_load_explicit(&chunk->state, memory_order_acquire);
-        if ((state != CHUNK_OPEN && state != CHUNK_LEFT) || chunk->holds_definitions != definitions)
+        if ((state != CHUNK_OPEN && state != CHUNK_LEFT) || chunk->holds_definitions != definitions ||
+            chunk->sequence >= claimed_before)
             continue;
         /* Whether it is left is settled before `used` is read, so that no last record is missed. */
         bool is_left = state == CHUNK_LEFT || (reap && is_gone(chunk->pid));

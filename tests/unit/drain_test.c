@@ -1,0 +1,56 @@
+#include "support.h"
+
+#include <unistd.h>
+
+#include "base/file.h"
+#include "core/drain.h"
+#include "core/system.h"
+
+#define CHUNKS 32
+
+static void publish(struct pool *pool, uint32_t sequence, enum chunk_state state, uint32_t used)
+{
+    struct chunk *chunk = &pool->chunks[sequence];
+    chunk->pid = chunk->tid = (uint32_t)getpid();
+    chunk->sequence = sequence;
+    chunk->used = used;
+    chunk->state = state;
+    pool->chunks_touched = MAX_OF(pool->chunks_touched, sequence + 1);
+}
+
+static void list_parts(int fd, struct buffer *out)
+{
+    struct chunk_frame_header header;
+    for (uint64_t at = sizeof(struct recording_header); file_read_at(fd, &header, sizeof header, at);) {
+        bool is_part = header.frame.magic == CHUNK_FRAME_MAGIC;
+        if (is_part)
+            buffer_printf(out, "%d:%u+%u ", (int)header.sequence, header.offset, header.frame.size);
+        at += (is_part ? sizeof header : sizeof header.frame) + header.frame.size;
+    }
+}
+
+TEST(keeps_the_order_of_a_thread_that_changes_chunks_during_a_pass)
+{
+    struct drain drain;
+    struct pool *pool = system_reserve(pool_size(CHUNKS));
+    int fd = scratch_open(&(struct error){0});
+    assert_true(drain_open(&drain, pool, CHUNKS, &(struct recording_choices){0}, fd));
+
+    /* What such a pass sees: the count and the first chunk from before the change, the second from after. */
+    pool->next_sequence = 1;
+    publish(pool, 0, CHUNK_OPEN, 100);
+    publish(pool, 1, CHUNK_OPEN, 30);
+    drain_pass(&drain);
+    pool->next_sequence = 2;
+    publish(pool, 0, CHUNK_LEFT, 150);
+    drain_pass(&drain);
+
+    struct buffer parts = {0};
+    list_parts(fd, &parts);
+    assert_buffer(&parts, "0:0+100 0:100+50 1:0+30 ");
+    drain_close(&drain);
+    system_release(pool, pool_size(CHUNKS));
+    close(fd);
+}
+
+RUN_TESTS(cmocka_unit_test(keeps_the_order_of_a_thread_that_changes_chunks_during_a_pass))

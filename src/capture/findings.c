@@ -11,6 +11,13 @@
 const char *const source_names[SOURCE_COUNT] = {"opencl", "cuda",   "nvtx",    "hip", "roctx", "mpi",
                                                 "openmp", "kokkos", "caliper", "io",  "vulkan"};
 
+static void path_list_free(path_list *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        free(list->items[i]);
+    free(list->items);
+}
+
 /* Takes over `path`, which may be NULL. */
 static void add_new_file(path_list *list, char *path)
 {
@@ -65,11 +72,9 @@ static void find_cuptis(path_list *list, const struct libraries *libraries)
     add_new_file(list, libraries_on_system(libraries, "libcupti.so.13"));
     add_new_file(list, libraries_on_system(libraries, "libcupti.so.12"));
     path_list toolkits = files_matching("/usr/local", "cuda*");
-    for (size_t i = 0; i < toolkits.count; i++) {
+    for (size_t i = 0; i < toolkits.count; i++)
         add_toolkit_cuptis(list, toolkits.items[i]);
-        free(toolkits.items[i]);
-    }
-    free(toolkits.items);
+    path_list_free(&toolkits);
 }
 
 static char *in_folder(struct slice folder, const char *name)
@@ -186,9 +191,7 @@ void findings_free(struct findings *findings)
         findings->caliper};
     for (size_t i = 0; i < COUNT_OF(paths); i++)
         free(paths[i]);
-    for (size_t i = 0; i < findings->cuptis.count; i++)
-        free(findings->cuptis.items[i]);
-    free(findings->cuptis.items);
+    path_list_free(&findings->cuptis);
 }
 
 static struct diagnosis cannot(const char *why, const char *fix)
@@ -201,9 +204,7 @@ static bool has_opencl_runtime(void)
     const char *folder = getenv("OCL_ICD_VENDORS");
     path_list found = files_matching(folder ? folder : "/etc/OpenCL/vendors", "*.icd");
     bool any = found.count > 0;
-    while (found.count)
-        free(found.items[--found.count]);
-    free(found.items);
+    path_list_free(&found);
     return any || getenv("OCL_ICD_FILENAMES") || (folder && slice_ends_with(slice_of(folder), ".icd"));
 }
 

@@ -102,11 +102,6 @@ def test_a_bomb_is_refused(tmp_path):
         )
 
 
-@pytest.mark.parametrize("pattern", ["((a{999}){999}){999}", "(" * 5000, "a" + "+" * 60, "(a*)" + "{0,9}" * 3])
-def test_a_pattern_that_would_take_all_memory_is_refused(pattern):
-    assert "which is the limit" in limited(CAPS, "list", TWO_STREAMS, "--name", pattern, status=2).err
-
-
 @pytest.mark.parametrize(
     ("pattern", "names"),
     [(r"(.)\1", ["gemm"]), (r"(.)\1+$", ["gemm"]), (r"^(.*)_\1$", ["mul_mul"])],
@@ -119,6 +114,10 @@ def test_list_takes_back_references(pattern, names, tmp_path):
 @pytest.mark.parametrize(
     ("verb", "pattern", "words"),
     [
+        ("list", "((a{999}){999}){999}", "which is the limit"),
+        ("list", "(" * 5000, "which is the limit"),
+        ("list", "a" + "+" * 60, "which is the limit"),
+        ("list", "(a*)" + "{0,9}" * 3, "which is the limit"),
         ("list", "((a{99}){99}){99}", "over 4096 parts"),
         ("list", "(" * 33 + "a" + ")" * 33, "over 32 deep"),
         ("list", "(a*)*" * 9, "may be empty over 8 times"),
@@ -126,6 +125,5 @@ def test_list_takes_back_references(pattern, names, tmp_path):
         ("frames", r"(.)\1", "only `gpuline list --name`"),
     ],
 )
-def test_a_pattern_past_a_limit_is_refused(verb, pattern, words, tmp_path):
-    trace = write_trace(tmp_path / "a.json", [kernel("k", 1)])
-    assert words in limited(CAPS, verb, trace, "--name", pattern, status=2).err
+def test_a_pattern_past_a_limit_is_refused(verb, pattern, words):
+    assert words in limited(CAPS, verb, TWO_STREAMS, "--name", pattern, status=2).err

@@ -35,6 +35,7 @@ void chrome_read_ahead(struct window *window, struct chrome_event *event,
     for (bool goes_on = true; goes_on && current->batch.events.count;) {
         struct stage *next = current == stages ? stages + 1 : stages;
         next->before = &current->window;
+        /* With nothing left to read, a small file is spared a thread. */
         if (current->window.ended)
             parse(next);
         else

@@ -20,6 +20,10 @@ const struct key_description known_keys[KNOWN_COUNT] = {
     [KNOWN_RECORD_CORRELATION] = {"record_correlation", ARG_NUMBER,
                                   "the call that recorded it, where no link says"},
 
+    [KNOWN_OBJECTS_MADE] = {ARG_KEY_COUNT, ARG_NUMBER, "how many pipelines a call made"},
+
+    [KNOWN_SHOWN] = {ARG_KEY_SHOWN, ARG_TIME, "when a frame reached the display"},
+
     [KNOWN_AFTER] = {ARG_KEY_AFTER, ARG_TEXT, "why the thread had been off its core"},
     [KNOWN_BY] = {ARG_KEY_BY, ARG_TEXT, "who took its place, or woke it"},
 

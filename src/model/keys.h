@@ -24,6 +24,12 @@ enum known_key {
     KNOWN_AWAITED_STREAM,
     KNOWN_RECORD_CORRELATION,
 
+    /* Of a call that makes several things at once. */
+    KNOWN_OBJECTS_MADE,
+
+    /* Of a frame. */
+    KNOWN_SHOWN,
+
     /* Of a thread's time on a core. */
     KNOWN_AFTER,
     KNOWN_BY,

@@ -28,6 +28,11 @@ enum span_role {
     CALL_LOCK_WAIT,     /* returns when the thread has a lock */
     CALL_BEGIN_CAPTURE, /* from here on, launches go into a graph and do not run */
     CALL_END_CAPTURE,
+    CALL_CREATE_PIPELINE, /* the driver compiles in these three */
+    CALL_COMPILE_SHADER,
+    CALL_LINK_PROGRAM,
+    CALL_CHANGE_SWAPCHAIN, /* makes or destroys what is presented to */
+    CALL_PRESENT,          /* hands an image to the display, or waits for one from it */
     CALL_ROLES_END,
 
     KERNEL_COLLECTIVE = 32, /* no rank leaves it before all have come */
@@ -65,6 +70,7 @@ enum api {
     API_OPENMP,
     API_PEER_MEMORY, /* of collective kernels that reach only the GPUs of their own host */
     API_XLA,
+    API_OPENGL, /* with OpenGL ES, GLX and EGL */
     API_COUNT,
 };
 
@@ -100,6 +106,11 @@ static inline bool role_is_known(unsigned role)
 static inline bool role_issues_work(unsigned role)
 {
     return role == CALL_LAUNCH || role == CALL_COPY || role == CALL_BLOCKING_COPY;
+}
+
+static inline bool role_compiles(unsigned role)
+{
+    return role == CALL_CREATE_PIPELINE || role == CALL_COMPILE_SHADER || role == CALL_LINK_PROGRAM;
 }
 
 static inline bool role_waits_for_gpu(unsigned role)

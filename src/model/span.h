@@ -101,6 +101,12 @@ struct span {
 #define ARG_KEY_PID "pid" /* a thread; of a frame, the one that ended it */
 #define ARG_KEY_TGID "tgid"
 
+/* Of a call that makes several things at once, such as pipelines. */
+#define ARG_KEY_COUNT "count"
+
+/* Of a frame: when it reached the display, where the driver says; an ARG_TIME. */
+#define ARG_KEY_SHOWN "shown_ns"
+
 /* Of a thread's time on a core: why it was off before, and who took its place or woke it. It has been ready to
  * run since ARG_KEY_QUEUED. */
 #define ARG_KEY_AFTER "after"

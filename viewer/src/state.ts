@@ -27,6 +27,7 @@ const TEXTS = [
 /** In pixels, with what they are at first. A height of 0 leaves it to the style sheet. */
 const SIZES = { top: 0, labels: 230, height: 0 };
 const SIZE_KEYS = Object.keys(SIZES) as (keyof typeof SIZES)[];
+const CHOICE_PREFIX = "_";
 const MARGIN_SHARE = 0.02;
 const SETS = ["folded", "pinned", "hidden", "order"] as const;
 
@@ -58,9 +59,22 @@ export class State {
   folded = new Set<string>();
   pinned = new Set<string>();
   hidden = new Set<string>();
+  choicesRead = 0; // how often the URL has brought other choices, after which the panels start afresh
+  private choices = new Map<string, string>();
   onChange: () => void = () => undefined;
 
   constructor(readonly trace: Trace) {}
+
+  /** A panel's own setting, such as the order of a table, or "". */
+  choice(key: string): string {
+    return this.choices.get(CHOICE_PREFIX + key) ?? "";
+  }
+
+  choose(key: string, value: string): void {
+    if (value) this.choices.set(CHOICE_PREFIX + key, value);
+    else this.choices.delete(CHOICE_PREFIX + key);
+    this.onChange();
+  }
 
   get whole(): Range {
     return { from: this.trace.start_ns, to: Math.max(this.trace.end_ns, this.trace.start_ns + NARROWEST_NS) };
@@ -158,6 +172,7 @@ export class State {
     for (const key of TEXTS) if (this[key]) fields.set(key, this[key]);
     for (const key of SETS) if (this[key].size) fields.set(key, [...this[key]].join("_"));
     for (const key of SIZE_KEYS) if (this[key] !== SIZES[key]) fields.set(key, String(this[key]));
+    for (const [key, value] of this.choices) fields.set(key, value);
     return `#${fields.toString()}`;
   }
 
@@ -173,6 +188,9 @@ export class State {
     for (const key of TEXTS) this[key] = fields.get(key) ?? "";
     for (const key of SETS) this[key] = new Set(fields.get(key)?.split("_"));
     for (const key of SIZE_KEYS) this[key] = Number(/^\d{1,8}$/.exec(fields.get(key) ?? "")?.[0] ?? SIZES[key]);
+    const choices = [...fields].filter(([key]) => key.startsWith(CHOICE_PREFIX));
+    if (JSON.stringify(choices) !== JSON.stringify([...this.choices])) this.choicesRead++;
+    this.choices = new Map(choices);
     this.measured = range("measured");
     this.lit = range("lit");
     const view = range("view") ?? this.firstView;

@@ -10,7 +10,10 @@ class Tab {
   private shown?: string;
   private running?: { subject: string; stop: AbortController };
 
-  constructor(kind: PanelKind & { title: string }, host: Host) {
+  constructor(
+    kind: PanelKind & { title: string },
+    private readonly host: Host,
+  ) {
     this.handle = button(kind.title, () => host.showPanel(kind.id));
     this.handle.dataset.tab = this.section.id = kind.id;
     byId("tabs").append(this.handle);
@@ -19,7 +22,7 @@ class Tab {
   }
 
   private get subject(): string {
-    return JSON.stringify(this.panel.subject?.() ?? null);
+    return JSON.stringify([this.panel.subject?.(), this.host.state.choicesRead]);
   }
 
   private readonly show = coalesced(async () => {

@@ -92,6 +92,7 @@ static void write_looks(struct json_writer *json)
         json_begin_object(json, NULL);
         json_write_string(json, "meaning", looks[look].meaning);
         json_write_string(json, "fill", looks[look].fill);
+        json_write_string(json, "dark_fill", looks[look].dark_fill);
         json_write_string(json, "text", looks[look].text_fill);
         json_end(json);
     }

@@ -14,7 +14,7 @@ async function open(): Promise<Viewer> {
   if (saved) {
     const report = new Report(await unpack(saved));
     useReport((route, query) => report.answer(route, query));
-    byId("save-svg").hidden = byId("save-csv").hidden = true;
+    byId("save-csv").hidden = true;
     byId<HTMLInputElement>("argument").placeholder = "no filter in a report";
   }
   const trace = await get("trace", {});

@@ -116,7 +116,6 @@ export class Viewer implements Host {
     await timeline.load();
     this.redraw();
     this.pointer.look();
-    showLegend(state.trace, timeline.picture);
     this.search();
     if (this.hasRanks) this.loadArrows();
     this.overview ??= timeline.loadOverview().then(
@@ -149,7 +148,7 @@ export class Viewer implements Host {
     requestAnimationFrame(() => {
       this.frameWanted = false;
       const start = performance.now();
-      paint(this.timeline);
+      showLegend(paint(this.timeline));
       performance.measure("paint", { start });
     });
   }

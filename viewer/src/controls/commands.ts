@@ -6,6 +6,7 @@ import { byId, save } from "../dom";
 import { offeredPanels } from "../panels/panel";
 import type { Host } from "../panels/panel";
 import { toggle } from "../state";
+import { pictureAsPng, pictureAsSvg } from "../timeline/export";
 import { rowKinds } from "../timeline/row_kind";
 import { canHide, isPinned, moveRow } from "../timeline/rows";
 import type { Row } from "../timeline/rows";
@@ -195,13 +196,12 @@ function pageCommands(host: Host): Command[] {
     {
       title: "Save the picture as PNG",
       button: "save-png",
-      run: () => timeline.canvas.toBlob((png) => png && save("timeline.png", png)),
+      run: async () => save("timeline.png", await pictureAsPng(timeline)),
     },
     {
-      title: "Save this time range as SVG",
+      title: "Save the picture as SVG",
       button: "save-svg",
-      applies,
-      run: () => download("timeline.svg", state.query(state.view)),
+      run: () => save("timeline.svg", pictureAsSvg(timeline)),
     },
     {
       title: "Save the listed events as CSV",

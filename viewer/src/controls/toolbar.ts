@@ -1,10 +1,9 @@
 // The controls above the timeline, and the parts of the page that never change.
-import { BIN_FIELDS, OVERLAP, SPAN_FIELDS } from "../data/api";
 import type { Trace } from "../data/api";
-import { button, byId, showMessage, swatch } from "../dom";
+import { button, byId, make, showMessage, swatch } from "../dom";
 import { counted, duration, parseDuration } from "../format";
 import type { State } from "../state";
-import type { Picture } from "../timeline/timeline";
+import type { Key } from "../timeline/paint_lanes";
 
 const FIELDS = {
   search: "search",
@@ -24,21 +23,13 @@ export function describeTrace(trace: Trace): void {
   byId("title").textContent = byId("title").title = name;
 }
 
+let legendShown = "";
+
 /** Only the colours that are in the picture. */
-export function showLegend(trace: Trace, picture: Picture): void {
-  const used = new Set<number>();
-  const hasQueues = [...picture.lanes.values()].some((lane) => lane.stages?.length);
-  for (const { spans = [], bins = [] } of picture.lanes.values()) {
-    for (let i = 0; i < spans.length; i += SPAN_FIELDS) used.add(spans[i + 2]);
-    for (let i = 0; i < bins.length; i += BIN_FIELDS) if (bins[i]) used.add(bins[i + 1]);
-  }
-  const shown = trace.looks.filter(
-    (look, i) => used.has(i) || (look.meaning === OVERLAP && picture.overlaps.size),
-  );
-  byId("legend").replaceChildren(
-    ...shown.flatMap((look) => [swatch(look.fill), look.meaning]),
-    hasQueues ? " · in a queue, thin: software; pale: hardware; full: executing" : "",
-  );
+export function showLegend(key: Key): void {
+  if (legendShown === (legendShown = [...key].join())) return;
+  const entries = [...key].map(([words, fill]) => make("span", "", fill && swatch(fill), words));
+  byId("legend").replaceChildren(...entries);
 }
 
 export function fillToolbar(state: State): void {

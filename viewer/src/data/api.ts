@@ -4,7 +4,7 @@
 export interface Look {
   meaning: string;
   fill: string;
-  text: string;
+  dark_fill: string;
 }
 export const OVERLAP = "copy and kernel at once";
 

@@ -2,15 +2,18 @@
 import { SPAN_FIELDS } from "../data/api";
 import type { Span } from "../data/api";
 import { duration, tickLabel } from "../format";
-import type { Brush } from "./paint_lanes";
+import { isDark, readTheme } from "./colours";
+import type { Theme } from "./colours";
+import type { Brush, Key } from "./paint_lanes";
 import { Pixels } from "./pixels";
 import { rowKinds } from "./row_kind";
 import { isFolded, isHeading } from "./rows";
 import type { Row } from "./rows";
+import { contextOf, FONT } from "./surface";
+import type { Surface } from "./surface";
 import { HEADER_HEIGHT, OVERVIEW_HEIGHT } from "./timeline";
 import type { Timeline } from "./timeline";
 
-const FONT = "11px system-ui, sans-serif";
 const TICK_MIN_PX = 120;
 const VBLANK_MIN_PX = 6;
 const PATH_JOINED_MAX = 40;
@@ -18,27 +21,11 @@ const PATH_PIECE_MIN_PX = 2;
 
 const pixels = new Pixels();
 
-type Theme = Record<"page" | "band" | "line" | "ink" | "faint" | "accent" | "vblank" | "path", string>;
 interface Scene extends Brush {
-  context: CanvasRenderingContext2D;
+  context: Surface;
   timeline: Timeline;
   theme: Theme;
   height: number;
-}
-
-function readTheme(): Theme {
-  const style = getComputedStyle(document.documentElement);
-  const of = (name: string): string => style.getPropertyValue(`--${name}`);
-  return {
-    page: of("page"),
-    band: of("band"),
-    line: of("line"),
-    ink: of("ink"),
-    faint: of("faint"),
-    accent: of("accent"),
-    vblank: of("vblank"),
-    path: of("path"),
-  };
 }
 
 function box({ context }: Scene, colour: string, x: number, y: number, width: number, height: number): void {
@@ -232,6 +219,7 @@ function paintLit(frame: Scene): void {
 function paintVblanks(frame: Scene): void {
   const spans = frame.timeline.vblankLanes.flatMap((lane) => frame.picture.lanes.get(lane)?.spans ?? []);
   if ((spans.length / SPAN_FIELDS) * VBLANK_MIN_PX > frame.timeline.width) return;
+  if (spans.length) frame.key.set("vblank", frame.theme.vblank);
   frame.context.globalAlpha = 0.45;
   for (let i = 0; i < spans.length; i += SPAN_FIELDS)
     box(frame, frame.theme.vblank, Math.round(frame.x(spans[i])), 0, 1, frame.height);
@@ -271,16 +259,16 @@ function paintMeasured(frame: Scene): void {
   }
 }
 
-export function paint(timeline: Timeline): void {
+export function paint(timeline: Timeline): Key {
+  const { canvas } = timeline;
+  return paintOn(contextOf(canvas, canvas.clientWidth, canvas.clientHeight), timeline);
+}
+
+/** Returns what the colours that it used mean. */
+export function paintOn(context: Surface, timeline: Timeline): Key {
   const { canvas, picture, state, nsPerPixel, left } = timeline;
   const [right, height] = [canvas.clientWidth, canvas.clientHeight];
-  const size = { width: Math.round(right * devicePixelRatio), height: Math.round(height * devicePixelRatio) };
-  if (canvas.width !== size.width || canvas.height !== size.height) Object.assign(canvas, size);
-  const context = canvas.getContext("2d");
-  if (!context) return;
-  context.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
   context.font = FONT;
-  context.textBaseline = "middle";
   const theme = readTheme();
   const x = (ns: number): number => left + (ns - state.view.from) / nsPerPixel;
   const { looks } = state.trace;
@@ -288,6 +276,8 @@ export function paint(timeline: Timeline): void {
     context,
     pixels,
     texts: [],
+    key: new Map(),
+    isDark: isDark(),
     faint: theme.faint,
     picture,
     looks,
@@ -322,4 +312,5 @@ export function paint(timeline: Timeline): void {
     paintSelection(frame);
   });
   clipped(frame, left, OVERVIEW_HEIGHT, right, () => paintMeasured(frame));
+  return frame.key;
 }

@@ -3,11 +3,17 @@ import { BIN_FIELDS, FULL_SHARE, OVERLAP, SPAN_FIELDS } from "../data/api";
 import type { DeviceBins, Look } from "../data/api";
 import { amount, shortName } from "../format";
 import type { State } from "../state";
+import { colourOf, inkOn, shadeOf } from "./colours";
 import { pixelOf } from "./pixels";
 import type { Pixels } from "./pixels";
 import type { Picture } from "./timeline";
 
+/** The legend: words, and the colour that they explain, or "" for a remark. */
+export type Key = Map<string, string>;
+
 export interface Brush {
+  key: Key; // whatever paints a colour names it here
+  isDark: boolean;
   state: State;
   pixels: Pixels;
   texts: { text: string; colour: string; x: number; y: number; width?: number }[]; // to go over the bars
@@ -24,11 +30,9 @@ const UNMATCHED_ALPHA = 0.15;
 const STAGE_ALPHAS = [0.45, 0.45, 1];
 const LABEL_MIN_PX = 28;
 const CHARACTER_PX = 6.4;
-const BUSY_PIXEL = pixelOf("#8793a5");
+const BUSY_FILLS = ["#c3c9d2", "#566070"];
 const COUNTER_PIXEL = pixelOf("#56b4e9");
 const STEP_PIXEL = pixelOf("#0072b2");
-const REGION_FILLS = ["#c9d3e3", "#d8cfe6", "#c8ddd6", "#e6dac3", "#e4cdd0", "#cfdcc0", "#c4dbe4", "#d6d6d6"];
-const KERNEL_FILLS = ["#0072b2", "#0a5c99", "#1f7fc4", "#2f62b0", "#124d80", "#3a6f9f"];
 
 const PROCESS_FILLS = [
   "#0072b2",
@@ -49,27 +53,24 @@ function processFill(name: string): string {
   return processFills.get(name) ?? "";
 }
 
-/** The hue tells the kind of work; within it, each name keeps one shade. */
-function fillOf(look: Look, name: string): string {
-  if (look.meaning === "GPU job") return processFill(name);
-  const isPale = look.meaning === "region" || (look.meaning === "on a CPU" && name !== "running");
-  const shades = isPale ? REGION_FILLS : look.meaning === "kernel" ? KERNEL_FILLS : null;
-  if (!shades) return look.fill;
-  let hash = 0;
-  for (let i = 0; i < name.length; i++) hash = (hash * 31 + name.charCodeAt(i)) >>> 0;
-  return shades[hash % shades.length];
+const knownShades = new WeakMap<Brush, Map<number, { pixel: number; ink: string }>>();
+
+function shade(brush: Brush, look: number, label: number): { pixel: number; ink: string } {
+  let shades = knownShades.get(brush);
+  if (!shades) knownShades.set(brush, (shades = new Map<number, never>()));
+  const index = label * brush.looks.length + look;
+  let found = shades.get(index);
+  if (found) return found;
+  const [style, name] = [brush.looks[look], brush.picture.labels[label]];
+  const isJob = style.meaning === "GPU job";
+  const colour = isJob ? processFill(name) : shadeOf(style, name, brush.isDark);
+  brush.key.set(isJob ? name : style.meaning, isJob ? colour : colourOf(style, brush.isDark));
+  shades.set(index, (found = { pixel: pixelOf(colour), ink: inkOn(colour) }));
+  return found;
 }
 
-const knownFills = new WeakMap<Picture, Map<number, number>>();
-
 function fill(brush: Brush, look: number, label: number): number {
-  let fills = knownFills.get(brush.picture);
-  if (!fills) knownFills.set(brush.picture, (fills = new Map<number, number>()));
-  const key = label * brush.looks.length + look;
-  let pixel = fills.get(key);
-  if (pixel === undefined)
-    fills.set(key, (pixel = pixelOf(fillOf(brush.looks[look], brush.picture.labels[label]))));
-  return pixel;
+  return shade(brush, look, label).pixel;
 }
 
 function addLabel(
@@ -87,7 +88,7 @@ function addLabel(
   const name = shortName(brush.picture.labels[label]);
   const room = Math.floor(width / CHARACTER_PX);
   const text = name.length > room ? `${name.slice(0, room - 1)}…` : name;
-  brush.texts.push({ text, colour: alpha < 1 ? brush.faint : brush.looks[look].text, x, y, width });
+  brush.texts.push({ text, colour: alpha < 1 ? brush.faint : shade(brush, look, label).ink, x, y, width });
 }
 
 export function paintSpans(brush: Brush, spans: number[], top: number, height: number): void {
@@ -107,6 +108,7 @@ export function paintSpans(brush: Brush, spans: number[], top: number, height: n
 /** Each job in its process's colour: thin in the software queue, pale on the ring, and full as it executes. */
 export function paintQueue(brush: Brush, spans: number[], stages: number[], top: number, height: number): void {
   const look = brush.looks.findIndex(({ meaning }) => meaning === "GPU job");
+  if (spans.length) brush.key.set("in a queue, thin: software; pale: hardware; full: executing", "");
   for (let i = 0, job = 0; i < spans.length; i += SPAN_FIELDS, job += 2) {
     const edges = [spans[i], stages[job], stages[job + 1], spans[i + 1]].map((ns) =>
       Math.min(Math.max(brush.x(ns), brush.left - 2), brush.right + 2),
@@ -146,6 +148,7 @@ export function paintBins(brush: Brush, bins: number[], top: number, height: num
     bins[a + 3] === bins[b + 3];
   for (let first = 0, end = 0; first < bins.length; first = end) {
     while (end < bins.length && alike(first, end)) end += BIN_FIELDS;
+    if (!bins[first]) continue;
     const left = edge(first / BIN_FIELDS);
     const right = edge(end / BIN_FIELDS);
     const alpha = bins[first + 3] ? 1 : UNMATCHED_ALPHA;
@@ -159,9 +162,13 @@ export function paintBins(brush: Brush, bins: number[], top: number, height: num
 export function paintOverlap(brush: Brush, { busy, overlap }: DeviceBins, top: number, height: number): void {
   const edge = binEdges(brush, busy.length);
   const bottom = top + height;
-  const both = pixelOf(brush.looks.find((look) => look.meaning === OVERLAP)?.fill ?? "");
+  const look = brush.looks.find(({ meaning }) => meaning === OVERLAP);
+  const fills = [BUSY_FILLS[Number(brush.isDark)], look ? colourOf(look, brush.isDark) : ""];
+  const [either, both] = fills.map(pixelOf);
+  if (busy.some(Boolean)) brush.key.set("device busy", fills[0]);
+  if (overlap.some(Boolean)) brush.key.set(OVERLAP, fills[1]);
   for (let i = 0; i < busy.length; i++) {
-    brush.pixels.fill(BUSY_PIXEL, 0.5, edge(i), edge(i + 1), bottom - heightOf(busy[i], height), bottom);
+    brush.pixels.fill(either, 1, edge(i), edge(i + 1), bottom - heightOf(busy[i], height), bottom);
     brush.pixels.fill(both, 1, edge(i), edge(i + 1), bottom - heightOf(overlap[i], height), bottom);
   }
 }

@@ -1,9 +1,16 @@
 // Bars are filled straight into pixels: a frame has tens of thousands, and the canvas takes far longer for each.
+import type { Surface } from "./surface";
+
+type Box = Record<"word" | "left" | "right" | "top" | "bottom", number>;
+
+/** With red and blue exchanged. */
+function swapped(rgb: number): number {
+  return (rgb >> 16) | (rgb & 0xff00) | ((rgb & 0xff) << 16);
+}
 
 /** "#rrggbb" as a little-endian pixel with no alpha. */
 export function pixelOf(colour: string): number {
-  const rgb = parseInt(colour.slice(1), 16);
-  return (rgb >> 16) | (rgb & 0xff00) | ((rgb & 0xff) << 16);
+  return swapped(parseInt(colour.slice(1), 16));
 }
 
 export class Pixels {
@@ -41,8 +48,42 @@ export class Pixels {
           if (words[at] >>> 24 <= opacity) words[at] = word;
   }
 
-  drawOn(context: CanvasRenderingContext2D): void {
+  drawOn(surface: Surface): void {
+    if (!(surface instanceof CanvasRenderingContext2D)) return this.traceOn(surface);
     this.canvas.getContext("2d")?.putImageData(this.image, 0, 0);
-    context.drawImage(this.canvas, 0, 0, this.image.width / this.scale, this.image.height / this.scale);
+    surface.drawImage(this.canvas, 0, 0, this.image.width / this.scale, this.image.height / this.scale);
+  }
+
+  /** The same pixels as shapes: a path for each colour, of runs that are grown downwards while they repeat. */
+  private traceOn(surface: Surface): void {
+    const { words, scale } = this;
+    const { width, height } = this.image;
+    const boxes = new Map<number, Box[]>();
+    const lastAt = new Map<number, Box>(); // by its left edge
+    for (let y = 0; y < height; y++)
+      for (let x = 0, end = 0; x < width; x = end) {
+        const word = words[y * width + x];
+        while (end < width && words[y * width + end] === word) end++;
+        const above = lastAt.get(x);
+        if (above?.word === word && above.right === end && above.bottom === y) above.bottom++;
+        else if (word >>> 24) {
+          const box = { word, left: x, right: end, top: y, bottom: y + 1 };
+          lastAt.set(x, box);
+          if (!boxes.has(word)) boxes.set(word, []);
+          boxes.get(word)?.push(box);
+        }
+      }
+    surface.save();
+    for (const [word, alike] of boxes) {
+      surface.beginPath();
+      for (const { left, right, top, bottom } of alike)
+        surface.rect(left / scale, top / scale, (right - left) / scale, (bottom - top) / scale);
+      surface.fillStyle = `#${swapped(word & 0xffffff)
+        .toString(16)
+        .padStart(6, "0")}`;
+      surface.globalAlpha = (word >>> 24) / 255;
+      surface.fill();
+    }
+    surface.restore();
   }
 }

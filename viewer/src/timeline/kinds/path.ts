@@ -30,6 +30,7 @@ registerRowKind("path", {
   },
   paint(brush, _row, top, height) {
     const shares = columnShares(brush, brush.state.path?.parts ?? []);
+    for (const { words, fill } of PATH_PARTS) brush.key.set(`path: ${words}`, fill);
     const fills = PATH_PARTS.map(({ fill }) => pixelOf(fill));
     for (let column = brush.left; column < brush.right; column++) {
       let bottom = top + height;

@@ -1,0 +1,130 @@
+// Colours, the legend, and the two exports of the picture.
+import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import { test } from "node:test";
+import { gpuline } from "./harness.js";
+import {
+  becomes,
+  FIRST_ROW_Y,
+  openUrl,
+  pixel,
+  ROW_PITCH,
+  scratch,
+  viewShared,
+  writeTrace,
+  xOf,
+} from "./page.js";
+
+const ODD_NAME = '</text><a href="x">&\u0001';
+const span = (cat, name, pid, tid, ts, dur, args = {}) => ({ ph: "X", cat, name, pid, tid, ts, dur, args });
+const thread = (tid, name) => ({ ph: "M", name: "thread_name", pid: 1, tid, args: { name } });
+const TRACE = writeTrace("looks.json", [
+  thread(1, "main"),
+  thread(2, "loader"),
+  span("kernel", "gemm", 0, 7, 100, 400, { correlation: 1, tile: 64 }),
+  span("kernel", ODD_NAME, 0, 7, 600, 300),
+  span("gpu_memcpy", "Memcpy HtoD (Pinned -> Device)", 0, 8, 300, 150, { bytes: 4096 }),
+  span("kernel", "ncclDevKernel_AllReduce_Sum_f32_RING_LL", 0, 9, 600, 400),
+  span("cpu_op", "forward", 1, 1, 0, 1000),
+  span("cuda_runtime", "cudaLaunchKernel", 1, 1, 10, 80, { correlation: 1 }),
+  span("cpu_op", "decode", 1, 2, 100, 500),
+]);
+const WHOLE = "#view=0-1000000";
+const MEANINGS = ["kernel", "host to device", "communication", "device busy", "copy and kernel at once"];
+
+const legend = (page) => page.locator("#legend > span").allTextContents();
+const brightness = ([red, green, blue]) => 0.2126 * red + 0.7152 * green + 0.0722 * blue;
+const distance = (one, other) => Math.hypot(...one.map((value, i) => value - other[i]));
+
+async function saved(page, button) {
+  const [download] = await Promise.all([page.waitForEvent("download"), page.click(button)]);
+  return readFileSync(await download.path());
+}
+
+/** Decodes a file. Gives the share of the screen's pixels that differ from it, and the colours of its footer. */
+function besideScreen(page, type, file) {
+  return page.$eval(
+    "#timeline",
+    async (screen, url) => {
+      const image = Object.assign(new Image(), { src: url });
+      await image.decode();
+      const { width, height } = screen;
+      const context = new OffscreenCanvas(width, (image.height * width) / image.width).getContext("2d");
+      context.drawImage(image, 0, 0, width, context.canvas.height);
+      const ours = screen.getContext("2d").getImageData(0, 0, width, height).data;
+      const theirs = context.getImageData(0, 0, width, context.canvas.height).data;
+      let differing = 0;
+      for (let i = 0; i < ours.length; i += 4)
+        differing += [0, 1, 2].some((part) => Math.abs(ours[i + part] - theirs[i + part]) > 4);
+      const footer = new Set();
+      for (let i = ours.length; i < theirs.length; i += 4)
+        footer.add(`rgb(${theirs.slice(i, i + 3).join(", ")})`);
+      return { differing: differing / (width * height), footer: [...footer] };
+    },
+    `data:${type};base64,${file.toString("base64")}`,
+  );
+}
+
+function textsOf(page, svg) {
+  return page.evaluate((text) => {
+    const parsed = new DOMParser().parseFromString(text.replace(/ style="[^"]*"/g, ""), "image/svg+xml");
+    return [...parsed.querySelectorAll("text, parsererror")].map((element) => element.textContent);
+  }, svg.toString());
+}
+
+for (const colorScheme of ["light", "dark"])
+  test(`${colorScheme}: each kind of the GPU's work has a colour of its own, and stands out more than the host's`, async (t) => {
+    const page = await viewShared(t, TRACE, WHOLE, { colorScheme });
+    await becomes(() => legend(page), [...MEANINGS, "region", "API call"]);
+    await page.waitForURL(/view=/);
+    const at = async (us, row) => pixel(page, await xOf(page, us * 1000), FIRST_ROW_Y + row * ROW_PITCH + 6);
+    const work = [await at(480, 0), await at(440, 1), await at(990, 2)];
+    const [overlap, region, ground] = [await at(400, 3), await at(990, 4.6), await at(30, 0)];
+    for (const [i, one] of [...work, overlap].entries())
+      for (const other of work.slice(0, i)) assert.ok(distance(one, other) > 100, `${one} is near ${other}`);
+    const contrast = (colour) => Math.abs(brightness(colour) - brightness(ground));
+    assert.ok(contrast(region) > 15);
+    for (const colour of work) assert.ok(contrast(colour) > 1.5 * contrast(region), `${colour} and ${region}`);
+  });
+
+test("the PNG and the SVG are the picture on the screen, with its legend", async (t) => {
+  const page = await viewShared(t, TRACE, `${WHOLE}&measured=200000-700000`, { colorScheme: "dark" });
+  const tracks = (await (await fetch(new URL("api/trace", page.url()))).json()).rows;
+  const idOf = (words) => tracks.find(({ type, label }) => type !== "heading" && label.includes(words)).id;
+  await page.evaluate(
+    (rows) => (location.hash += rows),
+    `&pinned=${idOf("main")}&folded=${idOf("main")}&hidden=${idOf("loader")}&plots=gemm%09tile`,
+  );
+  await page.click("[data-tab=findings]");
+  await page.click("#findings .path button");
+  await becomes(async () => (await legend(page)).includes("path: on the GPU"), true);
+  await becomes(async () => (await textsOf(page, await saved(page, "#save-svg"))).includes("gemm"), true);
+
+  const [png, svg] = [await saved(page, "#save-png"), await saved(page, "#save-svg")];
+  const texts = await textsOf(page, svg);
+  const places = ["gemm: tile", "critical path", "Pinned", "main", "forward", "stream 7"].map((words) =>
+    texts.findIndex((text) => text.includes(words)),
+  );
+  assert.ok(!places.includes(-1), String(texts));
+  assert.ok(texts.includes(ODD_NAME.replace("\u0001", "\uFFFD")));
+  assert.ok(!texts.some((text) => /loader|decode|cudaLaunch/.test(text)));
+  const words = await legend(page);
+  assert.deepEqual(texts.slice(-words.length - 1), ["looks.json · gpuline", ...words]);
+
+  const swatches = await page.$$eval("#legend .swatch", (all) => all.map((each) => each.style.backgroundColor));
+  const [raster, shapes] = [
+    await besideScreen(page, "image/png", png),
+    await besideScreen(page, "image/svg+xml", svg),
+  ];
+  assert.equal(raster.differing, 0);
+  assert.ok(shapes.differing < 0.02, `${shapes.differing} differ, which is more than the edges of letters`);
+  for (const { footer } of [raster, shapes])
+    for (const swatch of swatches) assert.ok(footer.includes(swatch), swatch);
+});
+
+test("a report saves its picture as SVG too", async (t) => {
+  gpuline("convert", TRACE, "-o", `${scratch}/looks.html`);
+  const page = await openUrl(t, `file://${scratch}/looks.html${WHOLE}`);
+  const texts = await textsOf(page, await saved(page, "#save-svg"));
+  for (const words of ["gemm", "forward", "decode", ...MEANINGS]) assert.ok(texts.includes(words), words);
+});

@@ -14,9 +14,17 @@
 extern "C" {
 #endif
 
+/* The most frequent calls go straight to the library, and not by way of a stub. */
+#if defined(__GNUC__) && __GNUC__ >= 6 && !defined(__clang__) && !defined(__INTEL_COMPILER) &&                 \
+    !defined(__NVCOMPILER) && !defined(__CUDACC__)
+#define GPULINE_DIRECT __attribute__((noplt))
+#else
+#define GPULINE_DIRECT
+#endif
+
 /* Regions nest within a thread. */
 void gpuline_begin(const char *name);
-void gpuline_end(void);
+GPULINE_DIRECT void gpuline_end(void);
 
 /* Begins a region named `loop`, with the attribute "iteration". */
 void gpuline_begin_iteration(const char *loop, int64_t iteration);
@@ -47,7 +55,7 @@ struct gpuline_site {
 };
 
 extern int gpuline_active;
-void gpuline_begin_site(struct gpuline_site *site);
+GPULINE_DIRECT void gpuline_begin_site(struct gpuline_site *site);
 
 #ifdef __cplusplus
 }

@@ -68,8 +68,7 @@ void gpuline_begin(const char *name)
 
 void gpuline_end(void)
 {
-    if (__builtin_expect(recorder_pool != NULL, 1))
-        region_end_at(STACK_REGIONS, recorder_ticks());
+    region_end(STACK_REGIONS);
 }
 
 static void set_attribute(const char *key, enum record_arg_type type, uint64_t value)

@@ -10,6 +10,7 @@
 #include "core/injection.h"
 #include "core/launcher.h"
 #include "core/libraries.h"
+#include "core/regions.h"
 #include "core/standalone.h"
 #include "stacks/stacks.h"
 
@@ -43,6 +44,7 @@ static void attach(void)
     recorder_counts_cycles = pool->counts_cycles;
     capture_prepare(&pool->choices);
     recorder_pool = pool;
+    regions_prepare();
     stacks_start();
 
     bool goes_by_names = pool->choices.included[0] || pool->choices.excluded[0] || pool->choices.slow_name[0];

@@ -6,11 +6,15 @@
 
 extern _Atomic int32_t capture_open_triggers;
 
+static inline bool capture_is_paused(void)
+{
+    return atomic_load_explicit(&recorder_pool->paused, memory_order_relaxed);
+}
+
 static inline bool capture_is_on(void)
 {
-    return !atomic_load_explicit(&recorder_pool->paused, memory_order_relaxed) &&
-           (recorder_pool->choices.trigger == CAPTURE_ALWAYS ||
-            atomic_load_explicit(&capture_open_triggers, memory_order_relaxed) > 0);
+    return !capture_is_paused() && (recorder_pool->choices.trigger == CAPTURE_ALWAYS ||
+                                    atomic_load_explicit(&capture_open_triggers, memory_order_relaxed) > 0);
 }
 
 /* For a source that has to be switched: `update` is called on the thread that opens or closes capture. The

@@ -52,7 +52,6 @@ static void on_fork_in_child(void)
     for (struct thread_regions *stack = recorder_thread.stacks; stack < recorder_thread.stacks + STACK_COUNT;
          stack++) {
         stack->left_out = stack->depth < OPEN_REGIONS_MAX ? (UINT64_C(1) << stack->depth) - 1 : UINT64_MAX;
-        stack->recorded = 0;
         stack->unwritten = 0;
     }
     thread_is_named = false;
@@ -188,12 +187,14 @@ static void restate_open_regions(struct recorder_thread *thread)
     } record;
     for (uint32_t i = 0; i < STACK_COUNT; i++) {
         struct thread_regions *stack = &thread->stacks[i];
-        size_t size =
-            (stack->recorded < OPEN_REGIONS_MAX ? stack->recorded : OPEN_REGIONS_MAX) * sizeof *record.open;
+        size_t listed = 0, recorded = stack->depth - (size_t)__builtin_popcountll(stack->left_out);
+        for (uint32_t level = 0; level < stack->depth && level < OPEN_REGIONS_MAX; level++)
+            if (!(stack->left_out >> level & 1))
+                record.open[listed++] = (struct open_region){stack->start_ticks[level], stack->names[level]};
+        size_t size = listed * sizeof *record.open;
         record.head = (struct open_regions_record){
-            {RECORD_OPEN_REGIONS, (uint16_t)((sizeof record.head + size) / 8), i}, stack->recorded};
-        memcpy(record.open, stack->open, size);
-        if (size)
+            {RECORD_OPEN_REGIONS, (uint16_t)((sizeof record.head + size) / 8), i}, recorded};
+        if (recorded)
             chunk_append(&thread->writer, &record, sizeof record.head + size);
         /* Those whose begins were dropped are recorded after all. */
         for (; stack->unwritten; stack->unwritten &= stack->unwritten - 1)

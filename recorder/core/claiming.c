@@ -65,8 +65,10 @@ static bool take_free_chunk(struct pool *pool, struct chunk_writer *writer, bool
             return false;
         if (atomic_compare_exchange_strong(&chunk->state, &state, CHUNK_CLAIMED)) {
             mark_touched(pool, index);
-            *writer =
-                (struct chunk_writer){.bytes = group->bytes[place], .chunk = chunk, .capacity = CHUNK_BYTES};
+            *writer = (struct chunk_writer){.bytes = group->bytes[place],
+                                            .chunk = chunk,
+                                            .capacity = CHUNK_BYTES,
+                                            .edge_limit = CHUNK_BYTES - ENTRY_EDGE_MAX_BYTES};
             return true;
         }
     }

@@ -10,6 +10,7 @@
 #include "model/span.h"
 
 #define EXPORTED __attribute__((visibility("default")))
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
 
 FOR_EACH_ENTRY(RENAME_ENTRY)
 
@@ -21,7 +22,7 @@ FOR_EACH_ENTRY(RENAME_ENTRY)
     __asm__(".symver hook_" #name ", " #name "@GPULINE_HOOKS");                                                \
     result hook_##name parameters
 
-extern struct pool *_Atomic recorder_pool;
+extern __attribute__((visibility("hidden"))) struct pool *_Atomic recorder_pool;
 extern bool recorder_counts_cycles;
 
 /* Whether this process is recorded, by gpuline record or by GPULINE_CONFIG. */
@@ -45,16 +46,20 @@ static inline uint64_t recorder_ticks(void)
 struct chunk_writer {
     char *bytes;
     struct chunk *chunk;
-    uint32_t used, capacity;
+    size_t used, capacity;
+    size_t edge_limit;   /* a begin or an end fits while `used` is below it */
     uint64_t last_ticks; /* of the chunk's latest begin or end */
 };
 
+/* The bits and the arrays go by level, the outermost first. Deeper levels than they have are always recorded.
+ */
 struct thread_regions {
-    uint32_t depth, recorded;                  /* all that are open, and those of them that were not left out */
-    uint64_t left_out, triggers, timed;        /* bits by depth; deeper levels are always recorded */
-    struct open_region open[OPEN_REGIONS_MAX]; /* the recorded ones */
-    uint64_t unwritten;                        /* bits by place in `open`: its begin was dropped... */
-    uint8_t dropped_for[OPEN_REGIONS_MAX];     /* ...and counted under this enum loss_cause */
+    size_t depth;
+    uint64_t left_out, triggers, timed;
+    uint64_t start_ticks[OPEN_REGIONS_MAX];
+    uint32_t names[OPEN_REGIONS_MAX];
+    uint64_t unwritten;                    /* its begin was dropped... */
+    uint8_t dropped_for[OPEN_REGIONS_MAX]; /* ...and counted under this enum loss_cause */
 };
 
 struct recorder_thread {
@@ -66,16 +71,28 @@ struct recorder_thread {
 
 extern _Thread_local struct recorder_thread recorder_thread;
 
-/* The calling thread's state, marked busy until recorder_leave; NULL if it was so already. */
-static inline struct recorder_thread *recorder_enter(void)
+static inline struct recorder_thread *recorder_this_thread(void)
 {
     struct recorder_thread *thread = &recorder_thread;
     __asm__("" : "+r"(thread)); /* or the compiler looks the thread's address up again for each use */
-    if (__builtin_expect(thread->busy, 0))
-        return NULL;
+    return thread;
+}
+
+/* Until recorder_leave. False if it was so already. */
+static inline bool recorder_mark_busy(struct recorder_thread *thread)
+{
+    if (!LIKELY(!thread->busy))
+        return false;
     thread->busy = true;
     atomic_signal_fence(memory_order_seq_cst);
-    return thread;
+    return true;
+}
+
+/* The calling thread's state, marked busy until recorder_leave; NULL if it was so already. */
+static inline struct recorder_thread *recorder_enter(void)
+{
+    struct recorder_thread *thread = recorder_this_thread();
+    return recorder_mark_busy(thread) ? thread : NULL;
 }
 
 static inline void recorder_leave(struct recorder_thread *thread)
@@ -97,11 +114,21 @@ static inline bool recorder_has_room(struct recorder_thread *thread, size_t size
            recorder_renew_chunk(thread);
 }
 
+static inline bool chunk_has_room_for_edge(const struct chunk_writer *writer)
+{
+    return writer->used < writer->edge_limit;
+}
+
+static inline void chunk_publish_up_to(struct chunk_writer *writer, size_t used)
+{
+    writer->used = used;
+    /* Release: the drain reads an entry only after it has seen the new offset. */
+    atomic_store_explicit(&writer->chunk->used, (uint32_t)used, memory_order_release);
+}
+
 static inline void chunk_publish(struct chunk_writer *writer, const char *end)
 {
-    writer->used = (uint32_t)(end - writer->bytes);
-    /* Release: the drain reads an entry only after it has seen the new offset. */
-    atomic_store_explicit(&writer->chunk->used, writer->used, memory_order_release);
+    chunk_publish_up_to(writer, (size_t)(end - writer->bytes));
 }
 
 static inline void chunk_append(struct chunk_writer *writer, const void *record, size_t size)

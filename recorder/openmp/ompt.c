@@ -86,7 +86,7 @@ static void begin(uint32_t label, uint64_t place, uint32_t key, uint64_t value)
 
 static uint32_t depth(void)
 {
-    return recorder_thread.stacks[STACK_OPENMP].depth;
+    return (uint32_t)recorder_thread.stacks[STACK_OPENMP].depth;
 }
 
 static bool is_in_team(void)

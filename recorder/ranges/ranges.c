@@ -32,7 +32,7 @@ static _Thread_local struct thread_ranges thread_ranges;
 static inline struct thread_ranges *this_thread(void)
 {
     struct thread_ranges *thread = &thread_ranges;
-    __asm__("" : "+r"(thread)); /* as in recorder_enter */
+    __asm__("" : "+r"(thread)); /* as in recorder_this_thread */
     return thread;
 }
 

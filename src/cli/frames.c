@@ -24,22 +24,22 @@ static int run(const struct options *options, struct error *error)
     struct reading reading;
     struct terminal terminal;
     struct frame_request request;
-    struct frame_report report = {0};
+    struct frame_results results = {0};
     size_t top = DEFAULT_TOP;
     bool ready = reading_prepare(&reading, options, error) &&
                  console_terminal(options, STDOUT_FILENO, &terminal, error) &&
                  read_request(options, &request, error) &&
                  option_number(options, OPTION_TOP, 0, INT32_MAX, &top, error) && reading_open(&reading, error);
     request.range = reading.range;
-    if (ready && frames_compute(reading.reader, &request, &report, error)) {
+    if (ready && frame_results_compute(reading.reader, &request, &results, error)) {
         struct writer writer = reading_stdout();
         if (options->values[OPTION_JSON])
-            frames_write_json(&writer, reading.reader, &report, reading.absolute);
+            frames_write_json(&writer, reading.reader, &results, reading.absolute);
         else
-            frames_write_text(&writer.text, &terminal, reading.reader, &report, top, reading.absolute);
+            frames_write_text(&writer.text, &terminal, reading.reader, &results, top, reading.absolute);
         reading_close_stdout(&writer, error);
     }
-    frames_free(&report);
+    frame_results_free(&results);
     reading_close(&reading);
     return EXIT_FINE;
 }
@@ -47,9 +47,9 @@ static int run(const struct options *options, struct error *error)
 const struct command frames_command = {
     .name = "frames",
     .usage = "[OPTIONS] FILE...",
-    .summary = "frame times, missed vblanks, and why each late frame was late",
-    .details = "Frames come from Vulkan's presents and gpuline_frame(). Without those, or with --name,\n"
-               "a region with a matching name is a frame, and a mark starts one.\n",
+    .summary = "the frame rate, what limits it, and why each late frame was late",
+    .details = "Frames come from Vulkan's presents, OpenGL's swaps and gpuline_frame(). Without those, or\n"
+               "with --name, a region with a matching name is a frame, and a mark starts one.\n",
     .examples = "  gpuline frames game.gpuline\n"
                 "  gpuline frames trace.dat --name NewFrame --budget 11.1ms\n",
     .options = READING_OPTIONS | TEXT_OPTIONS | OPTION_BIT(OPTION_NAME) | OPTION_BIT(OPTION_BUDGET) |

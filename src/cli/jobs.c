@@ -14,8 +14,8 @@ static void print(struct reading *reading, const struct terminal *terminal, bool
     if (as_json) {
         jobs_write_json(&writer, reading->reader, reading->range, reading->absolute, &shares);
     } else if (shares.all.count || shares.jobs_left_out) {
-        jobs_write_text(&writer, terminal, reading->reader, reading->range, reading->absolute);
         ring_shares_write_text(&writer.text, terminal, reading->reader, &shares);
+        jobs_write_text(&writer, terminal, reading->reader, reading->range, reading->absolute);
     } else {
         buffer_put_string(&writer.text,
                           "There are no kernel GPU jobs here. gpuline record --system records them.\n");

@@ -60,6 +60,8 @@ const struct option_row option_table[OPTION_COUNT] = {
     [OPTION_MAX_REGION] = {"max-region", 0, "NAME:TIME",
                            "the longest that any such span may take; may be repeated"},
     [OPTION_MAX_LATE_FRAMES] = {"max-late-frames", 0, "N", "how many frames may be late"},
+    [OPTION_MIN_FPS] = {"min-fps", 0, "RATE", "the least frame rate"},
+    [OPTION_MIN_LOW_FPS] = {"min-low-fps", 0, "RATE", "the least rate over the slowest 1% of the frames"},
     [OPTION_BASELINE] = {"baseline", 0, "FILE", "a run that this one must not be slower than"},
     [OPTION_TOLERANCE] = {"tolerance", 0, "PERCENT", "by how much it may be (default: 10%)"},
     [OPTION_CHECK_FORMAT] = {"format", 0, "FORMAT", "text (default), json, junit or markdown"},

@@ -29,6 +29,11 @@ void diff_write_json(struct buffer *out, struct trace_reader *readers[2], const 
         json_begin_object(&json, side ? "b" : "a");
         json_write_string(&json, "name", reader_trace_name(readers[side]));
         json_write_integer_if(&json, "steps", (int64_t)diff->steps[side], diff->steps[side]);
+        const struct frame_changes *frames = &diff->frames;
+        json_write_integer_if(&json, "frames", (int64_t)frames->frames[side], frames->is_known);
+        json_write_integer_if(&json, "stutters", (int64_t)frames->stutters[side], frames->is_known);
+        json_write_string(&json, "limited_by",
+                          frames->is_known ? frame_limit_names[frames->limits[side]] : NULL);
         json_write_notes(&json, reader_notes(readers[side]));
         json_end(&json);
     }
@@ -38,6 +43,11 @@ void diff_write_json(struct buffer *out, struct trace_reader *readers[2], const 
             write_change(&json, &diff->totals[total], false);
     if (diff->other_phase.name)
         write_change(&json, &diff->other_phase, false);
+    json_end(&json);
+    json_begin_list(&json, "frames");
+    for (enum frame_figure figure = 0; figure < FIGURE_COUNT; figure++)
+        if (diff->frames.changes[figure].name)
+            write_change(&json, &diff->frames.changes[figure], false);
     json_end(&json);
     json_begin_list(&json, "causes");
     for (size_t i = 0; i < diff->causes.count; i++)

@@ -5,6 +5,7 @@
 #include "analysis/why/fixes.h"
 #include "analysis/why/wording.h"
 #include "base/decimal.h"
+#include "export/code_json.h"
 #include "export/fields.h"
 #include "export/steps_json.h"
 #include "query/links.h"
@@ -63,34 +64,6 @@ static void write_saving(struct exporter *exporter, struct saving saving)
                           saving.is_known && steps_steady_count(&exporter->report->explanation.steps));
 }
 
-static void write_frame(struct json_writer *json, const char *key, struct stack_frame frame)
-{
-    json_begin_object(json, key);
-    json_write_text(json, "function", frame.function);
-    json_write_text_if(json, "file", frame.file, frame.file.size);
-    json_write_integer_if(json, "line", frame.line, frame.line);
-    json_end(json);
-}
-
-static void write_code(struct json_writer *json, const struct code_place *code)
-{
-    if (!code->function) {
-        json_write_null(json, "source");
-        json_write_null(json, "stack");
-        return;
-    }
-    write_frame(json, "source",
-                (struct stack_frame){
-                    .function = slice_of(code->function), .file = slice_of(code->file), .line = code->line});
-    struct list_reader list = {0};
-    list_reader_start(&list, slice_of(code->stack));
-    json_begin_array(json, "stack");
-    for (struct stack_frame frame; list_next_frame(&list, &frame);)
-        write_frame(json, NULL, frame);
-    json_end(json);
-    list_reader_free(&list);
-}
-
 static void write_evidence(struct exporter *exporter, const struct evidence *evidence)
 {
     struct json_writer *json = &exporter->json;
@@ -114,7 +87,7 @@ static void write_evidence(struct exporter *exporter, const struct evidence *evi
                           !evidence->lateness.is_known       ? NULL
                           : evidence->lateness.has_more_work ? "gpu-work"
                                                              : cause_names[evidence->lateness.cause]);
-    write_code(json, &evidence->code);
+    json_write_code(json, &evidence->code);
     write_regions(exporter, site->longest.span);
     put_view_command(&exporter->text, exporter->report->files, site->longest.time);
     write_text(exporter, "command");
@@ -239,7 +212,7 @@ static void write_device(struct exporter *exporter, const struct device_causes *
     json_begin_entry(json);
     json_write_string(json, "name", device->name);
     json_write_integer_if(json, "rank", device->rank, device->rank != NO_RANK);
-    json_write_integer_if(json, "pid", causes->pid, causes->pid != UNKNOWN);
+    json_write_integer_if(json, "pid", causes->pid, causes->pid != UNKNOWN && causes->pid != ANY_OWNER);
     json_write_integer_if(json, "span_ns", range_length(causes->time), known);
     json_write_integer_if(json, "idle_ns", device_idle_ns(causes), known);
     json_write_integer_if(json, "not_recorded_ns", causes->unrecorded_ns, known);

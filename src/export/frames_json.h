@@ -1,6 +1,6 @@
 #pragma once
-#include "analysis/frames/frames.h"
+#include "analysis/frames/frame_figures.h"
 #include "codec/writer.h"
 
-void frames_write_json(struct writer *writer, struct trace_reader *reader, const struct frame_report *report,
+void frames_write_json(struct writer *writer, struct trace_reader *reader, const struct frame_results *results,
                        bool absolute);

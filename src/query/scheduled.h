@@ -23,6 +23,14 @@ static inline int64_t job_owner(const struct job_stages *job)
     return job->tgid == UNKNOWN ? job->pid : job->tgid;
 }
 
+/* In place of a pid: the jobs of all processes, where the trace does not say whose any is. */
+#define ANY_OWNER (-1)
+
+static inline bool job_is_of(const struct job_stages *job, int64_t pid)
+{
+    return pid == ANY_OWNER || job_owner(job) == pid;
+}
+
 enum absence_reason {
     ABSENCE_UNKNOWN,
     ABSENCE_PREEMPTED,

@@ -42,6 +42,38 @@ static void put_totals(struct buffer *out, const struct terminal *terminal, cons
     table_finish(&table, out);
 }
 
+static void put_frames(struct buffer *out, const struct terminal *terminal, const struct frame_changes *frames)
+{
+    struct buffer heading = {0};
+    buffer_printf(&heading, "Frames: %s and %s, with %s and %s stutters", count_text(frames->frames[0]).text,
+                  count_text(frames->frames[1]).text, count_text(frames->stutters[0]).text,
+                  count_text(frames->stutters[1]).text);
+    buffer_put_char(out, '\n');
+    terminal_put_heading(terminal, out, buffer_slice(&heading));
+    buffer_free(&heading);
+    struct text_table table = {.terminal = terminal};
+    table_set_columns(&table, "A|B|change|<is|<figure");
+    for (enum frame_figure figure = 0; figure < FIGURE_COUNT; figure++) {
+        const struct change *change = &frames->changes[figure];
+        if (!change->name)
+            continue;
+        if (figure_is_a_rate(figure)) {
+            double a = frames_per_second((double)change->ns[0]), b = frames_per_second((double)change->ns[1]);
+            table_printf(&table, "%.1f fps", a);
+            table_printf(&table, "%.1f fps", b);
+            table_printf(&table, "%+.1f fps", b - a);
+            table_put(&table, slice_of(verdict_names[change->verdict]));
+        } else {
+            put_times(&table, change);
+        }
+        table_printf(&table, "%s%s", change->name, figure >= FIGURE_HOST ? " time of an ordinary frame" : "");
+    }
+    table_finish(&table, out);
+    if (frames->limits[0] && frames->limits[1])
+        buffer_printf(out, "  What limits the rate: %s in A, and %s in B.\n",
+                      frame_limit_names[frames->limits[0]], frame_limit_names[frames->limits[1]]);
+}
+
 static void put_names(struct buffer *out, const struct terminal *terminal, const struct diff *diff,
                       const change_list *changes, size_t shown)
 {
@@ -90,6 +122,8 @@ void diff_write_text(struct buffer *out, const struct terminal *terminal, struct
             buffer_printf(out, ", %s step%s", count_text(diff->steps[side]).text, plural(diff->steps[side]));
         buffer_put_char(out, '\n');
     }
+    if (diff->frames.is_known)
+        put_frames(out, terminal, &diff->frames);
     buffer_put_char(out, '\n');
     struct buffer heading = {0};
     if (diff_phase_name(diff))

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "analysis/totals/ring_shares.h"
 #include "analysis/why/fixes.h"
 #include "analysis/why/wording.h"
 #include "base/decimal.h"
@@ -51,7 +52,7 @@ static void put_device(struct page *page, const struct device_causes *device)
         put_paragraph(page, "");
         return;
     }
-    if (device->pid != UNKNOWN) {
+    if (device->pid != UNKNOWN && device->pid != ANY_OWNER) {
         buffer_put_string(text, ", for ");
         put_short_name(text, reader_string(page->reader, device->process_name));
         buffer_printf(text, " (pid %" PRId64 "),", device->pid);
@@ -79,6 +80,37 @@ static void put_device(struct page *page, const struct device_causes *device)
     put_paragraph(page, "");
 }
 
+static void put_choice(struct page *page)
+{
+    static const char *const reasons[] = {[CHOSEN_FOR_MOST_JOBS] = ", chosen as it has the most jobs",
+                                          [CHOSEN_FOR_ANNOTATIONS] = ", chosen as it marked its own work",
+                                          [CHOSEN_FOR_STEPS] = ", chosen as the steps are its own",
+                                          [CHOSEN_BY_USER] = ""};
+    struct buffer *text = &page->text;
+    if (page->explanation->pid == ANY_OWNER) {
+        buffer_put_string(text, "The trace does not say whose jobs these are, so all count as one program's.");
+        put_paragraph(page, "");
+        return;
+    }
+    struct ring_shares shares;
+    ring_shares_compute(page->reader, ALL_TIME, &shares);
+    const struct ring_share *other = NULL;
+    for (size_t i = 0; i < shares.by_process.count; i++) {
+        const struct ring_share *share = &shares.by_process.items[i];
+        if (share->pid != UNKNOWN && share->pid != page->explanation->pid &&
+            (!other || share->executing_ns > other->executing_ns))
+            other = share;
+    }
+    if (other) {
+        buffer_printf(text, "That is one process's view%s. --pid %" PRId64 " gives that of ",
+                      reasons[page->explanation->chosen_for], other->pid);
+        put_short_name(text, reader_string(page->reader, other->name));
+        buffer_put_string(text, ", and gpuline jobs lists all.");
+        put_paragraph(page, "");
+    }
+    ring_shares_free(&shares);
+}
+
 static void put_overview(struct page *page)
 {
     const struct explanation *explanation = page->explanation;
@@ -96,13 +128,12 @@ static void put_overview(struct page *page)
         buffer_printf(page->out, "--json has the other %zu devices.\n",
                       explanation->devices.count - DEVICES_SHOWN);
     if (explanation->devices.count == 0)
-        buffer_put_string(
-            page->out, query_has_tracks(page->reader, TRACK_QUEUE) || query_has_tracks(page->reader, TRACK_RING)
-                           ? "The GPU jobs here lack their times or their process; gpuline jobs lists them.\n"
-                           : "No GPU work was recognised.\n");
+        buffer_put_string(page->out, query_has_tracks(page->reader, TRACK_QUEUE) ||
+                                             query_has_tracks(page->reader, TRACK_RING)
+                                         ? "The GPU jobs here lack their times; gpuline jobs lists them.\n"
+                                         : "No GPU work was recognised.\n");
     else if (explanation->pid != UNKNOWN)
-        buffer_put_string(page->out,
-                          "That is one process's view. --pid chooses another, and gpuline jobs lists them.\n");
+        put_choice(page);
     steps_write_overview(page->out, page->terminal, page->reader, &explanation->steps);
 }
 

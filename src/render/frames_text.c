@@ -1,7 +1,6 @@
 #include "render/frames_text.h"
 
 #include "analysis/frames/late_frames.h"
-#include "analysis/frames/pace.h"
 #include "base/decimal.h"
 #include "base/units.h"
 #include "export/fields.h"
@@ -9,24 +8,19 @@
 
 #define BLAMES_SHOWN 5
 
-static void put_verdict(struct text_table *table, struct trace_reader *reader,
-                        const struct frame_verdict *verdict)
-{
-    struct buffer text = {0};
-    frame_verdict_describe(&text, reader, verdict);
-    table_put(table, buffer_slice(&text));
-    buffer_free(&text);
-}
-
 static void put_blames(struct buffer *out, const struct terminal *terminal, struct trace_reader *reader,
                        const struct late_frames *late)
 {
     struct text_table table = {.terminal = terminal};
+    struct buffer text = {0};
     table_set_columns(&table, "late|<because");
     for (size_t i = 0; i < MIN_OF(late->blames.count, BLAMES_SHOWN); i++) {
         table_put(&table, slice_of(count_text(late->blames.items[i].count).text));
-        put_verdict(&table, reader, &late->blames.items[i].longest.verdict);
+        text.size = 0;
+        frame_verdict_name(&text, reader, &late->blames.items[i].longest.verdict);
+        table_put(&table, buffer_slice(&text));
     }
+    buffer_free(&text);
     buffer_put_char(out, '\n');
     table_finish(&table, out);
 }
@@ -37,8 +31,8 @@ static void put_late(struct buffer *out, const struct terminal *terminal, struct
 {
     struct late_frames late = late_frames_find(reader, report, series, top);
     put_blames(out, terminal, reader, &late);
-    struct text_table table = {.terminal = terminal};
-    struct buffer start = {0};
+    struct text_table table = {.terminal = terminal, .uncut = true};
+    struct buffer start = {0}, cause = {0};
     table_set_columns(&table, absolute ? "start (ns)" : "start (ms)");
     table_set_columns(&table, "length|missed|of which|<cause");
     for (size_t i = 0; i < late.longest.count; i++) {
@@ -50,13 +44,16 @@ static void put_late(struct buffer *out, const struct terminal *terminal, struct
         table_put(&table, slice_of(frame->lacks_end ? "-" : duration_text(frame_duration(frame)).text));
         table_put(&table, slice_of(frame->missed < 0 ? "-" : count_text((uint64_t)frame->missed).text));
         table_put(&table, slice_of(frame->verdict.ns == UNKNOWN ? "-" : duration_text(frame->verdict.ns).text));
-        put_verdict(&table, reader, &frame->verdict);
+        cause.size = 0;
+        frame_verdict_describe(&cause, reader, &frame->verdict);
+        table_put(&table, buffer_slice(&cause));
     }
     buffer_put_char(out, '\n');
     table_finish(&table, out);
     if (series->late > top)
         buffer_printf(out, "  and %s shorter ones; --top lists more\n", count_text(series->late - top).text);
     buffer_free(&start);
+    buffer_free(&cause);
     late_frames_free(&late);
 }
 
@@ -86,16 +83,56 @@ static void put_figures(struct buffer *out, const struct frame_report *report,
                       count_text(series->left_out).text);
 }
 
-static void put_pace(struct buffer *out, struct pace pace)
+static void put_rate(struct buffer *out, const char *lead, const struct frame_rate *rate)
 {
-    if (pace.is_paced)
-        buffer_printf(out, "  The display sets the pace: a new frame is ready for %s refresh, each %s.\n",
-                      pace.missed ? "nearly every" : "every", duration_text(pace.period_ns).text);
+    if (rate->count == 0)
+        return;
+    buffer_printf(out, "  %s%.1f fps", lead, frames_per_second(frame_rate_mean_ns(rate)));
+    if (rate->low_1_ns)
+        buffer_printf(out, ", 1%% low %.1f", frames_per_second((double)rate->low_1_ns));
+    if (rate->low_01_ns)
+        buffer_printf(out, ", 0.1%% low %.1f", frames_per_second((double)rate->low_01_ns));
+    if (rate->changes)
+        buffer_printf(out, "; jitter %s, %s stutter%s", duration_text(frame_rate_jitter_ns(rate)).text,
+                      count_text(rate->stutters).text, plural(rate->stutters));
+    buffer_put_char(out, '\n');
+}
+
+static void put_limit(struct buffer *out, const struct terminal *terminal, const struct frame_figures *figures)
+{
+    struct buffer text = {0};
+    frame_limit_describe(&text, figures);
+    if (text.size)
+        terminal_put_paragraph(terminal, out, "  ", buffer_slice(&text));
+    buffer_free(&text);
+}
+
+static void put_passes(struct buffer *out, const struct terminal *terminal, struct trace_reader *reader,
+                       const struct frame_figures *figures, size_t top)
+{
+    size_t shown = MIN_OF(figures->passes.count, top);
+    if (shown == 0)
+        return;
+    struct text_table table = {.terminal = terminal};
+    table_set_columns(&table, "a frame|of GPU time|count|<kind|<pass");
+    for (const struct frame_pass *pass = figures->passes.items; pass < figures->passes.items + shown; pass++) {
+        table_put(&table, slice_of(duration_text(pass->ns / (int64_t)figures->made.count).text));
+        table_put(&table, slice_of(percent_text(pass->ns, figures->passes_ns).text));
+        table_put(&table, slice_of(count_text(pass->count).text));
+        table_put(&table, slice_of(kind_names[pass->kind]));
+        table_put(&table, reader_string(reader, pass->name));
+    }
+    buffer_put_char(out, '\n');
+    table_finish(&table, out);
+    if (figures->passes.count > shown)
+        buffer_printf(out, "  and %s cheaper ones; --top lists more\n",
+                      count_text(figures->passes.count - shown).text);
 }
 
 void frames_write_text(struct buffer *out, const struct terminal *terminal, struct trace_reader *reader,
-                       const struct frame_report *report, size_t top, bool absolute)
+                       const struct frame_results *results, size_t top, bool absolute)
 {
+    const struct frame_report *report = &results->report;
     const struct catalog *catalog = reader_catalog(reader);
     if (report->display == NO_INDEX) {
         buffer_put_string(out, "No vblanks were recorded, so there is no telling which were missed.\n"
@@ -110,8 +147,8 @@ void frames_write_text(struct buffer *out, const struct terminal *terminal, stru
                       count_text(report->left_out).text);
     else if (report->series.count == 0)
         buffer_put_string(
-            out, "\nThere are no frames here. They come from Vulkan's presents, from gpuline_frame(), or\n"
-                 "from the regions or marks that --name matches.\n");
+            out, "\nThere are no frames here. They come from Vulkan's presents, from OpenGL's swaps, from\n"
+                 "gpuline_frame(), or from the regions or marks that --name matches.\n");
     for (size_t i = 0; i < report->series.count; i++) {
         const struct frame_series *series = &report->series.items[i];
         struct buffer heading = {0};
@@ -120,8 +157,12 @@ void frames_write_text(struct buffer *out, const struct terminal *terminal, stru
         buffer_put_char(out, '\n');
         terminal_put_heading(terminal, out, buffer_slice(&heading));
         buffer_free(&heading);
+        const struct frame_figures *figures = &results->figures[i];
+        put_rate(out, "", &figures->made);
+        put_rate(out, "on the display: ", &figures->shown);
         put_figures(out, report, series);
-        put_pace(out, pace_of_series(reader, report, series));
+        put_limit(out, terminal, figures);
+        put_passes(out, terminal, reader, figures, top);
         if (series->late)
             put_late(out, terminal, reader, report, series, top, absolute);
     }

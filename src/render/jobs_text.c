@@ -32,31 +32,59 @@ static void put_ring(struct text_table *table, const struct catalog *catalog, ui
                  with_device ? " " : "", track->name);
 }
 
-void jobs_write_text(struct writer *writer, const struct terminal *terminal, struct trace_reader *reader,
-                     struct time_range range, bool absolute)
+/* Its time on the ring is known. Its submission may not be, as some drivers do not report that. */
+static bool is_whole(const struct job_stages *job)
+{
+    return job->start_ns != UNKNOWN;
+}
+
+static void put_job(struct text_table *table, struct trace_reader *reader, const struct found_span *found,
+                    const struct job_stages *job, bool absolute)
+{
+    put_number(table, saturating_add(found->span.start_ns, time_base(reader, absolute)), absolute ? 0 : 6);
+    put_stage(table, job->submit_ns, job->run_ns);
+    put_stage(table, job->run_ns, job->start_ns);
+    put_stage(table, job->start_ns, job->end_ns);
+    put_ring(table, reader_catalog(reader), found->span.track);
+    put_number(table, job->context, 0);
+    put_number(table, job->seqno, 0);
+    put_number(table, job_owner(job), 0);
+    table_put(table, reader_string(reader, found->span.name));
+}
+
+static void put_jobs(struct writer *writer, const struct terminal *terminal, struct trace_reader *reader,
+                     struct time_range range, bool absolute, bool of_whole_jobs)
 {
     struct text_table table = {.terminal = terminal, .uncut = true};
-    table_set_columns(&table, absolute ? "start (ns)" : "start (ms)");
-    table_set_columns(&table, "sw queue|hw queue|executing|<ring|context|seqno|pid|<process");
     struct buffer storage = {0};
+    uint64_t count = 0;
     struct span_cursor *cursor = query_tracks_of_type(reader, TRACK_RING, range);
     for (const struct found_span *found; writer_drain(writer) && (found = span_cursor_next(cursor));) {
         struct job_stages job = query_job(reader, found, &storage);
-        put_number(&table, saturating_add(found->span.start_ns, time_base(reader, absolute)), absolute ? 0 : 6);
-        put_stage(&table, job.submit_ns, job.run_ns);
-        put_stage(&table, job.run_ns, job.start_ns);
-        put_stage(&table, job.start_ns, job.end_ns);
-        put_ring(&table, reader_catalog(reader), found->span.track);
-        put_number(&table, job.context, 0);
-        put_number(&table, job.seqno, 0);
-        put_number(&table, job.pid, 0);
-        table_put(&table, reader_string(reader, found->span.name));
+        if (is_whole(&job) != of_whole_jobs)
+            continue;
+        if (count++ == 0) {
+            buffer_put_char(&writer->text, '\n');
+            terminal_put_heading(terminal, &writer->text,
+                                 slice_of(of_whole_jobs ? "Jobs" : "Jobs that the trace has only a part of"));
+            table_set_columns(&table, absolute ? "start (ns)" : "start (ms)");
+            table_set_columns(&table, "sw queue|hw queue|executing|<ring|context|seqno|pid|<process");
+        }
+        put_job(&table, reader, found, &job, absolute);
         if (table.cell_count >= CELLS_AT_ONCE)
             table_flush(&table, &writer->text);
     }
     span_cursor_free(cursor);
     buffer_free(&storage);
-    table_finish(&table, &writer->text);
+    if (count)
+        table_finish(&table, &writer->text);
+}
+
+void jobs_write_text(struct writer *writer, const struct terminal *terminal, struct trace_reader *reader,
+                     struct time_range range, bool absolute)
+{
+    put_jobs(writer, terminal, reader, range, absolute, true);
+    put_jobs(writer, terminal, reader, range, absolute, false);
 }
 
 static void put_left_out(struct buffer *out, const struct ring_shares *shares)
@@ -76,13 +104,14 @@ void ring_shares_write_text(struct buffer *out, const struct terminal *terminal,
     }
     struct buffer heading = {0};
     buffer_printf(&heading, "Who held each ring, over %s", duration_text(shares->watched_ns).text);
-    buffer_put_char(out, '\n');
+    if (out->size)
+        buffer_put_char(out, '\n');
     terminal_put_heading(terminal, out, buffer_slice(&heading));
     buffer_free(&heading);
     struct text_table table = {.terminal = terminal};
     table_set_columns(&table, "<ring|jobs|executing|share|sw queue|hw queue|pid|<process");
-    for (const struct ring_share *share = shares->all.items; share < shares->all.items + shares->all.count;
-         share++) {
+    for (size_t i = 0; i < shares->by_process.count; i++) {
+        const struct ring_share *share = &shares->by_process.items[i];
         put_ring(&table, reader_catalog(reader), share->track);
         table_put(&table, slice_of(count_text(share->jobs).text));
         int64_t timed = ring_share_is_timed(share) ? 0 : UNKNOWN;
@@ -90,7 +119,7 @@ void ring_shares_write_text(struct buffer *out, const struct terminal *terminal,
         table_put(
             &table,
             slice_of(timed == UNKNOWN ? "-" : percent_text(share->executing_ns, shares->watched_ns).text));
-        put_stage(&table, timed, share->software_ns);
+        put_stage(&table, share->software_ns ? 0 : UNKNOWN, share->software_ns);
         put_stage(&table, timed, share->hardware_ns);
         put_number(&table, share->pid, 0);
         table_put(&table, reader_string(reader, share->name));

@@ -87,19 +87,19 @@ void answer_frames(struct request *request)
 {
     if (!request_read_selection(request))
         return;
-    struct frame_report report;
+    struct frame_results results;
     size_t count = 0;
-    bool ok = frames_compute(request->reader,
-                             &(struct frame_request){.range = request->selection.range, .crtc = ANY_DISPLAY},
-                             &report, &request->error);
-    for (size_t i = 0; i < report.series.count; i++)
-        count += report.series.items[i].count;
+    bool ok = frame_results_compute(
+        request->reader, &(struct frame_request){.range = request->selection.range, .crtc = ANY_DISPLAY},
+        &results, &request->error);
+    for (size_t i = 0; i < results.report.series.count; i++)
+        count += results.report.series.items[i].count;
     if (ok && count > FRAMES_SENT_MAX)
         error_set(&request->error, ERROR_USAGE,
                   "the graph shows at most %d frames; mark a range with Shift+drag", FRAMES_SENT_MAX);
     else if (ok)
-        frames_write_json(request->writer, request->reader, &report, false);
-    frames_free(&report);
+        frames_write_json(request->writer, request->reader, &results, false);
+    frame_results_free(&results);
 }
 
 void answer_csv(struct request *request)

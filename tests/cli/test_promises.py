@@ -57,6 +57,8 @@ def keys(folder):
         ("explain", TWO_STREAMS, "--what-if", ".=2x"),
         ("explain", serving(folder / "serving.json", slow=6)),
         ("frames", FIXTURES / "version-2.recording"),
+        ("frames", ROOT / "docs" / "examples" / "game.txt"),
+        ("diff", FIXTURES / "version-2.recording", FIXTURES / "version-2.recording"),
         ("diff", TWO_STREAMS, FIXTURES / "activities.cali"),
         ("check", TWO_STREAMS, "--max-idle", "100%"),
         ("convert", TWO_STREAMS, "-o", folder / "a.gpuline"),

@@ -88,10 +88,11 @@ static void write_pictures(struct writer *writer, struct trace_reader *reader)
     timeline_plan(&timeline, reader, &(struct timeline_request){.all_rows = true});
     timeline_write_text(writer, &timeline, &terminal);
     timeline_free(&timeline);
-    struct frame_report frames = {0};
-    if (frames_compute(reader, &(struct frame_request){ALL_TIME, .crtc = -1}, &frames, &(struct error){0}))
+    struct frame_results frames = {0};
+    if (frame_results_compute(reader, &(struct frame_request){ALL_TIME, .crtc = -1}, &frames,
+                              &(struct error){0}))
         frames_write_json(writer, reader, &frames, false);
-    frames_free(&frames);
+    frame_results_free(&frames);
     memory_uses uses = memory_uses_find(reader, ALL_TIME);
     memory_write_json(&writer->text, reader, &uses, 3, false);
     memory_uses_free(&uses);

@@ -1,6 +1,7 @@
 #include "analysis/compare/checks.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 
 #include "analysis/compare/device_windows.h"
@@ -253,6 +254,43 @@ static bool check_frames(struct inspection *inspection, struct error *error)
     return ok;
 }
 
+static void check_rate(struct inspection *inspection, const struct frame_figures *figures, bool is_of_low)
+{
+    struct buffer *reason = &inspection->reason;
+    const struct frame_rate *rate = &figures->made;
+    double least =
+        (double)(is_of_low ? inspection->limits->least_low_rate : inspection->limits->least_rate) / 1000;
+    double fps = frames_per_second(is_of_low ? (double)rate->low_1_ns : frame_rate_mean_ns(rate));
+    if (rate->count == 0)
+        buffer_put_string(reason, "The trace has no frames that give a rate.");
+    else if (isnan(fps))
+        buffer_printf(reason, "A 1%% low takes 100 frames, and the trace has %s.",
+                      count_text(rate->count).text);
+    else
+        buffer_printf(reason, "%s%s frames ran at %.2f fps; the least allowed is %g.",
+                      is_of_low ? "The slowest 1% of " : "", count_text(rate->count).text, fps, least);
+    if (fps < least && !is_of_low && figures->limit != LIMIT_UNKNOWN) {
+        buffer_put_char(reason, ' ');
+        frame_limit_describe(reason, figures);
+    }
+    conclude(inspection, xstrdup(is_of_low ? "1% low" : "frame rate"), fps >= least);
+}
+
+static bool check_rates(struct inspection *inspection, struct error *error)
+{
+    const struct limits *limits = inspection->limits;
+    if (limits->least_rate == NO_LIMIT && limits->least_low_rate == NO_LIMIT)
+        return true;
+    struct frame_figures figures;
+    bool ok = frame_figures_of_main_series(inspection->reader, inspection->range, &figures, error);
+    if (ok && limits->least_rate != NO_LIMIT)
+        check_rate(inspection, &figures, false);
+    if (ok && limits->least_low_rate != NO_LIMIT)
+        check_rate(inspection, &figures, true);
+    frame_figures_free(&figures);
+    return ok;
+}
+
 /* A peak that is only a lower bound can break the limit, but cannot keep it. */
 static void check_memory(struct inspection *inspection)
 {
@@ -339,6 +377,22 @@ static bool put_slower_replacement(struct inspection *inspection, const struct d
     return true;
 }
 
+static void check_frames_against(struct inspection *inspection, const struct frame_changes *frames)
+{
+    bool passed = true;
+    for (enum frame_figure figure = 0; figure_is_a_rate(figure); figure++) {
+        const struct change *change = &frames->changes[figure];
+        if (!change->name)
+            continue;
+        bool is_kept = is_within(inspection, change);
+        buffer_printf(&inspection->reason, "%sThe %s went from %.1f to %.1f fps%s.", figure ? " " : "",
+                      change->name, frames_per_second((double)change->ns[0]),
+                      frames_per_second((double)change->ns[1]), is_kept ? "" : ", which is past the tolerance");
+        passed &= is_kept;
+    }
+    conclude(inspection, xstrdup("baseline frames"), passed);
+}
+
 static void check_against(struct inspection *inspection, const struct diff *diff)
 {
     const struct change *length = &diff->totals[diff->has_times ? TOTAL_LENGTH : TOTAL_KERNELS];
@@ -372,6 +426,8 @@ static bool check_baseline(struct inspection *inspection, struct error *error)
                            &diff, error);
     if (ok)
         check_against(inspection, &diff);
+    if (ok && diff.frames.is_known)
+        check_frames_against(inspection, &diff.frames);
     diff_free(&diff);
     return ok;
 }
@@ -386,7 +442,7 @@ bool checks_run(struct trace_reader *reader, struct time_range range, const stru
     if (ok && limits->memory_bytes != NO_LIMIT)
         check_memory(&inspection);
     ok = ok && (limits->late_frames == NO_LIMIT || check_frames(&inspection, error)) &&
-         (!limits->baseline || check_baseline(&inspection, error));
+         check_rates(&inspection, error) && (!limits->baseline || check_baseline(&inspection, error));
     buffer_free(&inspection.reason);
     return ok;
 }

@@ -13,7 +13,8 @@ struct region_limit {
 
 struct limits {
     int64_t least_overlap, most_idle, most_step_idle, most_exposed, step_ns, memory_bytes,
-        late_frames; /* each may be NO_LIMIT */
+        late_frames;                    /* each may be NO_LIMIT */
+    int64_t least_rate, least_low_rate; /* in thousandths of a frame a second, or NO_LIMIT */
     ARRAY(struct region_limit) regions;
     const char *step_names; /* or NULL */
     int64_t frame_budget_ns;

@@ -1,7 +1,5 @@
-/* Both runs are measured alike, and each figure is divided by the run's number of steps. A name's change counts
- * if its mean moved by more than 5% and by three standard errors. So 100 kernels of 10 +- 1 us that become 11
- * +- 1 us are slower, and two of each would be noise. It costs a summary, an explanation and two more passes
- * for each run. */
+/* Both runs are measured alike, and each figure is divided by the run's number of steps. It costs a summary, an
+ * explanation and two more passes for each run. */
 #include "analysis/compare/diff.h"
 
 #include <math.h>
@@ -11,17 +9,8 @@
 #include "analysis/totals/summary.h"
 #include "base/decimal.h"
 
-/* Spans of one run are more alike than those of two, so a small difference is noise however steady it is. */
-#define CHANGE_MIN 0.05
-#define STANDARD_ERRORS_MIN 3.0
-#define STEADY_SAMPLES_MIN 5
-/* A total has one sample. It has changed if by this part of the step or run. */
-#define TOTAL_CHANGE_MIN 0.02
 /* Where other steps or holes lie between those that are compared, this many stretches of them will do. */
 #define STRETCHES_MAX 256
-
-const char *const verdict_names[VERDICT_COUNT] = {
-    "noise", "small", "unsure", "slower", "faster", "more", "less", "more-often", "less-often", "new", "gone"};
 
 struct run {
     struct trace_reader *reader;
@@ -30,44 +19,6 @@ struct run {
     struct sample lengths[PHASE_COUNT];
     int64_t divisor;
 };
-
-static bool differ(double a, double b)
-{
-    return fabs(b - a) > CHANGE_MIN * fmin(a, b);
-}
-
-static double mean_of(const struct sample *sample)
-{
-    return (double)sample->total_ns / (double)MAX_OF(sample->count, 1);
-}
-
-static double variance_of(const struct sample *sample)
-{
-    double count = (double)sample->count, mean = mean_of(sample);
-    return fmax(sample->squares / count - mean * mean, 0) * count / (count - 1);
-}
-
-/* A change that hits only some steps brings its own variance, and must not hide behind that. So the steadier
- * run says what noise is, if both have enough samples to tell. With fewer, this is Welch's test. */
-static double standard_error(const struct sample *a, const struct sample *b)
-{
-    double of_a = variance_of(a), of_b = variance_of(b);
-    if (MIN_OF(a->count, b->count) >= STEADY_SAMPLES_MIN)
-        of_a = of_b = fmin(of_a, of_b);
-    return sqrt(of_a / (double)a->count + of_b / (double)b->count);
-}
-
-static enum verdict judge_means(const struct sample *a, const struct sample *b)
-{
-    double growth = mean_of(b) - mean_of(a);
-    if (!differ(mean_of(a), mean_of(b)))
-        return VERDICT_NOISE;
-    if (a->count < 2 || b->count < 2)
-        return VERDICT_UNSURE;
-    if (fabs(growth) < STANDARD_ERRORS_MIN * standard_error(a, b))
-        return VERDICT_NOISE;
-    return growth > 0 ? VERDICT_SLOWER : VERDICT_FASTER;
-}
 
 static struct change change_of_name(const struct common_name *name, const struct run runs[2])
 {
@@ -78,7 +29,7 @@ static struct change change_of_name(const struct common_name *name, const struct
     }
     /* The first and last steps may each have one span of a neighbour's. */
     bool count_differs =
-        differ(change.counts[0], change.counts[1]) &&
+        figures_differ(change.counts[0], change.counts[1]) &&
         (runs[0].divisor == runs[1].divisor ||
          fabs(change.counts[1] - change.counts[0]) * (double)MIN_OF(runs[0].divisor, runs[1].divisor) > 1);
     change.verdict = !name->runs[0].count                  ? VERDICT_NEW
@@ -103,25 +54,16 @@ static struct change change_of_operator(const struct common_operator *common, co
     bool has_spread = common->runs[0].has_repeats && common->runs[1].has_repeats;
     if (change.counts[0] == 0 || change.counts[1] == 0)
         change.verdict = change.counts[0] == 0 ? VERDICT_NEW : VERDICT_GONE;
-    else if (!differ((double)change.ns[0], (double)change.ns[1]) ||
+    else if (!figures_differ((double)change.ns[0], (double)change.ns[1]) ||
              (has_spread && (double)llabs(change_ns(&change)) < STANDARD_ERRORS_MIN * sqrt(variance)))
         change.verdict = VERDICT_NOISE;
-    else if (differ(change.counts[0], change.counts[1]))
+    else if (figures_differ(change.counts[0], change.counts[1]))
         change.verdict = change.counts[1] > change.counts[0] ? VERDICT_MORE_OFTEN : VERDICT_LESS_OFTEN;
     else
         change.verdict = !has_spread              ? VERDICT_UNSURE
                          : change_ns(&change) > 0 ? VERDICT_SLOWER
                                                   : VERDICT_FASTER;
     return change;
-}
-
-static void judge_total(struct change *change, const struct change *length)
-{
-    bool matters = (double)llabs(change_ns(change)) > TOTAL_CHANGE_MIN * (double)length->ns[0];
-    change->verdict = !differ((double)change->ns[0], (double)change->ns[1]) ? VERDICT_NOISE
-                      : !matters                                            ? VERDICT_SMALL
-                      : change_ns(change) > 0                               ? VERDICT_MORE
-                                                                            : VERDICT_LESS;
 }
 
 static int compare_changes(const void *left, const void *right)
@@ -307,6 +249,7 @@ bool diff_compute(struct trace_reader *readers[2], const struct time_range range
     diff->phase = diff->is_per_step ? common_phase(runs) : ANY_PHASE;
     for (size_t i = 0; ok && i < 2; i++)
         ok = (diff->is_per_step ? measure_steps : measure_whole)(&runs[i], i, diff, error);
+    ok = ok && frame_changes_compute(readers, ranges, &diff->frames, error);
     if (ok)
         judge(diff, runs);
     steps_free(&runs[0].steps);

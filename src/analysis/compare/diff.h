@@ -1,33 +1,9 @@
 /* What changed between two runs. If both have steps, figures are for one step after start-up, so that runs of
  * different lengths compare; else they are for the whole of each. */
 #pragma once
-#include "analysis/compare/name_samples.h"
+#include "analysis/compare/frame_changes.h"
 #include "analysis/compare/operator_samples.h"
 #include "analysis/why/explain.h"
-
-enum verdict {
-    VERDICT_NOISE,
-    VERDICT_SMALL,  /* beside the step or the run */
-    VERDICT_UNSURE, /* one sample on a side, so the noise is not known */
-    VERDICT_SLOWER,
-    VERDICT_FASTER,
-    VERDICT_MORE,
-    VERDICT_LESS,
-    VERDICT_MORE_OFTEN,
-    VERDICT_LESS_OFTEN,
-    VERDICT_NEW,
-    VERDICT_GONE,
-    VERDICT_COUNT,
-};
-
-extern const char *const verdict_names[VERDICT_COUNT];
-
-struct change {
-    const char *name, *kind;
-    int64_t ns[2];
-    double counts[2]; /* of a name's spans */
-    enum verdict verdict;
-};
 
 enum diff_total {
     TOTAL_LENGTH, /* of a step, or of the run */
@@ -49,6 +25,7 @@ struct diff {
     struct change other_phase; /* the length of its steps; it has no name unless both runs have such */
     change_list causes, names; /* the largest first; noise last */
     change_list operators;     /* by the GPU time that they launched; none unless both runs have some */
+    struct frame_changes frames;
     struct common_names common;
     struct common_operators common_operators;
 };
@@ -57,11 +34,6 @@ struct diff {
 bool diff_compute(struct trace_reader *readers[2], const struct time_range ranges[2], const char *step_names,
                   struct diff *diff, struct error *error);
 void diff_free(struct diff *diff);
-
-static inline int64_t change_ns(const struct change *change)
-{
-    return change->ns[1] - change->ns[0];
-}
 
 /* "prefill" or "decode", if only such steps are compared; else NULL. */
 static inline const char *diff_phase_name(const struct diff *diff)
@@ -74,9 +46,4 @@ static inline bool diff_has_total(const struct diff *diff, enum diff_total total
 {
     bool adds_durations = total == TOTAL_KERNELS || total == TOTAL_COPIES;
     return (diff->has_times || adds_durations) && (diff->has_gpu || total == TOTAL_LENGTH);
-}
-
-static inline bool change_counts(const struct change *change)
-{
-    return change->verdict != VERDICT_NOISE && change->verdict != VERDICT_SMALL;
 }

@@ -15,6 +15,8 @@ struct limits limits_none(void)
                            .step_ns = NO_LIMIT,
                            .memory_bytes = NO_LIMIT,
                            .late_frames = NO_LIMIT,
+                           .least_rate = NO_LIMIT,
+                           .least_low_rate = NO_LIMIT,
                            .tolerance = WHOLE_SHARE / 10};
 }
 
@@ -23,7 +25,7 @@ bool limits_are_none(const struct limits *limits)
     return limits->least_overlap == NO_LIMIT && limits->most_idle == NO_LIMIT &&
            limits->most_step_idle == NO_LIMIT && limits->most_exposed == NO_LIMIT &&
            limits->step_ns == NO_LIMIT && limits->memory_bytes == NO_LIMIT && limits->late_frames == NO_LIMIT &&
-           limits->regions.count == 0;
+           limits->least_rate == NO_LIMIT && limits->least_low_rate == NO_LIMIT && limits->regions.count == 0;
 }
 
 struct setting {
@@ -48,6 +50,12 @@ static bool read_share(struct setting setting, int most, int64_t *share)
 static bool read_time(struct setting setting, int64_t *ns)
 {
     return duration_parse(setting.text, ns) || expected(setting, "a time such as 250us, 1.5ms or 2s");
+}
+
+static bool read_rate(struct setting setting, int64_t *rate)
+{
+    return (decimal_parse(slice_of(setting.text), 3, rate) == DECIMAL_OK && *rate > 0) ||
+           expected(setting, "frames a second, such as 60 or 59.9");
 }
 
 static bool read_region(struct setting setting, struct limits *limits)
@@ -88,6 +96,10 @@ bool limits_set(struct limits *limits, const char *name, const char *text, struc
     if (strcmp(name, "max-step") == 0)
         return read_time(setting, &limits->step_ns) &&
                (limits->step_ns > 0 || error_set(error, ERROR_USAGE, "--max-step must be above 0"));
+    if (strcmp(name, "min-fps") == 0)
+        return read_rate(setting, &limits->least_rate);
+    if (strcmp(name, "min-low-fps") == 0)
+        return read_rate(setting, &limits->least_low_rate);
     if (strcmp(name, "budget") == 0)
         return read_time(setting, &limits->frame_budget_ns);
     if (strcmp(name, "max-region") == 0)

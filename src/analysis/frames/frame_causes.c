@@ -1,314 +1,195 @@
-/* A sweep over one frame. Everything that went on in it (the thread off its core, a wait for a fence, a job on
- * a ring) gives two edges. Between neighbouring edges nothing changes, so that stretch has one cause. For
- * example, a thread that waits 9 ms for a fence while its own job runs for 6 of them gives 6 ms to its own GPU
- * work and 3 to the fence. A frame with e events costs O(e log e). */
+/* A late frame is held against the mean of those that were on time. With 6 ms of GPU work where there are
+ * usually 5, and 9 ms of compiling where there is usually none, it is late for compiling. The same comparison
+ * by name then finds the pass or the call within that cause. */
 #include "analysis/frames/frame_causes.h"
 
-#include <assert.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "analysis/code/code.h"
+#include "analysis/why/lost_time.h"
+#include "analysis/why/wording.h"
 #include "base/decimal.h"
-#include "query/coverage.h"
+#include "base/units.h"
 
-/* Past this, the rest of a frame's events are not weighed. */
-#define EDGES_MAX 2000000
+/* Past this, a new name is not kept, and so is never blamed. */
+#define USUAL_NAMES_MAX 100000
 
-const char *const frame_cause_names[FRAME_CAUSE_COUNT] = {"preempted",     "own-cpu",      "own-gpu",
-                                                          "other-process", "fence",        "asleep",
-                                                          "unknown",       "not-recorded", "reported"};
-
-/* What is going on, from which a cause follows. */
-enum activity {
-    READY,
-    OFF_CORE,
-    FENCED,
-    EXECUTING,
-    HELD_UP,
-    ACTIVITY_COUNT,
+const char *const frame_cause_names[FRAME_CAUSE_COUNT] = {
+    [FRAME_PREEMPTED] = "preempted",
+    [FRAME_COMPILING] = "compiling",
+    [FRAME_ALLOCATING] = "allocating",
+    [FRAME_SWAPCHAIN] = "swapchain",
+    [FRAME_OWN_CPU] = "own-cpu",
+    [FRAME_OWN_GPU] = "own-gpu",
+    [FRAME_OTHER_PROCESS] = "other-process",
+    [FRAME_FENCE] = "fence",
+    [FRAME_ASLEEP] = "asleep",
+    [FRAME_UNKNOWN] = "unknown",
+    [FRAME_NOT_RECORDED] = "not-recorded",
+    [FRAME_REPORTED] = "reported",
 };
 
-struct edge {
-    int64_t time_ns;
-    int change;
-    enum activity activity;
-    uint32_t culprit;
-    int64_t culprit_pid;
-};
-
-struct frame_inquiry {
-    struct trace_reader *reader;
-    uint32_t track, process;
-    int64_t pid;
-    int64_t tid; /* of the latest frame, with its two tracks */
-    uint32_t thread, running;
-    bool has_scheduling; /* the trace would show that thread leave its core */
-    ARRAY(uint32_t) streams;
-    ARRAY(uint32_t) queues;
-    ARRAY(struct edge) edges;
-    ARRAY(struct frame_verdict) parts; /* of one frame, by cause and culprit */
-
-    struct buffer storage;
-};
-
-struct frame_inquiry *frame_inquiry_new(struct trace_reader *reader, uint32_t track)
+void usual_frames_add(struct usual_frames *usual, struct trace_reader *reader,
+                      const struct frame_division *division)
 {
-    assert(track < reader_catalog(reader)->tracks.count);
-    const struct catalog *catalog = reader_catalog(reader);
-    struct frame_inquiry *inquiry = xcalloc(1, sizeof *inquiry);
-    uint32_t process = catalog->tracks.items[track].process;
-    *inquiry = (struct frame_inquiry){.reader = reader,
-                                      .track = track,
-                                      .process = process,
-                                      .pid = leading_number(slice_of(catalog->processes.items[process].pid)),
-                                      .tid = UNKNOWN};
-    for (uint32_t i = 0; i < catalog->tracks.count; i++) {
-        if (catalog->tracks.items[i].type == TRACK_STREAM && catalog->tracks.items[i].process == process)
-            *ARRAY_PUSH(inquiry->streams) = i;
-        if (catalog->tracks.items[i].type == TRACK_QUEUE)
-            *ARRAY_PUSH(inquiry->queues) = i;
-    }
-    return inquiry;
-}
-
-void frame_inquiry_free(struct frame_inquiry *inquiry)
-{
-    free(inquiry->streams.items);
-    free(inquiry->queues.items);
-    free(inquiry->edges.items);
-    free(inquiry->parts.items);
-    buffer_free(&inquiry->storage);
-    free(inquiry);
-}
-
-static void find_thread(struct frame_inquiry *inquiry, struct span_ref frame)
-{
-    const struct catalog *catalog = reader_catalog(inquiry->reader);
-    const struct track *own = &catalog->tracks.items[inquiry->track];
-    struct arg arg;
-    int64_t tid = own->type == TRACK_THREAD ? leading_number(slice_of(own->tid))
-                  : query_known_arg(inquiry->reader, frame, KNOWN_PID, &arg) ? arg.value
-                                                                             : inquiry->pid;
-    if (tid == inquiry->tid)
-        return;
-    inquiry->tid = tid;
-    inquiry->thread = own->type == TRACK_THREAD ? inquiry->track : NO_INDEX;
-    inquiry->running = NO_INDEX;
-    bool has_kernel_events = false;
-    for (uint32_t i = 0; i < catalog->tracks.count; i++) {
-        const struct track *track = &catalog->tracks.items[i];
-        if (track->process != inquiry->process || leading_number(slice_of(track->tid)) != tid)
-            continue;
-        inquiry->thread = track->type == TRACK_THREAD && inquiry->thread == NO_INDEX ? i : inquiry->thread;
-        inquiry->running = track->type == TRACK_RUNNING ? i : inquiry->running;
-        has_kernel_events |= track->type == TRACK_EVENTS;
-    }
-    inquiry->has_scheduling =
-        inquiry->running != NO_INDEX || (has_kernel_events && query_has_tracks(inquiry->reader, TRACK_CPU));
-}
-
-static void claim(struct frame_inquiry *inquiry, struct time_range within, int64_t from_ns, int64_t to_ns,
-                  struct edge edge)
-{
-    from_ns = MAX_OF(from_ns, within.from_ns);
-    to_ns = MIN_OF(to_ns, within.to_ns);
-    for (int change = 1; change >= -1 && from_ns < to_ns && inquiry->edges.count < EDGES_MAX; change -= 2) {
-        edge.time_ns = change > 0 ? from_ns : to_ns;
-        edge.change = change;
-        *ARRAY_PUSH(inquiry->edges) = edge;
-    }
-}
-
-static struct span_cursor *open_track(struct frame_inquiry *inquiry, uint32_t track, struct time_range time,
-                                      uint32_t kinds)
-{
-    struct span_cursor *cursor = span_cursor_new(inquiry->reader, time, kinds);
-    if (track != NO_INDEX)
-        span_cursor_add_track(cursor, track);
-    return cursor;
-}
-
-/* The span after the frame's end says what the last absence was. */
-static void claim_absences(struct frame_inquiry *inquiry, struct time_range time)
-{
-    struct span_cursor *cursor =
-        open_track(inquiry, inquiry->running, (struct time_range){time.from_ns, INT64_MAX}, KINDS_ALL);
-    int64_t left_ns = time.from_ns;
-    for (const struct found_span *found; left_ns < time.to_ns && (found = span_cursor_next(cursor));
-         left_ns = found->span.end_ns) {
-        struct absence absence = query_absence(inquiry->reader, found, &inquiry->storage);
-        if (absence.reason == ABSENCE_UNKNOWN)
-            continue;
-        claim(inquiry, time, left_ns, found->span.start_ns, (struct edge){.activity = OFF_CORE});
-        claim(inquiry, time, absence.ready_ns, found->span.start_ns,
-              (struct edge){.activity = READY,
-                            .culprit = absence.reason == ABSENCE_PREEMPTED ? absence.by : 0,
-                            .culprit_pid = UNKNOWN});
-    }
-    span_cursor_free(cursor);
-}
-
-static void claim_spans(struct frame_inquiry *inquiry, uint32_t track, struct time_range time, uint32_t kinds,
-                        enum activity activity)
-{
-    struct span_cursor *cursor = open_track(inquiry, track, time, kinds);
-    for (const struct found_span *found; (found = span_cursor_next(cursor));)
-        claim(inquiry, time, found->span.start_ns, found->span.end_ns, (struct edge){.activity = activity});
-    span_cursor_free(cursor);
-}
-
-static bool is_own(const struct frame_inquiry *inquiry, const struct job_stages *job)
-{
-    return job->pid == inquiry->tid || job_owner(job) == inquiry->pid;
-}
-
-/* Gives whether the process has jobs on this ring. Its waits come first, and are then matched to the others'
- * runs. */
-static bool claim_ring(struct frame_inquiry *inquiry, uint32_t queue, struct time_range time)
-{
-    ARRAY(struct time_range) waits = {0};
-    bool has_jobs = false;
-    for (int others = 0; others <= (waits.count > 0); others++) {
-        struct span_cursor *cursor = open_track(inquiry, queue, time, KINDS_ALL);
-        for (const struct found_span *found; (found = span_cursor_next(cursor));) {
-            struct job_stages job = query_job(inquiry->reader, found, &inquiry->storage);
-            if (job.start_ns == UNKNOWN || is_own(inquiry, &job) == others)
-                continue;
-            for (size_t i = 0; others && i < waits.count; i++)
-                claim(inquiry, time, MAX_OF(job.start_ns, waits.items[i].from_ns),
-                      MIN_OF(job.end_ns, waits.items[i].to_ns),
-                      (struct edge){
-                          .activity = HELD_UP, .culprit = found->span.name, .culprit_pid = job_owner(&job)});
-            if (others)
-                continue;
-            has_jobs = true;
-            claim(inquiry, time, job.start_ns, job.end_ns, (struct edge){.activity = EXECUTING});
-            struct time_range *last = waits.count ? &waits.items[waits.count - 1] : NULL;
-            if (last && found->span.start_ns <= last->to_ns)
-                last->to_ns = MAX_OF(last->to_ns, job.start_ns);
-            else
-                *ARRAY_PUSH(waits) = (struct time_range){found->span.start_ns, job.start_ns};
-        }
-        span_cursor_free(cursor);
-    }
-    free(waits.items);
-    return has_jobs;
-}
-
-static int compare_edges(const void *left, const void *right)
-{
-    const struct edge *a = left, *b = right;
-    return a->time_ns != b->time_ns ? COMPARE(a->time_ns, b->time_ns) : COMPARE(a->change, b->change);
-}
-
-/* A thread that spins inside a wait is waiting, not working. */
-static enum frame_cause cause_of(const int *counts, bool has_scheduling)
-{
-    if (counts[READY])
-        return FRAME_PREEMPTED;
-    if (!counts[OFF_CORE] && !counts[FENCED])
-        return has_scheduling ? FRAME_OWN_CPU : FRAME_UNKNOWN;
-    return counts[EXECUTING] ? FRAME_OWN_GPU
-           : counts[HELD_UP] ? FRAME_OTHER_PROCESS
-           : counts[FENCED]  ? FRAME_FENCE
-                             : FRAME_ASLEEP;
-}
-
-static void add_part(struct frame_inquiry *inquiry, struct frame_verdict part)
-{
-    for (struct frame_verdict *known = inquiry->parts.items;
-         known && known < inquiry->parts.items + inquiry->parts.count; known++)
-        if (known->cause == part.cause && known->culprit == part.culprit &&
-            known->culprit_pid == part.culprit_pid) {
-            known->ns += part.ns;
-            return;
-        }
-    *ARRAY_PUSH(inquiry->parts) = part;
-}
-
-static void divide(struct frame_inquiry *inquiry, struct span_ref frame, struct time_range time,
-                   int64_t *totals_ns)
-{
-    inquiry->edges.count = inquiry->parts.count = 0;
-    find_thread(inquiry, frame);
-    claim_absences(inquiry, time);
-    claim_spans(inquiry, inquiry->thread, time, KIND_BIT(KIND_SYNC), FENCED);
-    bool has_jobs = false;
-    for (size_t i = 0; i < inquiry->queues.count; i++)
-        has_jobs |= claim_ring(inquiry, inquiry->queues.items[i], time);
-    for (size_t i = 0; !has_jobs && i < inquiry->streams.count; i++)
-        claim_spans(inquiry, inquiry->streams.items[i], time, KINDS_OPERATIONS, EXECUTING);
-    *ARRAY_PUSH(inquiry->edges) = (struct edge){.time_ns = time.to_ns};
-    sort_items(inquiry->edges.items, inquiry->edges.count, sizeof(struct edge), compare_edges);
-
-    int counts[ACTIVITY_COUNT] = {0};
-    struct edge latest[ACTIVITY_COUNT] = {0};
-    int64_t now_ns = time.from_ns;
-    for (const struct edge *edge = inquiry->edges.items; edge < inquiry->edges.items + inquiry->edges.count;
-         edge++) {
-        enum frame_cause cause = cause_of(counts, inquiry->has_scheduling);
-        const struct edge *blamed = cause == FRAME_PREEMPTED       ? &latest[READY]
-                                    : cause == FRAME_OTHER_PROCESS ? &latest[HELD_UP]
-                                                                   : NULL;
-        add_part(inquiry, (struct frame_verdict){.cause = cause,
-                                                 .ns = edge->time_ns - now_ns,
-                                                 .culprit = blamed ? blamed->culprit : 0,
-                                                 .culprit_pid = blamed ? blamed->culprit_pid : UNKNOWN});
-        totals_ns[cause] = saturating_add(totals_ns[cause], edge->time_ns - now_ns);
-        now_ns = edge->time_ns;
-        counts[edge->activity] += edge->change;
-        if (edge->change > 0)
-            latest[edge->activity] = *edge;
-    }
-}
-
-void frame_inquiry_add_usual(struct frame_inquiry *inquiry, struct usual_frames *usual, struct span_ref frame,
-                             struct time_range time)
-{
-    if (query_track_hole(inquiry->reader, inquiry->track, time))
-        return;
-    divide(inquiry, frame, time, usual->ns);
     usual->count++;
+    for (int cause = 0; cause < FRAME_CAUSE_COUNT; cause++)
+        usual->ns[cause] = saturating_add(usual->ns[cause], division->ns[cause]);
+    for (size_t i = 0; i < division->names.count && usual->names.count < USUAL_NAMES_MAX; i++) {
+        const struct named_time *time = &division->names.items[i];
+        uint32_t *place = dictionary_at(&usual->places, reader_string(reader, time->name));
+        if (*place == DICTIONARY_ABSENT) {
+            *place = (uint32_t)usual->names.count;
+            *ARRAY_PUSH(usual->names) = *time;
+        } else {
+            usual->names.items[*place].ns = saturating_add(usual->names.items[*place].ns, time->ns);
+        }
+    }
 }
 
-struct frame_verdict frame_inquiry_judge(struct frame_inquiry *inquiry, const struct usual_frames *usual,
-                                         struct span_ref frame, struct time_range time)
+void usual_frames_free(struct usual_frames *usual)
 {
-    if (query_track_hole(inquiry->reader, inquiry->track, time))
+    dictionary_free(&usual->places);
+    free(usual->names.items);
+}
+
+/* The name that grew most, if that is by at least `least_ns`; else 0. */
+static uint32_t name_that_grew(struct trace_reader *reader, const struct usual_frames *usual,
+                               const struct frame_division *division, bool is_on_gpu, int64_t least_ns)
+{
+    struct usual_frames own = {0};
+    usual_frames_add(&own, reader, division);
+    uint32_t name = 0;
+    for (size_t i = 0; i < own.names.count && usual->names.count < USUAL_NAMES_MAX; i++) {
+        const struct named_time *time = &own.names.items[i];
+        uint32_t place = dictionary_get(&usual->places, reader_string(reader, time->name));
+        int64_t usual_ns = place == DICTIONARY_ABSENT ? 0 : usual->names.items[place].ns / usual->count;
+        if (time->is_on_gpu == is_on_gpu && time->ns - usual_ns >= least_ns) {
+            least_ns = time->ns - usual_ns;
+            name = time->name;
+        }
+    }
+    usual_frames_free(&own);
+    return name;
+}
+
+static const struct setup_calls *calls_behind(const struct frame_division *division, enum frame_cause cause)
+{
+    return cause == FRAME_COMPILING    ? &division->compiling
+           : cause == FRAME_ALLOCATING ? &division->allocating
+           : cause == FRAME_SWAPCHAIN  ? &division->swapchain
+                                       : NULL;
+}
+
+struct frame_verdict frame_judge(struct trace_reader *reader, struct frame_inquiry *inquiry,
+                                 const struct usual_frames *usual, struct span_ref frame,
+                                 struct time_range time)
+{
+    const struct frame_division *division = frame_divide(inquiry, frame, time);
+    if (!division)
         return (struct frame_verdict){
-            .cause = FRAME_NOT_RECORDED, .ns = time.to_ns - time.from_ns, .culprit_pid = UNKNOWN};
-    int64_t totals_ns[FRAME_CAUSE_COUNT] = {0}, most_ns = INT64_MIN;
-    divide(inquiry, frame, time, totals_ns);
+            .cause = FRAME_NOT_RECORDED, .ns = range_length(time), .culprit_pid = UNKNOWN};
     struct frame_verdict verdict = {.culprit_pid = UNKNOWN};
+    int64_t growth_ns = INT64_MIN;
     for (int cause = 0; cause < FRAME_CAUSE_COUNT; cause++) {
-        int64_t excess_ns = totals_ns[cause] - usual->ns[cause] / MAX_OF(usual->count, 1);
-        if (totals_ns[cause] && excess_ns > most_ns) {
-            most_ns = excess_ns;
+        int64_t excess_ns = division->ns[cause] - usual->ns[cause] / MAX_OF(usual->count, 1);
+        if (division->ns[cause] && excess_ns > growth_ns) {
+            growth_ns = excess_ns;
             verdict.cause = (enum frame_cause)cause;
         }
     }
-    for (size_t i = 0; i < inquiry->parts.count; i++)
-        if (inquiry->parts.items[i].cause == verdict.cause && inquiry->parts.items[i].ns > verdict.ns)
-            verdict = inquiry->parts.items[i];
-    verdict.ns = totals_ns[verdict.cause];
+    verdict.ns = division->ns[verdict.cause];
+    int64_t largest_ns = 0, most_ns = MAX_OF(growth_ns, 0) / 2 + 1;
+    for (size_t i = 0; i < division->parts.count; i++) {
+        const struct frame_part *part = &division->parts.items[i];
+        if (part->cause == verdict.cause && part->ns > largest_ns) {
+            largest_ns = part->ns;
+            verdict.culprit = part->culprit;
+            verdict.culprit_pid = part->culprit_pid;
+        }
+    }
+    if (calls_behind(division, verdict.cause))
+        verdict.calls = *calls_behind(division, verdict.cause);
+    if (verdict.cause == FRAME_OWN_GPU || verdict.cause == FRAME_OWN_CPU || verdict.cause == FRAME_UNKNOWN)
+        verdict.within = name_that_grew(reader, usual, division, verdict.cause == FRAME_OWN_GPU, most_ns);
+    if (!verdict.within && (verdict.cause == FRAME_ASLEEP || verdict.cause == FRAME_UNKNOWN)) {
+        struct setup_calls elsewhere = frame_compiled_elsewhere(inquiry, time);
+        verdict.calls = elsewhere.ns >= most_ns ? elsewhere : verdict.calls;
+    }
     return verdict;
+}
+
+void frame_verdict_name(struct buffer *out, struct trace_reader *reader, const struct frame_verdict *verdict)
+{
+    static const char *const phrases[FRAME_CAUSE_COUNT] = {
+        [FRAME_PREEMPTED] = "preempted by ",
+        [FRAME_COMPILING] = "compiling",
+        [FRAME_ALLOCATING] = "allocating or freeing memory",
+        [FRAME_SWAPCHAIN] = "changing the swapchain",
+        [FRAME_OWN_CPU] = "own CPU work",
+        [FRAME_OWN_GPU] = "own GPU work",
+        [FRAME_OTHER_PROCESS] = "queued behind ",
+        [FRAME_FENCE] = "waiting for a fence or the display",
+        [FRAME_ASLEEP] = "asleep",
+        [FRAME_UNKNOWN] = "work or sleep; no scheduler events tell which",
+        [FRAME_NOT_RECORDED] = "events are missing there",
+        [FRAME_REPORTED] = "",
+    };
+    if (verdict->cause == FRAME_PREEMPTED && !verdict->culprit)
+        buffer_put_string(out, "waiting for a core");
+    else if (verdict->cause == FRAME_UNKNOWN && verdict->within)
+        buffer_put_string(out, "held up");
+    else
+        buffer_put_string(out, phrases[verdict->cause]);
+    buffer_put_slice(out, reader_string(reader, verdict->culprit));
+    if (verdict->culprit_pid != UNKNOWN)
+        buffer_printf(out, " (pid %" PRId64 ")", verdict->culprit_pid);
+    if (verdict->within) {
+        buffer_put_string(out, ", in ");
+        put_short_name(out, reader_string(reader, verdict->within));
+    }
+}
+
+static void put_calls(struct buffer *out, struct trace_reader *reader, const struct setup_calls *calls,
+                      int64_t ns)
+{
+    const struct {
+        uint64_t count;
+        const char *noun;
+    } kinds[] = {{calls->pipelines, "pipeline creation"},
+                 {calls->shaders, "shader compilation"},
+                 {calls->programs, "program link"},
+                 {calls->allocations, "allocation"},
+                 {calls->frees, "free"},
+                 {calls->swapchains, "swapchain change"}};
+    const char *joint = "in";
+    buffer_put_string(out, duration_text(ns).text);
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        if (kinds[i].count == 0)
+            continue;
+        buffer_printf(out, " %s %s %s%s", joint, count_text(kinds[i].count).text, kinds[i].noun,
+                      plural(kinds[i].count));
+        joint = "and";
+    }
+    struct code_place code;
+    if (code_of_call(reader, &calls->longest, &code)) {
+        buffer_put_string(out, ", the longest from ");
+        put_code(out, &code);
+    }
+    code_place_free(&code);
 }
 
 void frame_verdict_describe(struct buffer *out, struct trace_reader *reader,
                             const struct frame_verdict *verdict)
 {
-    static const char *const phrases[FRAME_CAUSE_COUNT] = {"preempted by ",
-                                                           "own CPU work",
-                                                           "own GPU work",
-                                                           "queued behind ",
-                                                           "waiting for a fence or the display",
-                                                           "asleep",
-                                                           "work or sleep; no scheduler events tell which",
-                                                           "events are missing there",
-                                                           ""};
-    buffer_put_string(out, verdict->cause == FRAME_PREEMPTED && !verdict->culprit ? "waiting for a core"
-                                                                                  : phrases[verdict->cause]);
-    buffer_put_slice(out, reader_string(reader, verdict->culprit));
-    if (verdict->culprit_pid != UNKNOWN)
-        buffer_printf(out, " (pid %" PRId64 ")", verdict->culprit_pid);
+    if (verdict->calls.ns == 0) {
+        frame_verdict_name(out, reader, verdict);
+    } else if (verdict->cause == FRAME_ASLEEP || verdict->cause == FRAME_UNKNOWN) {
+        buffer_printf(out, "%s, while other threads spent ",
+                      verdict->cause == FRAME_ASLEEP ? "asleep" : "work or sleep");
+        put_calls(out, reader, &verdict->calls, verdict->calls.ns);
+    } else {
+        put_calls(out, reader, &verdict->calls, verdict->ns);
+    }
 }

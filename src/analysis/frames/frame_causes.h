@@ -1,21 +1,7 @@
-/* Why a frame was late. Each moment of a frame is put down to one cause, and the verdict is the cause that grew
- * most against the frames that were on time. */
+/* Why a frame was late: the cause that grew most against the frames that were on time. */
 #pragma once
-#include "query/scheduled.h"
-
-/* Where several hold at once, the first of them counts. */
-enum frame_cause {
-    FRAME_PREEMPTED,
-    FRAME_OWN_CPU,
-    FRAME_OWN_GPU,
-    FRAME_OTHER_PROCESS,
-    FRAME_FENCE,
-    FRAME_ASLEEP,
-    FRAME_UNKNOWN,      /* outside any wait, with no scheduler events to tell work from sleep */
-    FRAME_NOT_RECORDED, /* the frame reaches into a hole */
-    FRAME_REPORTED,     /* the source judged the frame, and the culprit is its verdict */
-    FRAME_CAUSE_COUNT,
-};
+#include "analysis/frames/frame_division.h"
+#include "base/dictionary.h"
 
 extern const char *const frame_cause_names[FRAME_CAUSE_COUNT];
 
@@ -24,25 +10,31 @@ struct frame_verdict {
     int64_t ns;
     uint32_t culprit;    /* a string id: who held the ring or the core; else 0 */
     int64_t culprit_pid; /* or UNKNOWN */
+    uint32_t within;     /* a string id: the pass or the call that accounts for most of the growth; else 0 */
+
+    /* Those behind the cause. With any other cause, what other threads compiled meanwhile, if that is much. */
+    struct setup_calls calls;
 };
 
-/* The time by cause in some frames that were on time. All zeros is none. */
+/* The time by cause and by name in some frames that were on time. All zeros is none. */
 struct usual_frames {
     int64_t count;
     int64_t ns[FRAME_CAUSE_COUNT];
+    struct dictionary places; /* by name */
+    ARRAY(struct named_time) names;
 };
 
-struct frame_inquiry;
+void usual_frames_add(struct usual_frames *usual, struct trace_reader *reader,
+                      const struct frame_division *division);
+void usual_frames_free(struct usual_frames *usual);
 
-/* `track` holds the frames. */
-struct frame_inquiry *frame_inquiry_new(struct trace_reader *reader, uint32_t track);
-void frame_inquiry_free(struct frame_inquiry *inquiry);
+struct frame_verdict frame_judge(struct trace_reader *reader, struct frame_inquiry *inquiry,
+                                 const struct usual_frames *usual, struct span_ref frame,
+                                 struct time_range time);
 
-void frame_inquiry_add_usual(struct frame_inquiry *inquiry, struct usual_frames *usual, struct span_ref frame,
-                             struct time_range time);
-struct frame_verdict frame_inquiry_judge(struct frame_inquiry *inquiry, const struct usual_frames *usual,
-                                         struct span_ref frame, struct time_range time);
+/* What all frames with this cause and culprit have in common: "queued behind trainer (pid 153)". */
+void frame_verdict_name(struct buffer *out, struct trace_reader *reader, const struct frame_verdict *verdict);
 
-/* "queued behind trainer (pid 153)". */
+/* The same for one frame, with its figures and its code: "300.1 ms in 474 pipeline creations". */
 void frame_verdict_describe(struct buffer *out, struct trace_reader *reader,
                             const struct frame_verdict *verdict);

@@ -291,7 +291,8 @@ bool frame_cursor_next(struct frame_cursor *cursor, struct frame *frame)
         frame->verdict = (struct frame_verdict){
             .cause = FRAME_REPORTED, .ns = UNKNOWN, .culprit = frame->jank, .culprit_pid = UNKNOWN};
     else if (frame->is_late && cursor->inquiry)
-        frame->verdict = frame_inquiry_judge(cursor->inquiry, &cursor->series->usual, frame->ref, frame->time);
+        frame->verdict =
+            frame_judge(cursor->reader, cursor->inquiry, &cursor->series->usual, frame->ref, frame->time);
     return true;
 }
 
@@ -312,8 +313,11 @@ static void count_vblanks_and_weigh(struct trace_reader *reader, const struct fr
     for (struct frame frame; next_without_verdict(cursor, &frame);) {
         series->missed += (uint64_t)MAX_OF(frame.missed, 0);
         series->unwatched += frame.missed == NOT_WATCHED;
-        if (cursor->inquiry && !frame.is_late && on_time++ % stride == 0)
-            frame_inquiry_add_usual(cursor->inquiry, &series->usual, frame.ref, frame.time);
+        if (!cursor->inquiry || frame.is_late || on_time++ % stride)
+            continue;
+        const struct frame_division *division = frame_divide(cursor->inquiry, frame.ref, frame.time);
+        if (division)
+            usual_frames_add(&series->usual, reader, division);
     }
     frame_cursor_free(cursor);
 }
@@ -344,5 +348,7 @@ bool frames_compute(struct trace_reader *reader, const struct frame_request *req
 void frames_free(struct frame_report *report)
 {
     selection_free(&report->named);
+    for (size_t i = 0; i < report->series.count; i++)
+        usual_frames_free(&report->series.items[i].usual);
     free(report->series.items);
 }

@@ -25,7 +25,7 @@ static void keep_longest(struct late_frames *late, size_t top_count)
 
 static void add_blame(struct late_frames *late, struct dictionary *places, const struct frame *frame)
 {
-    const uint32_t key[] = {frame->verdict.cause, frame->verdict.culprit};
+    const uint32_t key[] = {frame->verdict.cause, frame->verdict.culprit, frame->verdict.within};
     uint32_t *place = dictionary_at(places, KEY_OF(key));
     if (*place >= late->blames.count) {
         *place = (uint32_t)late->blames.count;

@@ -2,7 +2,7 @@
 #pragma once
 #include "analysis/frames/frames.h"
 
-/* The late frames with one cause and culprit. */
+/* The late frames with one cause, culprit and pass or call. */
 struct frame_blame {
     uint64_t count;
     struct frame longest;

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "base/decimal.h"
+#include "model/roles.h"
 #include "query/coverage.h"
-#include "vendors/vendors.h"
 
 #define FRAMES_MIN 10
 #define MISSED_PERCENT_MAX 2
@@ -48,21 +48,15 @@ static struct beat measure_beat(struct trace_reader *reader, const struct frame_
 static int64_t time_waiting_for_display(struct trace_reader *reader, uint32_t process, struct time_range range)
 {
     const struct catalog *catalog = reader_catalog(reader);
-    struct selection waits = {.range = range, .kinds = KIND_BIT(KIND_SYNC) | KIND_BIT(KIND_API)};
-    if (!selection_set_name(&waits, VENDOR_DISPLAY_WAITS, PATTERN_PLAIN, &(struct error){0}))
-        return 0;
-    struct matcher *matcher = matcher_new(reader, &waits);
-    struct span_cursor *cursor = span_cursor_new(reader, range, waits.kinds);
+    struct span_cursor *cursor = span_cursor_new(reader, range, KIND_BIT(KIND_SYNC) | KIND_BIT(KIND_API));
     for (uint32_t i = 0; i < catalog->tracks.count; i++)
         if (catalog->tracks.items[i].type == TRACK_THREAD && catalog->tracks.items[i].process == process)
             span_cursor_add_track(cursor, i);
     int64_t ns = 0;
     for (const struct found_span *found; (found = span_cursor_next(cursor));)
-        if (matcher_accepts(matcher, found))
+        if (found->span.role == CALL_PRESENT)
             ns = saturating_add(ns, span_duration(&found->span));
     span_cursor_free(cursor);
-    matcher_free(matcher);
-    selection_free(&waits);
     return ns;
 }
 

@@ -43,7 +43,7 @@ static void gather_operations(struct builder *builder, int64_t pid)
             continue;
         struct job_stages job =
             pid == UNKNOWN ? (struct job_stages){0} : query_job(builder->reader, found, &storage);
-        if (pid == UNKNOWN || job_owner(&job) == pid)
+        if (pid == UNKNOWN || job_is_of(&job, pid))
             add_operation(builder, found);
     }
     span_cursor_free(work);

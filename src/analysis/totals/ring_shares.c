@@ -35,6 +35,30 @@ static int64_t unrecorded_time(struct trace_reader *reader, struct time_range ra
     return most_ns;
 }
 
+/* A process is named after its thread with the most execution, which comes first. */
+static void add_up_processes(struct ring_shares *shares)
+{
+    struct dictionary places = {0};
+    for (size_t i = 0; i < shares->all.count; i++) {
+        struct ring_share thread = shares->all.items[i];
+        thread.pid = thread.tgid == UNKNOWN ? thread.pid : thread.tgid;
+        const int64_t key[] = {thread.track, thread.pid};
+        uint32_t *place = dictionary_at(&places, KEY_OF(key));
+        if (*place == DICTIONARY_ABSENT) {
+            *place = (uint32_t)shares->by_process.count;
+            *ARRAY_PUSH(shares->by_process) = thread;
+            continue;
+        }
+        struct ring_share *process = &shares->by_process.items[*place];
+        process->jobs += thread.jobs;
+        process->software_ns = saturating_add(process->software_ns, thread.software_ns);
+        process->hardware_ns = saturating_add(process->hardware_ns, thread.hardware_ns);
+        process->executing_ns = saturating_add(process->executing_ns, thread.executing_ns);
+    }
+    sort_items(shares->by_process.items, shares->by_process.count, sizeof(struct ring_share), compare_shares);
+    dictionary_free(&places);
+}
+
 void ring_shares_compute(struct trace_reader *reader, struct time_range range, struct ring_shares *shares)
 {
     struct time_range extent = query_extent(reader, 1U << TRACK_RING);
@@ -65,6 +89,7 @@ void ring_shares_compute(struct trace_reader *reader, struct time_range range, s
                       MIN_OF(job.end_ns, range.to_ns));
     }
     sort_items(shares->all.items, shares->all.count, sizeof *shares->all.items, compare_shares);
+    add_up_processes(shares);
     span_cursor_free(cursor);
     buffer_free(&storage);
     dictionary_free(&places);
@@ -73,4 +98,5 @@ void ring_shares_compute(struct trace_reader *reader, struct time_range range, s
 void ring_shares_free(struct ring_shares *shares)
 {
     free(shares->all.items);
+    free(shares->by_process.items);
 }

@@ -1,4 +1,4 @@
-/* Which thread held each GPU ring, and how long its jobs waited. */
+/* Which process and thread held each GPU ring, and how long its jobs waited. */
 #pragma once
 #include "query/scheduled.h"
 
@@ -18,9 +18,11 @@ static inline bool ring_share_is_timed(const struct ring_share *share)
 
 struct ring_shares {
     ARRAY(struct ring_share) all; /* by ring, then the most execution first */
-    int64_t watched_ns;           /* from the first job's start to the last one's end, less the holes */
-    int64_t unrecorded_ns;        /* those holes */
-    uint64_t jobs_left_out;       /* they reach into a hole, and are in no share */
+    ARRAY(struct ring_share)
+    by_process;             /* the same, with the threads of a process as one; `pid` is the owner */
+    int64_t watched_ns;     /* from the first job's start to the last one's end, less the holes */
+    int64_t unrecorded_ns;  /* those holes */
+    uint64_t jobs_left_out; /* they reach into a hole, and are in no share */
 };
 
 void ring_shares_compute(struct trace_reader *reader, struct time_range range, struct ring_shares *shares);

@@ -54,7 +54,7 @@ static bool is_theirs(struct idle_inquiry *idle, const struct found_span *found,
 {
     struct job_stages job = query_job(idle->reader, found, &idle->storage);
     causes->process_name = job_owner(&job) == causes->pid ? found->span.name : causes->process_name;
-    return job_owner(&job) == causes->pid;
+    return job_is_of(&job, causes->pid) && (causes->pid != ANY_OWNER || job.start_ns != UNKNOWN);
 }
 
 static enum api api_used(struct host *host, const struct found_span *operation)

@@ -25,28 +25,31 @@ static bool track_is_of(const struct catalog *catalog, uint32_t index, int64_t p
 
 /* The process that has the steps, or else one that annotated its work, is the one that was recorded; among
  * equals, the one with most jobs. */
-static int64_t choose_process(struct trace_reader *reader, struct host *host, uint32_t step_track)
+static void choose_process(struct trace_reader *reader, struct host *host, struct explanation *explanation)
 {
     const struct catalog *catalog = reader_catalog(reader);
+    uint32_t step_track = explanation->steps.track;
     struct ring_shares shares;
     ring_shares_compute(reader, ALL_TIME, &shares);
-    int64_t pid = UNKNOWN;
+    explanation->pid = shares.all.count ? ANY_OWNER : UNKNOWN;
     uint64_t most_jobs = 0;
-    int best_claim = 0;
     for (size_t i = 0; i < shares.all.count; i++) {
         const struct ring_share *share = &shares.all.items[i];
         int64_t owner = share->tgid == UNKNOWN ? share->pid : share->tgid;
         uint32_t thread = host_thread_numbered(host, share->pid);
         bool has_spans = thread != NO_INDEX && catalog->tracks.items[thread].type == TRACK_THREAD;
-        int claim = step_track != NO_INDEX && track_is_of(catalog, step_track, owner) ? 2 : has_spans;
-        if (share->pid != UNKNOWN && (claim == best_claim ? share->jobs > most_jobs : claim > best_claim)) {
+        enum process_choice claim = step_track != NO_INDEX && track_is_of(catalog, step_track, owner)
+                                        ? CHOSEN_FOR_STEPS
+                                    : has_spans ? CHOSEN_FOR_ANNOTATIONS
+                                                : CHOSEN_FOR_MOST_JOBS;
+        if (share->pid != UNKNOWN &&
+            (claim == explanation->chosen_for ? share->jobs > most_jobs : claim > explanation->chosen_for)) {
             most_jobs = share->jobs;
-            best_claim = claim;
-            pid = owner;
+            explanation->chosen_for = claim;
+            explanation->pid = owner;
         }
     }
     ring_shares_free(&shares);
-    return pid;
 }
 
 /* The range that was asked for, else the steps. Empty if there is neither. Steps that were only inferred from
@@ -173,9 +176,11 @@ bool explain(struct trace_reader *reader, const struct explain_request *request,
     if (!request->totals_only && !steps_find(reader, request->range, request->step_names, steps, error))
         return false;
     struct host *host = host_new(reader);
-    explanation->pid = request->pid                             ? request->pid
-                       : query_has_tracks(reader, TRACK_STREAM) ? UNKNOWN
-                                                                : choose_process(reader, host, steps->track);
+    explanation->pid = request->pid ? request->pid : UNKNOWN;
+    if (request->pid)
+        explanation->chosen_for = CHOSEN_BY_USER;
+    else if (!query_has_tracks(reader, TRACK_STREAM))
+        choose_process(reader, host, explanation);
     if (steps->track != NO_INDEX && !request->step_names && explanation->pid != UNKNOWN &&
         !track_is_of(reader_catalog(reader), steps->track, explanation->pid)) {
         steps_free(steps); /* they are another process's */

@@ -26,9 +26,18 @@ struct replay_report {
     size_t step_count;
 };
 
+/* Why that process's jobs were explained; the later reason beats the earlier. */
+enum process_choice {
+    CHOSEN_FOR_MOST_JOBS,
+    CHOSEN_FOR_ANNOTATIONS,
+    CHOSEN_FOR_STEPS,
+    CHOSEN_BY_USER,
+};
+
 struct explanation {
     ARRAY(struct device_causes) devices;
-    int64_t pid;                   /* whose kernel jobs were explained, or UNKNOWN */
+    int64_t pid; /* whose kernel jobs were explained: also ANY_OWNER, or UNKNOWN */
+    enum process_choice chosen_for;
     int64_t cause_ns[CAUSE_COUNT]; /* in the devices' windows; and all waiting for ranks */
     int64_t device_ns;             /* the devices' windows, added up */
     enum api api;

@@ -150,8 +150,7 @@ void describe_site(struct buffer *out, struct trace_reader *reader, const struct
         buffer_printf(out, " (pid %" PRId64 ")", key->culprit_number);
 }
 
-/* "decode_batch (loader.c:88)" */
-static void put_code(struct buffer *out, const struct code_place *code)
+void put_code(struct buffer *out, const struct code_place *code)
 {
     const char *slash = strrchr(code->file, '/');
     put_short_name(out, slice_of(code->function));

@@ -24,5 +24,8 @@ void advise(struct buffer *out, struct trace_reader *reader, const struct explan
 /* A command that opens the evidence. `files` is already quoted for a shell. */
 void put_view_command(struct buffer *out, const char *files, struct time_range time);
 
+/* "decode_batch (loader.c:88)" */
+void put_code(struct buffer *out, const struct code_place *code);
+
 /* A name short enough for a sentence. */
 void put_short_name(struct buffer *out, struct slice name);

@@ -27,7 +27,7 @@ target_link_libraries(opencl_dlopen PRIVATE ${CMAKE_DL_LIBS})
 
 add_executable(annotation_cases programs/annotation_cases.c)
 target_link_libraries(annotation_cases PRIVATE gpuline-library Threads::Threads ${CMAKE_DL_LIBS})
-foreach(name launcher_cases process_tree)
+foreach(name launcher_cases live_cases process_tree)
   add_executable(${name} programs/${name}.c)
   target_link_libraries(${name} PRIVATE gpuline-library Threads::Threads)
 endforeach()

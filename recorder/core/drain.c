@@ -13,7 +13,10 @@
 #define PASSES_BETWEEN_REAPS 25
 /* A program that starts many short processes has them reaped sooner. */
 #define NEW_CHUNKS_BETWEEN_REAPS 64
-#define PASSES_BETWEEN_READINGS 500
+/* The readings tell those who watch a quiet program that time goes on. A flight recorder's file must stay
+ * small. */
+#define PASSES_BETWEEN_READINGS 25
+#define RING_PASSES_BETWEEN_READINGS 500
 #define FRAMES_PER_WRITE 32
 #define BUSY_CHUNKS 16
 #define TEXT_MAX_BYTES 4096
@@ -394,7 +397,8 @@ bool drain_pass(struct drain *drain)
         drain->ready_count -= events;
         filled = age_ring(drain, drain->ready + drain->ready_count, events, now.ns);
     }
-    if (drain->ready_count || drain->passes % PASSES_BETWEEN_READINGS == 0)
+    if (drain->ready_count ||
+        drain->passes % (drain->window_ns ? RING_PASSES_BETWEEN_READINGS : PASSES_BETWEEN_READINGS) == 0)
         put_ticks(drain, now);
     for (size_t i = 0; i < drain->ready_count; i++)
         filled += drain->ready[i].is_left;

@@ -80,7 +80,7 @@ const struct option_row option_table[OPTION_COUNT] = {
                           "Dask's scheduler, or its --scheduler-file (default: start one here)"},
     [OPTION_WORKERS] = {"workers", 0, "N", "how many workers to start here (default: one for each core)"},
     [OPTION_CLEAR] = {"clear", 0, NULL, "remove them all"},
-    [OPTION_FROM] = {"from", 0, "TIME", "start of the range, such as 1.5ms or 2s"},
+    [OPTION_FROM] = {"from", 0, "TIME", "start of the range, such as 1.5ms, or -10s from the end"},
     [OPTION_TO] = {"to", 0, "TIME", "end of the range"},
     [OPTION_ABSOLUTE] = {"absolute", 0, NULL, "times on the source's clock, not from the first event"},
     [OPTION_JSON] = {"json", 0, NULL, "print JSON"},

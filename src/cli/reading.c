@@ -4,8 +4,14 @@
 #include <unistd.h>
 
 #include "base/decimal.h"
+#include "base/units.h"
 #include "cli/console.h"
 #include "import/import_cache.h"
+#include "import/recording/tail.h"
+#include "query/spans.h"
+
+/* About a second's work. */
+#define READ_WHOLE_MAX_BYTES (32 * MIB)
 
 static bool check_given_once(const struct options *options, enum option_id id, const char *flag,
                              struct error *error)
@@ -15,6 +21,11 @@ static bool check_given_once(const struct options *options, enum option_id id, c
         count += options->given.items[i].id == id;
     return count < 2 ||
            error_set(error, ERROR_USAGE, "%s is given twice; join the patterns, as in 'A|B'", flag);
+}
+
+static bool counts_from_end(const struct reading *reading, int64_t typed_ns)
+{
+    return !reading->absolute && typed_ns < 0 && typed_ns != INT64_MIN;
 }
 
 bool reading_prepare(struct reading *reading, const struct options *options, struct error *error)
@@ -39,8 +50,11 @@ bool reading_prepare(struct reading *reading, const struct options *options, str
                        &reading->inputs.memory_bytes, error) &&
            option_duration(options, OPTION_FROM, &reading->from_ns, error) &&
            option_duration(options, OPTION_TO, &reading->to_ns, error) &&
-           (reading->from_ns < reading->to_ns || error_set(error, ERROR_USAGE, "--from must be before --to")) &&
-           (reading->absolute || reading->to_ns > 0 || error_set(error, ERROR_USAGE, "--to must be above 0"));
+           (reading->from_ns < reading->to_ns ||
+            counts_from_end(reading, reading->from_ns) != counts_from_end(reading, reading->to_ns) ||
+            error_set(error, ERROR_USAGE, "--from must be before --to")) &&
+           (reading->absolute || reading->to_ns != 0 ||
+            error_set(error, ERROR_USAGE, "--to must be above 0, or below it to count from the end"));
 }
 
 bool reading_prepare_pair(struct reading pair[2], const struct options *options, struct error *error)
@@ -55,17 +69,52 @@ bool reading_prepare_pair(struct reading pair[2], const struct options *options,
             error_set(error, ERROR_USAGE, "name two runs, each one file or folder"));
 }
 
+/* NULL, with no error, unless the end of a long run that is still going is all that is wanted. */
+static struct trace_reader *open_end(const struct reading *reading, struct error *error)
+{
+    if (reading->inputs.count != 1 || !counts_from_end(reading, reading->from_ns))
+        return NULL;
+    struct run_tail *tail = run_tail_open(reading->inputs.paths[0], reading->inputs.memory_bytes);
+    struct time_range range;
+    struct trace_reader *reader = tail && run_tail_size(tail) > READ_WHOLE_MAX_BYTES && run_tail_is_alone(tail)
+                                      ? run_tail_read(tail, -reading->from_ns, &range, error)
+                                      : NULL;
+    /* The end is that of the last event, so a program that has been quiet is read from further back. */
+    if (reader && query_extent(reader, UINT32_MAX).to_ns < range.to_ns - TAIL_MARGIN_NS / 2) {
+        reader_close(reader);
+        reader = NULL;
+    }
+    if (reader)
+        notes_add(reader_notes(reader), "only-the-end", run_tail_was_cut(tail),
+                  "only the end of the run was read, so a range that began earlier may be missing");
+    run_tail_close(tail);
+    return reader;
+}
+
+static int64_t time_in_trace(const struct reading *reading, int64_t typed_ns)
+{
+    if (counts_from_end(reading, typed_ns))
+        return query_extent(reading->reader, UINT32_MAX).to_ns + typed_ns;
+    return reading->absolute && typed_ns != INT64_MAX
+               ? saturating_add(typed_ns, -reader_catalog(reading->reader)->origin_ns)
+               : typed_ns;
+}
+
 bool reading_open(struct reading *reading, struct error *error)
 {
     console_start_progress();
-    reading->reader = import_cache_open(&reading->inputs, error);
+    reading->reader = open_end(reading, error);
+    if (!reading->reader && !error_is_set(error))
+        reading->reader = import_cache_open(&reading->inputs, error);
     if (!reading->reader)
         return false;
-    int64_t shift_ns = reading->absolute ? -reader_catalog(reading->reader)->origin_ns : 0;
-    int64_t from_ns = MIN_OF(MAX_OF(saturating_add(reading->from_ns, shift_ns), 0), INT64_MAX - 1);
-    int64_t to_ns = reading->to_ns == INT64_MAX ? INT64_MAX : saturating_add(reading->to_ns, shift_ns);
+    int64_t from_ns = MIN_OF(MAX_OF(time_in_trace(reading, reading->from_ns), 0), INT64_MAX - 1);
+    int64_t to_ns = time_in_trace(reading, reading->to_ns);
     reading->range = (struct time_range){from_ns, MAX_OF(to_ns, from_ns)};
-    return true;
+    return from_ns < to_ns ||
+           !(counts_from_end(reading, reading->from_ns) || counts_from_end(reading, reading->to_ns)) ||
+           error_set(error, ERROR_USAGE, "the range is empty, as the trace ends at %s",
+                     duration_text(query_extent(reading->reader, UINT32_MAX).to_ns).text);
 }
 
 void reading_close(struct reading *reading)

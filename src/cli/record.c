@@ -184,8 +184,10 @@ static void finish(struct recording *recording, int write_failure, bool quiet, s
     record_files_restore(&recording->files);
     explain_interruptions(recording->files.raw_path);
     console_start_progress();
-    if (write_failure)
+    if (write_failure) {
         console_say("cannot write %s in full: %s", recording->files.raw_path, strerror(write_failure));
+        record_files_unlock(&recording->files);
+    }
     const struct record_files *files = &recording->files;
     char *paths[3] = {files->raw_path};
     struct inputs inputs = {paths, 0, recording->memory_bytes, NULL};
@@ -199,6 +201,7 @@ static void finish(struct recording *recording, int write_failure, bool quiet, s
                   record_files_may_replace(files->output_path, NULL, error) &&
                   new_file_commit(&recording->files.output, error);
     explain_interruptions(NULL);
+    record_files_unlock(files);
     if (!stored) {
         if (access(paths[0], F_OK) == 0)
             error_prefix(error, "the raw recording is kept as %s, which every command reads", paths[0]);

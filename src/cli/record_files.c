@@ -134,7 +134,7 @@ static bool open_files(struct record_files *files, const char *name, bool is_cho
         return error_set(error, ERROR_OUTPUT, "cannot write %s: %s", files->raw_path,
                          errno == EEXIST ? "another gpuline record is using it; choose another -o"
                                          : strerror(errno));
-    flock(files->raw_fd, LOCK_EX | LOCK_NB);
+    flock(files->raw_fd, LOCK_EX); /* a reader may have it for an instant */
     return is_chosen || new_file_open(&files->output, files->output_path, 0600, error);
 }
 
@@ -160,7 +160,8 @@ static char *name_for_rank(const char *name, bool always)
 static char *name_remote_folder(const char *output_path)
 {
     char *here = output_path[0] == '/' ? NULL : getcwd(NULL, 0);
-    char *folder = xprintf("%s%s%s.ranks-%d", here ? here : "", here ? "/" : "", output_path, (int)getpid());
+    char *folder = xprintf("%s%s%s" REMOTE_FOLDER_SUFFIX "%d", here ? here : "", here ? "/" : "", output_path,
+                           (int)getpid());
     free(here);
     return folder;
 }
@@ -190,6 +191,8 @@ bool record_files_open_system(struct record_files *files, struct error *error)
     if (access(files->system_path, F_OK) == 0)
         set_aside_earlier(files->system_path);
     files->system_fd = open(files->system_path, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, 0600);
+    if (files->system_fd >= 0)
+        flock(files->system_fd, LOCK_EX);
     return files->system_fd >= 0 ||
            error_set(error, ERROR_OUTPUT, "cannot write %s: %s", files->system_path, strerror(errno));
 }
@@ -224,6 +227,13 @@ void record_files_restore(struct record_files *files)
 {
     restore_file(files->raw_fd, &files->raw_path);
     restore_file(files->system_fd, &files->system_path);
+}
+
+void record_files_unlock(const struct record_files *files)
+{
+    flock(files->raw_fd, LOCK_UN);
+    if (files->system_fd >= 0)
+        flock(files->system_fd, LOCK_UN);
 }
 
 static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)

@@ -24,6 +24,9 @@ bool record_files_open_system(struct record_files *files, struct error *error);
 /* Finds or puts back the raw files, if the program has moved or emptied their folder. */
 void record_files_restore(struct record_files *files);
 
+/* Their locks tell readers that the run is still going. */
+void record_files_unlock(const struct record_files *files);
+
 /* Once the trace has all that they held. */
 void record_files_remove_raw(const struct record_files *files);
 void record_files_close(struct record_files *files);

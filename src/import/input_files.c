@@ -3,9 +3,11 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "import/ftrace/ftrace.h"
 #include "import/ftrace/system_log.h"
 #include "import/nsys/nsys.h"
@@ -140,6 +142,26 @@ static bool add_folder(struct listing *listing, const char *folder, struct error
     return ok;
 }
 
+/* Ranks on other hosts write to a folder beside the recording. An earlier run may have left one too. */
+static bool add_remote_ranks(struct listing *listing, const char *output, int64_t start_ns, struct error *error)
+{
+    struct buffer pattern = {0};
+    for (const char *at = output; *at; at++)
+        buffer_printf(&pattern, "%s%c", strchr("*?[\\", *at) ? "\\" : "", *at);
+    buffer_put_string(&pattern, REMOTE_FOLDER_SUFFIX "[0-9]*");
+    glob_t found = {0};
+    glob(buffer_string(&pattern), GLOB_ONLYDIR, NULL, &found);
+    bool ok = true;
+    struct stat status;
+    for (size_t i = 0; ok && i < found.gl_pathc; i++)
+        if (stat(found.gl_pathv[i], &status) == 0 && S_ISDIR(status.st_mode) &&
+            status.st_mtime >= start_ns / NS_PER_SECOND)
+            ok = add_folder(listing, found.gl_pathv[i], error);
+    globfree(&found);
+    buffer_free(&pattern);
+    return ok;
+}
+
 static bool add_operand(struct listing *listing, const char *path, struct error *error)
 {
     struct stat status;
@@ -149,12 +171,18 @@ static bool add_operand(struct listing *listing, const char *path, struct error 
         return add_folder(listing, path, error) &&
                (listing->files->all.count > before || inputs_folder_is_empty(path, error));
     }
-    /* A recorder that was killed never made its output, but left what it had. */
+    /* A recorder that is still running, or was killed, has not made its output. What is there is an earlier
+     * run's. */
     char *recording = xprintf("%s" RECORDING_SUFFIX, path);
     char *system = xprintf("%s" SYSTEM_LOG_SUFFIX, path);
-    bool was_killed = !exists && access(recording, R_OK) == 0;
-    bool ok = add_file(listing, was_killed ? recording : path, false, error) &&
-              (!was_killed || access(system, R_OK) != 0 || add_file(listing, system, false, error));
+    int fd = is_standard_input ? -1 : open(recording, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    bool is_unmade = fd >= 0 && (!exists || file_is_locked(fd));
+    int64_t start_ns = is_unmade ? recording_start_since_1970(fd) : 0;
+    if (fd >= 0)
+        close(fd);
+    bool ok = add_file(listing, is_unmade ? recording : path, false, error) &&
+              (!is_unmade || access(system, R_OK) != 0 || add_file(listing, system, false, error)) &&
+              (!start_ns || add_remote_ranks(listing, path, start_ns, error));
     free(recording);
     free(system);
     return ok;

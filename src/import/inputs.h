@@ -11,6 +11,8 @@
 
 /* What `gpuline record -o PATH` writes to while the program runs. */
 #define RECORDING_SUFFIX ".recording"
+/* With its pid after it, the folder to which ranks on other hosts write. */
+#define REMOTE_FOLDER_SUFFIX ".ranks-"
 
 #define DEFAULT_MEMORY_BYTES (1024 * MIB)
 #define MEMORY_MIN_BYTES (4 * MIB)

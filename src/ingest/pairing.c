@@ -4,6 +4,7 @@
 
 #include "base/progress.h"
 #include "ingest/packed_event.h"
+#include "ingest/sink-private.h"
 
 /* How many open spans an end looks through for its name. */
 #define SEARCH_DEPTH 64
@@ -100,7 +101,7 @@ void sink_note_unpaired(struct sink *sink, uint64_t orphan_ends, uint64_t unfini
 {
     notes_add(sink_notes(sink), "orphan-end", orphan_ends,
               "an end with no begin at or before its time was left out");
-    notes_add(sink_notes(sink), "unfinished", unfinished,
+    notes_add(sink_notes(sink), "unfinished", sink->is_going ? 0 : unfinished,
               "a span has no end; it is marked unfinished and lasts until the last event of its file");
 }
 

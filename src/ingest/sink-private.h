@@ -40,7 +40,7 @@ struct sink {
     uint32_t exchanges_scope;
     struct memory_counters memory;
     uint64_t event_count;
-    bool is_part;
+    bool is_going, is_part;
     const atomic_bool *stop; /* of a part */
     struct buffer scratch;
 };

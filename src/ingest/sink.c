@@ -165,6 +165,17 @@ enum source_extent sink_extent_of_track(const struct sink *sink, uint32_t track)
     return source < sink->extents.count ? sink->extents.items[source] : EXTENT_UNKNOWN;
 }
 
+void sink_set_going(struct sink *sink)
+{
+    sink->is_going = true;
+}
+
+void sink_start_by(struct sink *sink, uint32_t clock, int64_t time_ns)
+{
+    struct clock_state *state = &sink->clocks.all.items[clock];
+    state->first_ns = MIN_OF(state->first_ns, time_ns);
+}
+
 struct catalog_offsets sink_adopt_catalog(struct sink *sink, const struct catalog *catalog)
 {
     uint32_t clock = clocks_add_stored(&sink->clocks, catalog);

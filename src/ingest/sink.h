@@ -69,6 +69,12 @@ enum source_extent {
 void sink_set_extent(struct sink *sink, uint32_t source, enum source_extent extent);
 enum source_extent sink_extent_of_track(const struct sink *sink, uint32_t track);
 
+/* The program is still running, so it is no fault that spans have no end. */
+void sink_set_going(struct sink *sink);
+
+/* For a part of a run, whose times are to count from the same origin as the whole's. */
+void sink_start_by(struct sink *sink, uint32_t clock, int64_t time_ns);
+
 uint32_t sink_intern(struct sink *sink, struct slice text);
 
 /* The string id of a key that gpuline understands. */

@@ -188,6 +188,12 @@ static const struct note_kind recording_notes[] = {
      NULL},
     {"write-failed", SEVERITY_LOSS, "The disk filled. The count is of the events lost.",
      "Record to a disk with more room."},
+    {"still-running", SEVERITY_WARNING,
+     "gpuline record is still running. Spans that are open end where the recording has come to.", NULL},
+    {"only-the-end", SEVERITY_WARNING,
+     "Only the end of a long run that is still going was read. Ranges of NVTX or ROCTX that began earlier are "
+     "missing, and steps and frames are numbered from there.",
+     "Give --from as a time from the start, to have the whole run read."},
     {"recovered", SEVERITY_INFO,
      "A process with no launcher did not exit in order, and its last events come from its .pool file.", NULL},
     {"window-cut", SEVERITY_LOSS,

@@ -1,4 +1,5 @@
 #include "import/ftrace/system_log.h"
+#include "base/file.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -113,7 +114,8 @@ bool system_log_read(struct import *import, struct error *error)
         sink_clock(import->sink, reader.clock)->epoch_offset_ns =
             time_is_valid(header->epoch_offset_ns) ? header->epoch_offset_ns : 0;
         read_entries(&reader);
-        notes_add(sink_notes(import->sink), "truncated", !reader.finished,
+        notes_add(sink_notes(import->sink), "truncated",
+                  !reader.finished && !(import->fd >= 0 && file_is_locked(import->fd)),
                   "%s: byte %" PRIu64
                   ": the kernel's events stop early, as when gpuline is killed or the disk fills",
                   import->name, reader.buffers.file_size);

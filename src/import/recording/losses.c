@@ -104,7 +104,7 @@ void losses_finish(struct recording_reader *reader)
         "event, or its buffer was full");
     if (losses->dropping.to_ns)
         holes_add(&reader->holes, HOLE_DROPPED, losses->dropping);
-    bool has_windows = reader->snapshots.number || losses->capture_edges.count;
+    bool has_windows = reader->snapshots.number || reader->part.from_ns || losses->capture_edges.count;
     sink_set_extent(reader->sink, import_source(reader->import),
                     has_windows ? EXTENT_WINDOWS : EXTENT_WHOLE_RUN);
     add_uncaptured(reader);

@@ -6,6 +6,7 @@
 #include "core/records.h"
 #include "import/holes.h"
 #include "import/recording/operators.h"
+#include "import/recording/recording.h"
 #include "ingest/projection.h"
 
 struct recorded_string {
@@ -83,6 +84,7 @@ struct losses {
 
 struct recording_reader {
     struct import *import;
+    struct recording_part part;
     struct sink *sink;
     int64_t epoch_offset_ns;
     uint32_t host_clock, correlation_key;

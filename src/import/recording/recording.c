@@ -2,7 +2,10 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
+#include "base/decimal.h"
+#include "base/file.h"
 #include "codec/window.h"
 #include "core/operator_record.h"
 #include "core/pool.h"
@@ -12,6 +15,19 @@
 int recording_probe(struct slice head)
 {
     return slice_starts_with(head, RECORDING_MAGIC) ? 100 : 0;
+}
+
+/* The first frame names the host, and the second is a reading of the clock. */
+int64_t recording_start_since_1970(int fd)
+{
+    struct recording_header header;
+    struct frame_header host;
+    struct clock_record reading;
+    bool has_reading =
+        file_read_at(fd, &header, sizeof header, 0) && file_read_at(fd, &host, sizeof host, sizeof header) &&
+        file_read_at(fd, &reading, sizeof reading, sizeof header + 2 * sizeof host + host.size) &&
+        reading.head.type == RECORD_TICKS && reading.earliest < (uint64_t)TIME_LIMIT_NS;
+    return has_reading ? saturating_add((int64_t)reading.earliest, header.epoch_offset_ns) : 0;
 }
 
 void recording_note_newer(struct recording_reader *reader)
@@ -149,7 +165,9 @@ static void read_frames(struct recording_reader *reader, struct window *window)
 {
     struct chunk_frame_header header;
     bool in_damage = false;
-    while (window_need(window, sizeof header.frame) && !sink_failed(reader->sink)) {
+    uint64_t end = reader->part.size ? reader->part.size : UINT64_MAX;
+    while (window_offset(window) < end && window_need(window, sizeof header.frame) &&
+           !sink_failed(reader->sink)) {
         memcpy(&header.frame, window->at, sizeof header.frame);
         size_t header_size = header.frame.magic == CHUNK_FRAME_MAGIC ? sizeof header : sizeof header.frame;
         bool damaged = (header.frame.magic != FRAME_MAGIC && header.frame.magic != CHUNK_FRAME_MAGIC) ||
@@ -199,14 +217,15 @@ static void recover(struct recording_reader *reader)
 static void note_outcome(struct recording_reader *reader, uint64_t size)
 {
     note_list *notes = sink_notes(reader->sink);
-    notes_add(
-        notes, "truncated", !reader->finished,
-        "%s: byte %" PRIu64
-        ": the recording stops early, as when it is still being made, gpuline is killed or the disk fills; "
-        "every whole event was read",
-        reader->import->name, size);
+    notes_add(notes, "truncated", !reader->finished && !reader->part.is_going,
+              "%s: byte %" PRIu64 ": the recording stops early, as when gpuline is killed or the disk fills; "
+              "every whole event was read",
+              reader->import->name, size);
+    notes_add(notes, "still-running", reader->part.is_going,
+              "the run is still going, so this is what it has recorded so far");
     /* The work of a window's last calls is overwritten, if the program goes on. */
-    if (reader->work_expected > reader->work_delivered && reader->snapshots.window_count <= 1)
+    if (reader->work_expected > reader->work_delivered && reader->snapshots.window_count <= 1 &&
+        !reader->part.is_going && !reader->part.from_ns)
         notes_add(
             notes, "never-finished", reader->work_expected - reader->work_delivered,
             "a command had not been seen to finish when the program ended, so only its call is in the trace");
@@ -215,7 +234,8 @@ static void note_outcome(struct recording_reader *reader, uint64_t size)
     notes_merge(notes, &reader->device_notes);
     if (dictionary_get(&reader->properties, slice_of(PROPERTY_PYTORCH)) == DICTIONARY_ABSENT)
         notes_merge(notes, &reader->pytorch_notes);
-    if (reader->operations || (reader->host_events && reader->streams.count == 0))
+    if (reader->part.is_going || reader->part.from_ns || reader->operations ||
+        (reader->host_events && reader->streams.count == 0))
         return;
     if (reader->snapshots.number && reader->streams.count) {
         notes_add(notes, "no-device-work", 1, "no kernel, copy or memset ended in the time that --last keeps");
@@ -232,6 +252,16 @@ static void note_outcome(struct recording_reader *reader, uint64_t size)
 
 bool recording_read(struct import *import, struct error *error)
 {
+    /* A program may write faster than this reads. */
+    struct stat status;
+    bool is_going = import->fd >= 0 && file_is_locked(import->fd) && fstat(import->fd, &status) == 0;
+    return recording_read_part(
+        import, (struct recording_part){.is_going = is_going, .size = is_going ? (uint64_t)status.st_size : 0},
+        error);
+}
+
+bool recording_read_part(struct import *import, struct recording_part part, struct error *error)
+{
     struct recording_header header;
     if (stream_read(import->stream, (char *)&header, sizeof header) < sizeof header)
         return error_set(error, ERROR_INPUT, "byte 0: the recording is cut off within its header");
@@ -241,8 +271,15 @@ bool recording_read(struct import *import, struct error *error)
             "it is a recording of version %u, and this gpuline reads up to %d: use a newer gpuline",
             header.version, RECORDING_VERSION);
 
-    struct recording_reader reader = {
-        .import = import, .sink = import->sink, .host_clock = sink_add_clock(import->sink)};
+    struct recording_reader reader = {.import = import,
+                                      .part = part,
+                                      .sink = import->sink,
+                                      .host_clock = sink_add_clock(import->sink),
+                                      .window_from_ns = part.from_ns};
+    if (part.from_ns)
+        holes_add(&reader.holes, HOLE_NOT_RECORDED, (struct time_range){INT64_MIN, part.from_ns});
+    if (part.origin_ns)
+        sink_start_by(reader.sink, reader.host_clock, part.origin_ns);
     reader.epoch_offset_ns = time_is_valid(header.epoch_offset_ns) ? header.epoch_offset_ns : 0;
     sink_clock(reader.sink, reader.host_clock)->epoch_offset_ns = reader.epoch_offset_ns;
     reader.correlation_key = sink_intern(reader.sink, slice_of("correlation"));
@@ -251,7 +288,10 @@ bool recording_read(struct import *import, struct error *error)
     window_open(&window, import->stream);
     window.storage_offset = sizeof header;
     read_frames(&reader, &window);
-    if (!reader.finished && import->fd >= 0)
+    reader.part.is_going &= !reader.finished;
+    if (reader.part.is_going)
+        sink_set_going(reader.sink);
+    else if (!reader.finished && import->fd >= 0)
         recover(&reader);
     snapshots_finish(&reader);
     losses_finish(&reader);

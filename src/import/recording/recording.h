@@ -4,3 +4,16 @@
 
 int recording_probe(struct slice head);
 bool recording_read(struct import *import, struct error *error);
+
+/* When it was begun, or 0 if the file does not say. */
+int64_t recording_start_since_1970(int fd);
+
+/* What a stream lacks that is not all of a finished recording. Times are on the recording's clock. */
+struct recording_part {
+    bool is_going;     /* it ends where the run has come to */
+    uint64_t size;     /* if not 0, what is written past this byte meanwhile is not read */
+    int64_t from_ns;   /* if not 0, events that ended earlier are not all there, and none is wanted */
+    int64_t origin_ns; /* if not 0, the time of the run's first event */
+};
+
+bool recording_read_part(struct import *import, struct recording_part part, struct error *error);

@@ -166,6 +166,6 @@ void recording_finish_regions(struct recording_reader *reader)
     }
     free(reader->writers.items);
     /* A flight recorder's windows begin and end in the middle of things. */
-    if (!reader->snapshots.number)
+    if (!reader->snapshots.number && !reader->part.from_ns)
         sink_note_unpaired(reader->sink, reader->orphan_ends, reader->unfinished);
 }

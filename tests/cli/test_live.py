@@ -1,0 +1,117 @@
+"""A run that is still going: reading it by its -o name, and the trace that is made meanwhile."""
+
+import contextlib
+import json
+import os
+import signal
+import subprocess
+import time
+
+from support import BUILD, GPULINE, counts, notes, region, run, spans, summary, write_trace
+
+CASES = BUILD / "tests" / "live_cases"
+
+
+def until(condition):
+    deadline = time.monotonic() + 100
+    while not (result := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+    return result
+
+
+class Run:
+    """gpuline record, on a program that does what it is told."""
+
+    def __init__(self, folder, *flags, command=(CASES,)):
+        self.trace = folder / "run.gpuline"
+        self.recording = folder / "run.gpuline.recording"
+        self.process = subprocess.Popen(
+            [GPULINE, "record", "-q", "--no-drop", "-o", self.trace, *flags, "--", *command],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+            start_new_session=True,
+            env=os.environ | {"GPULINE_KEEP_RECORDING": "1"},
+        )
+
+    def tell(self, *lines):
+        print(*lines, sep="\n", file=self.process.stdin, flush=True)
+
+    def do(self, *lines):
+        self.tell(*lines)
+        assert [self.process.stdout.readline().strip() for _ in lines] == list(lines)
+
+    def finish(self):
+        self.process.stdin.close()
+        assert self.process.wait(timeout=120) == 0
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        if self.process.poll() is None:
+            os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.wait()
+        with contextlib.suppress(BrokenPipeError):
+            self.process.stdin.close()
+        self.process.stdout.close()
+
+
+def test_a_run_is_read_by_its_name_while_it_goes_on_though_an_earlier_trace_has_that_name(tmp_path):
+    run("convert", write_trace(tmp_path / "a.json", [region("earlier", 1, 1)]), "-o", tmp_path / "run.gpuline")
+    with Run(tmp_path) as going:
+        going.do("begin outer", "regions 3")
+        until(lambda: counts(spans(going.trace)) == {"outer": 1, "region": 3})
+        assert notes(summary(going.trace)) == {"still-running": 1}
+        said = run("summary", going.trace).err
+        assert "still going" in said and "kill" not in said
+        going.do("end")
+        going.finish()
+    assert (summary(going.trace)["events"], notes(summary(going.trace))) == (4, {})
+
+
+def test_a_killed_run_is_not_said_to_go_on(tmp_path):
+    with Run(tmp_path) as going:
+        going.do("regions 3")
+        until(lambda: summary(going.trace)["events"] == 3)
+    until(lambda: notes(summary(going.trace)) == {"truncated": 1})
+
+
+def test_times_below_zero_count_from_the_end(tmp_path):
+    path = write_trace(tmp_path / "a.json", [region(name, 1000 * i + 5, 1000) for i, name in enumerate("abcd")])
+
+    def names(*flags):
+        return "".join(span["name"] for span in spans(path, *flags))
+
+    assert names("--from", "-1.5ms") == "cd"
+    assert names("--to", "-3ms") == "a"
+    assert names("--from", "-3ms", "--to", "-1ms") == "bc"
+    assert names("--from", "1ms", "--to", "-2ms") == "b"
+    assert names("--from", "-1ms", "--to", "4ms") == "d"
+    assert names("--from", "-10s") == "abcd"
+    assert "ends at 4" in run("list", path, "--from", "3ms", "--to", "-2ms", status=2).err
+    assert "must be before" in run("list", path, "--from", "-1ms", "--to", "-2ms", status=2).err
+
+
+def test_only_the_end_of_a_long_run_is_read_and_it_keeps_its_times_and_open_regions(tmp_path):
+    def last_second():
+        return json.loads(run("list", "--json", "--from", "-1s", going.trace).out)
+
+    def has_only(*names):
+        listed = last_second()
+        return [span["name"] for span in listed["spans"]] == list(names) and listed
+
+    with Run(tmp_path) as going:
+        going.do("begin outer", "begin busy", "regions 9000000")
+        while going.recording.stat().st_size < 33 << 20:
+            going.do("regions 500000")
+        going.do("end")
+        time.sleep(2.5)  # so that those lie before what is read
+        going.do("begin late")
+        listed = until(lambda: has_only("outer", "late"))
+        assert notes(listed) == {"still-running": 1, "only-the-end": 1}
+        going.finish()
+    stored = spans(going.trace, "--from", "-1ms")
+    assert [span["name"] for span in stored] == ["outer", "late"]
+    assert [span["start_ns"] for span in stored] == [span["start_ns"] for span in listed["spans"]]

@@ -2,6 +2,7 @@
 
 import gzip
 import shutil
+import statistics
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -139,8 +140,28 @@ def cluster(scratch: Path) -> Iterator[Result]:
         yield Result(f"cluster convert on two workers: {count} ranks of {size / MB:g} MB", figure)
 
 
+def first_seconds(trace: Path, what: str, runs: int) -> float:
+    return float(statistics.median(in_browser(trace, what)["first_ms"] for _ in range(runs)) / 1000)
+
+
+def against_perfetto(work: str, trace: Path, runs: int, least: int) -> Result:
+    if not (ROOT / "build" / "perfetto" / "frontend_bundle.js").exists():
+        return Result(work, "skipped: Perfetto's page (scripts/install-perfetto) is absent")
+    ours, theirs = first_seconds(trace, "opening", runs), first_seconds(trace, "perfetto", runs)
+    figure = f"{ours:.3g} s; Perfetto {theirs:.3g} s; {theirs / ours:.1f} times as soon"
+    return Result(work, figure, f">= {least} times", theirs >= least * ours)
+
+
+def perfetto(scratch: Path) -> Iterator[Result]:
+    trace, real = scratch / "trace.json", KINETO / "kineto-v100-overlap.json.gz"
+    if real.exists():
+        trace.write_bytes(gzip.decompress(real.read_bytes()))
+        yield against_perfetto("view a real 33 MB Kineto trace: first picture", trace, 5, 15)
+    generate_kineto(trace, 330 * MB)
+    yield against_perfetto("view 330 MB of generated Kineto JSON: first picture", trace, 3, 25)
+
+
 def first_picture(scratch: Path) -> Iterator[Result]:
     generate_kineto(scratch / "million.json", 431 * MB)
-    ours = in_browser(scratch / "million.json")["first_ms"] / 1000
-    theirs = in_browser(scratch / "million.json", "--peer")["first_ms"] / 1000
+    ours, theirs = (first_seconds(scratch / "million.json", what, 1) for what in ("opening", "devtools"))
     yield against("view JSON of 1 M events: first picture", ours, "DevTools' engine", theirs, 0.2)

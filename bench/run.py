@@ -8,7 +8,7 @@ from pathlib import Path
 
 from conclusions import growth, replay_errors, savings
 from importers import eight_exports, ftrace, nsys, parquet, xplane
-from kineto import cluster, first_picture, import_speed, memory, ranks, size
+from kineto import cluster, first_picture, import_speed, memory, perfetto, ranks, size
 from measuring import ROOT, Result
 from parallel import halo, lammps, regions
 from python_programs import python_stacks, pytorch
@@ -26,6 +26,7 @@ BENCHMARKS: list[Callable[[Path], Iterator[Result]]] = [
     ranks,
     cluster,
     first_picture,
+    perfetto,
     ftrace,
     nsys,
     xplane,

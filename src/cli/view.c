@@ -11,23 +11,32 @@
 #include "cli/console.h"
 #include "cli/reading.h"
 #include "export/diff_json.h"
+#include "import/glance.h"
 #include "query/segments.h"
 #include "serve/server.h"
 
 #define PORT_MAX 65535
 #define CHANGES_SHOWN 100
 
-/* Any user can read a command line, so the browser is given a private file that leads on to the URL. Returns
- * that file's path, or NULL. */
-static char *open_browser(const char *url)
+/* Any user can read a command line, so the browser is given a private file that leads on to the URL. */
+static char *leading_page;
+
+static void remove_leading_page(void)
+{
+    if (leading_page)
+        unlink(leading_page);
+}
+
+static void open_browser(const char *url)
 {
     const char *folder = getenv("XDG_RUNTIME_DIR");
     char *path = xprintf("%s/gpuline-XXXXXX.html", folder && *folder ? folder : "/tmp");
     int fd = mkostemps(path, strlen(".html"), O_CLOEXEC);
     if (fd < 0) {
         free(path);
-        return NULL;
+        return;
     }
+    leading_page = path;
     dprintf(fd, "<meta http-equiv=\"refresh\" content=\"0;url=%s\">\n", url);
     close(fd);
     posix_spawnattr_t attributes;
@@ -41,7 +50,6 @@ static char *open_browser(const char *url)
     if (posix_spawnp(&child, "xdg-open", NULL, &attributes, (char *[]){"xdg-open", path, NULL}, environ) != 0)
         console_say("xdg-open is missing, so open the URL yourself");
     posix_spawnattr_destroy(&attributes);
-    return path;
 }
 
 static void explain_tunnel(unsigned port)
@@ -53,33 +61,69 @@ static void explain_tunnel(unsigned port)
                 user ? user : "", user ? "@" : "", host);
 }
 
-static void serve_until_stopped(struct server *server, bool may_open, struct error *error)
+static void end_at_once(int number)
 {
+    remove_leading_page();
+    raise(number);
+}
+
+/* The signals that stop the server. While they are not blocked, they end the program. */
+static sigset_t catch_stops(void)
+{
+    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
     sigset_t stops;
     sigemptyset(&stops);
-    sigaddset(&stops, SIGINT);
-    sigaddset(&stops, SIGTERM);
-    struct sigaction hangup;
-    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN) /* as it is under nohup */
-        sigaddset(&stops, SIGHUP);
-    sigprocmask(SIG_BLOCK, &stops, NULL);
+    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
+        struct sigaction before;
+        sigaction(numbers[i], NULL, &before);
+        if (before.sa_handler != SIG_IGN)
+            sigaction(numbers[i], &(struct sigaction){.sa_handler = end_at_once, .sa_flags = (int)SA_RESETHAND},
+                      NULL);
+        if (before.sa_handler != SIG_IGN || numbers[i] != SIGHUP) /* which nohup has us ignore */
+            sigaddset(&stops, numbers[i]);
+    }
+    return stops;
+}
+
+/* The stops must be blocked, so that the server's threads never get them. */
+static bool start_serving(struct server *server, const struct options *options, struct error *error)
+{
     if (!server_start(server, error))
-        return;
-    char *url = xprintf("http://127.0.0.1:%u/%s/", server->port, server->token), *page = NULL;
+        return false;
+    char *url = xprintf("http://127.0.0.1:%u/%s/", server->port, server->token);
     printf("%s\n", url);
     fflush(stdout);
     if (getenv("SSH_CONNECTION"))
         explain_tunnel(server->port);
-    else if (may_open && (getenv("DISPLAY") || getenv("WAYLAND_DISPLAY")))
-        page = open_browser(url);
-    console_say("serving until Ctrl-C");
-    sigwait(&stops, &(int){0});
-    if (page)
-        unlink(page);
-    /* A second Ctrl-C does not wait for a long request to end. */
-    sigprocmask(SIG_UNBLOCK, &stops, NULL);
-    free(page);
+    else if (!options->values[OPTION_NO_OPEN] && (getenv("DISPLAY") || getenv("WAYLAND_DISPLAY")))
+        open_browser(url);
     free(url);
+    return true;
+}
+
+/* A browser takes as long to start and load the page as many an import does, so the two go side by side. */
+static bool start_early(struct server *server, const struct options *options, const struct reading *reading,
+                        const sigset_t *stops, struct error *error)
+{
+    if (!inputs_promise_long_import(&reading->inputs))
+        return true;
+    sigprocmask(SIG_BLOCK, stops, NULL);
+    bool ok = start_serving(server, options, error);
+    sigprocmask(SIG_UNBLOCK, stops, NULL);
+    return ok;
+}
+
+static void serve_until_stopped(struct server *server, const struct options *options, const sigset_t *stops,
+                                struct error *error)
+{
+    sigprocmask(SIG_BLOCK, stops, NULL);
+    if (!server->daemon && !start_serving(server, options, error))
+        return;
+    server_open_trace(server);
+    console_say("serving until Ctrl-C");
+    sigwait(stops, &(int){0});
+    /* A second Ctrl-C does not wait for a long request to end. */
+    sigprocmask(SIG_UNBLOCK, stops, NULL);
 }
 
 static void keep_runs(struct comparison *comparison, struct trace_reader *readers[2],
@@ -123,17 +167,20 @@ static int run(const struct options *options, struct error *error)
     struct buffer diff_json = {0};
     struct comparison comparison = {0};
     size_t port = 0;
+    sigset_t stops = catch_stops();
     if (reading_prepare(&reading, options, error) &&
         option_number(options, OPTION_PORT, 0, PORT_MAX, &port, error) &&
         server_listen(&server, (unsigned)port, error) &&
+        start_early(&server, options, &reading, &stops, error) &&
         (options->values[OPTION_COMPARE] ? open_compared(options, &reading, &diff_json, &comparison, error)
                                          : reading_open(&reading, error))) {
         console_stop_progress();
         server.reader = reading.reader;
         server.comparison = comparison.diff_json ? &comparison : NULL;
         server.first_view = reading.has_range ? reading.range : (struct time_range){0};
-        serve_until_stopped(&server, !options->values[OPTION_NO_OPEN], error);
+        serve_until_stopped(&server, options, &stops, error);
     }
+    remove_leading_page();
     server_stop(&server);
     reading_close(&reading);
     reader_close(comparison.runs[0].reader);

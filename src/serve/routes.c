@@ -6,9 +6,9 @@
 #define JSON "application/json"
 
 const struct route routes[] = {
-    {"", "text/html; charset=utf-8", answer_page, QUEUE_PICTURE},
-    {"viewer.js", "text/javascript", answer_script, QUEUE_PICTURE},
-    {"viewer.css", "text/css", answer_style, QUEUE_PICTURE},
+    {"", "text/html; charset=utf-8", answer_page, QUEUE_NONE},
+    {"viewer.js", "text/javascript", answer_script, QUEUE_NONE},
+    {"viewer.css", "text/css", answer_style, QUEUE_NONE},
     {"api/trace", JSON, answer_trace, QUEUE_PICTURE},
     {"api/lanes", JSON, answer_lanes, QUEUE_PICTURE},
     {"api/device", JSON, answer_device, QUEUE_PICTURE},

@@ -9,6 +9,7 @@ enum server_queue {
     QUEUE_FIGURES,
     QUEUE_SQL,
     QUEUE_COUNT,
+    QUEUE_NONE, /* the page itself, which needs no trace */
 };
 
 struct route {

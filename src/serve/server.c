@@ -25,7 +25,7 @@ static enum MHD_Result send_response(struct MHD_Connection *connection, unsigned
         {"X-Content-Type-Options", "nosniff"},
         {"Referrer-Policy", "no-referrer"},
         {"Cross-Origin-Resource-Policy", "same-origin"},
-        {"Cache-Control", "no-reader"}};
+        {"Cache-Control", "no-store"}};
     if (!response)
         return MHD_NO;
     MHD_add_response_header(response, "Content-Type", type);
@@ -70,8 +70,34 @@ static const char *after_token(const struct server *server, const char *url)
     return differences ? NULL : url + size + 2;
 }
 
+/* False if it will never come. */
+static bool await_trace(struct server *server)
+{
+    pthread_mutex_lock(&server->trace.lock);
+    while (server->trace.state == TRACE_AWAITED)
+        pthread_cond_wait(&server->trace.changed, &server->trace.lock);
+    bool is_open = server->trace.state == TRACE_OPEN;
+    pthread_mutex_unlock(&server->trace.lock);
+    return is_open;
+}
+
+static void end_waiting(struct server *server, bool is_open)
+{
+    pthread_mutex_lock(&server->trace.lock);
+    if (server->trace.state == TRACE_AWAITED)
+        server->trace.state = is_open ? TRACE_OPEN : TRACE_FAILED;
+    pthread_cond_broadcast(&server->trace.changed);
+    pthread_mutex_unlock(&server->trace.lock);
+}
+
 static void answer_in_turn(struct server *server, const struct route *route, struct request *request)
 {
+    if (!await_trace(server)) {
+        error_set(&request->error, ERROR_INPUT, "The trace could not be read. gpuline view has printed why.");
+        return;
+    }
+    request->first_view = server->first_view;
+    request->comparison = server->comparison;
     pthread_mutex_lock(&server->queues[route->queue].lock);
     request->reader = server->queues[route->queue].reader;
     reader_set_watch(request->reader,
@@ -101,13 +127,14 @@ static enum MHD_Result answer(struct server *server, struct MHD_Connection *conn
                               const struct route *route)
 {
     struct request request = {
-        .first_view = server->first_view,
-        .comparison = server->comparison,
         .client = {.connection = connection, .parameter = parameter, .has_hung_up = has_hung_up}};
     int fd = route->is_download ? scratch_open(&request.error) : -1;
     struct writer writer = writer_open(fd, false);
     request.writer = &writer;
-    answer_in_turn(server, route, &request);
+    if (route->queue == QUEUE_NONE)
+        route->answer(&request);
+    else
+        answer_in_turn(server, route, &request);
     if (fd >= 0 && !error_is_set(&request.error))
         writer_close(&writer, "a temporary file", &request.error);
 
@@ -204,7 +231,7 @@ bool server_listen(struct server *server, unsigned port, struct error *error)
     return true;
 }
 
-bool server_start(struct server *server, struct error *error)
+void server_open_trace(struct server *server)
 {
     /* The first reader draws the picture, so that the damage which it meets is in the notes at the end. */
     size_t share_bytes = reader_memory(server->reader) / QUEUE_COUNT;
@@ -214,6 +241,13 @@ bool server_start(struct server *server, struct error *error)
         server->queues[i].reader =
             i == QUEUE_PICTURE ? server->reader : reader_new(server->reader, share_bytes);
     }
+    end_waiting(server, true);
+}
+
+bool server_start(struct server *server, struct error *error)
+{
+    pthread_mutex_init(&server->trace.lock, NULL);
+    pthread_cond_init(&server->trace.changed, NULL);
     pthread_mutex_init(&server->connections.lock, NULL);
     server->daemon = MHD_start_daemon(
         MHD_USE_AUTO_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION, 0, NULL, NULL, on_request, server,
@@ -227,8 +261,10 @@ bool server_start(struct server *server, struct error *error)
 
 void server_stop(struct server *server)
 {
-    if (server->daemon)
+    if (server->daemon) {
+        end_waiting(server, false);
         MHD_stop_daemon(server->daemon);
+    }
     for (size_t i = QUEUE_PICTURE + 1; i < QUEUE_COUNT; i++)
         reader_close(server->queues[i].reader);
     if (server->socket >= 0)

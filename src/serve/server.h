@@ -8,7 +8,16 @@
 #define TOKEN_BYTES 16
 
 struct server {
-    struct trace_reader *reader; /* borrowed from start to stop */
+    struct trace_reader *reader; /* borrowed from server_open_trace to server_stop */
+    struct {
+        pthread_mutex_t lock;
+        pthread_cond_t changed;
+        enum {
+            TRACE_AWAITED,
+            TRACE_OPEN,
+            TRACE_FAILED
+        } state;
+    } trace;
     struct {
         pthread_mutex_t lock;
         struct trace_reader *reader;
@@ -24,5 +33,9 @@ struct server {
 
 /* Takes the port, or any free one if it is 0. Call server_stop afterwards in any case. */
 bool server_listen(struct server *server, unsigned port, struct error *error);
+
+/* Serves the page. Requests for the trace wait until server_open_trace, by when `reader`, `first_view` and
+ * `comparison` are set. */
 bool server_start(struct server *server, struct error *error);
+void server_open_trace(struct server *server);
 void server_stop(struct server *server);

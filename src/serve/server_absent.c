@@ -14,6 +14,11 @@ bool server_start(struct server *server, struct error *error)
         "this gpuline was built without libmicrohttpd; gpuline convert -o report.html needs no server");
 }
 
+void server_open_trace(struct server *server)
+{
+    (void)server;
+}
+
 void server_stop(struct server *server)
 {
     (void)server;

@@ -49,6 +49,7 @@ def server():
 def test_only_its_own_page_with_the_secret_is_answered(server):
     assert server.url.hostname == "127.0.0.1"
     assert "default-src 'none'" in server.get("").headers["Content-Security-Policy"]
+    assert server.get("api/trace").headers["Cache-Control"] == "no-store"
     assert server.get("api/trace", Host="localhost:9", Origin="http://localhost:9").status == 200
     for path in ("/", "/api/trace", f"/{'0' * 32}/api/trace"):
         response = server.get(path)
@@ -98,13 +99,55 @@ def test_over_ssh_it_gives_the_tunnel_and_each_run_has_its_own_secret(server):
     assert f"ssh -N -L {other.url.port}:127.0.0.1:{other.url.port} " in other.err
 
 
-def test_the_browser_gets_a_private_file_and_never_the_secret(tmp_path):
-    os.mkfifo(tmp_path / "opened")
-    opener = tmp_path / "xdg-open"
-    opener.write_text(f'#!/bin/sh\necho "$1" > {tmp_path}/opened\n')
+def fake_desktop(folder):
+    """An environment whose xdg-open writes its argument to the pipe `opened`."""
+    os.mkfifo(folder / "opened")
+    opener = folder / "xdg-open"
+    opener.write_text(f'#!/bin/sh\necho "$1" > {folder}/opened\n')
     opener.chmod(0o755)
-    env = {"PATH": f"{tmp_path}:{os.environ['PATH']}", "DISPLAY": ":9", "XDG_RUNTIME_DIR": str(tmp_path)}
-    with Server(TWO_STREAMS, env=env, flags=()) as server:
+    return {"PATH": f"{folder}:{os.environ['PATH']}", "DISPLAY": ":9", "XDG_RUNTIME_DIR": str(folder)}
+
+
+@pytest.fixture
+def held_import(tmp_path):
+    """A large trace, and a pipe that keeps the import from ending."""
+    os.mkfifo(tmp_path / "pipe")
+    return write_trace(tmp_path / "large.json", [kernel("k", 20 * i) for i in range(4000)]), tmp_path / "pipe"
+
+
+def test_the_page_is_served_during_a_long_import_and_requests_wait_for_its_end(held_import):
+    with Server(*held_import) as server:
+        assert [server.get(path).status for path in ("", "viewer.js", "viewer.css")] == [200] * 3
+        early = http.client.HTTPConnection(server.url.hostname, server.url.port, timeout=60)
+        early.request("GET", server.url.path + "api/trace")
+        held_import[1].write_bytes(TWO_STREAMS.read_bytes())
+        assert json.load(early.getresponse())["files"] == 2
+        early.close()
+
+
+@pytest.mark.parametrize("ending", ["interrupted", "failed"])
+def test_an_import_that_ends_early_leaves_no_server_or_file(tmp_path, held_import, ending):
+    server = Server(*held_import, env=fake_desktop(tmp_path), flags=())
+    page = Path((tmp_path / "opened").read_text().strip())
+    with socket.create_connection((server.url.hostname, server.url.port)) as waiting:
+        waiting.sendall(f"GET {server.url.path}api/trace HTTP/1.1\r\nHost: localhost\r\n\r\n".encode())
+        assert server.get("").status == 200
+        if ending == "interrupted":
+            server.process.send_signal(signal.SIGINT)
+        else:
+            held_import[1].write_text("no trace")
+        err = server.process.communicate(timeout=60)[1]
+    assert server.process.returncode == (-signal.SIGINT if ending == "interrupted" else 3)
+    assert ("not a trace" in err, page.exists()) == (ending == "failed", False)
+
+
+def test_no_url_is_printed_for_a_large_file_that_is_no_trace(tmp_path):
+    (tmp_path / "words").write_text("no trace\n" * 100_000)
+    assert run("view", tmp_path / "words", "--no-open", status=3).out == ""
+
+
+def test_the_browser_gets_a_private_file_and_never_the_secret(tmp_path):
+    with Server(TWO_STREAMS, env=fake_desktop(tmp_path), flags=()) as server:
         page = Path((tmp_path / "opened").read_text().strip())
         assert server.url.geturl() in page.read_text()
         assert page.stat().st_mode & 0o777 == 0o600

@@ -95,6 +95,10 @@ export function attempt(work: Promise<unknown>): void {
   work.catch((error: unknown) => showMessage(error instanceof Error ? error.message : String(error)));
 }
 
+export function afterNextFrame(): Promise<void> {
+  return new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
+}
+
 /** Runs `work` once at a time: calls that come meanwhile become one more run after it. */
 export function coalesced(work: () => Promise<void>): () => void {
   let running = false;

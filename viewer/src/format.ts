@@ -21,8 +21,10 @@ export function tickLabel(ns: number, step: number, largest: number): string {
   return `${(ns / size).toFixed(Math.max(0, Math.ceil(Math.log10(size / step) - 1e-9)))} ${unit}`;
 }
 
+/** Not by `toLocaleString`, whose first use takes longer than the first picture does. */
 export function whole(value: number | bigint): string {
-  return value.toLocaleString("en-US");
+  const text = String(typeof value === "number" ? Number(value.toFixed(3)) : value);
+  return text.replace(/\d+/, (digits) => digits.replace(/\B(?=(\d{3})+$)/g, ","));
 }
 
 /** "5us", "1.5 ms" or bare nanoseconds; NaN for anything else. */

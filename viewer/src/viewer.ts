@@ -3,7 +3,7 @@ import { Controls } from "./controls/controls";
 import { fillToolbar, showLegend, watchToolbar } from "./controls/toolbar";
 import { getSpan } from "./data/routes";
 import type { Selection } from "./data/routes";
-import { attempt, byId, coalesced, resizes, showMessage } from "./dom";
+import { afterNextFrame, attempt, byId, coalesced, resizes, showMessage } from "./dom";
 import type { Host, Jump } from "./panels/panel";
 import { Tabs } from "./panels/tabs";
 import { isSameStep } from "./state";
@@ -23,6 +23,7 @@ export class Viewer implements Host {
   private readonly pointer: Pointer;
   private readonly hasRanks: boolean;
   private frameWanted = false;
+  private firstPicture?: Promise<void>;
   private settling = 0;
   private overview?: Promise<void>;
   /** While the user picks from the list, it keeps its range, though the view moves. */
@@ -113,8 +114,7 @@ export class Viewer implements Host {
 
   private readonly load = coalesced(async () => {
     const { state, timeline } = this;
-    await timeline.load();
-    this.redraw();
+    await timeline.load().finally(() => this.showPicture());
     this.pointer.look();
     this.search();
     if (this.hasRanks) this.loadArrows();
@@ -128,6 +128,16 @@ export class Viewer implements Host {
     this.tabs.update("selected");
     this.redraw();
   });
+
+  /** Nothing else is asked for or built until the first picture is on the screen. */
+  private showPicture(): Promise<void> {
+    this.firstPicture ??= afterNextFrame().then(() => {
+      performance.mark("first picture");
+      this.tabs.start();
+    });
+    this.redraw();
+    return this.firstPicture;
+  }
 
   private readonly loadArrows = coalesced(async () => {
     await this.timeline.loadArrows();
@@ -143,7 +153,7 @@ export class Viewer implements Host {
   });
 
   redraw(): void {
-    if (this.frameWanted) return;
+    if (this.frameWanted || !this.firstPicture) return;
     this.frameWanted = true;
     requestAnimationFrame(() => {
       this.frameWanted = false;

@@ -1,8 +1,12 @@
-// For `make bench`: prints the viewer's timings on a trace as JSON, or with --peer, those of DevTools' engine.
+// For `make bench`: prints timings on a trace as JSON. `measure_speed.js TRACE [WHAT]`, with one of MEASURES.
+// A browser is already running, with an empty page and nothing cached, when the clock starts.
 import { readFileSync } from "node:fs";
 import { launchBrowser, serve } from "./harness.js";
+import { openInPerfetto, servePerfetto } from "./perfetto_page.js";
 
 const MOVES = [..."wwwwwwwwwwdddddwwwwwwwwwwaaaaawwwwwwwwwwdddddssssssssssdddddssssssssssaaaaassssssssss"];
+const [trace, what = "moving"] = process.argv.slice(2);
+const SETTLE_MS = 1000;
 const percentile95 = (values) => values.sort((a, b) => a - b)[Math.ceil(values.length * 0.95) - 1];
 
 async function residentMegabytes(browser) {
@@ -13,19 +17,44 @@ async function residentMegabytes(browser) {
   return Math.max(...sizes) / 1000;
 }
 
-async function measureViewer(trace) {
+async function inEmptyPage(measure) {
   const browser = await launchBrowser();
-  const page = await browser.newPage({ viewport: { width: 1600, height: 900 } });
-  const measures = (name) =>
-    page.evaluate((name) => performance.getEntriesByName(name).map((entry) => entry.duration), name);
-  const loads = (count) =>
-    page.waitForFunction((count) => performance.getEntriesByName("load").length >= count, count);
+  try {
+    const page = await browser.newPage({ viewport: { width: 1600, height: 900 } });
+    // The page says when it has its picture, since polling for that would take time from it.
+    await page.addInitScript(() =>
+      new PerformanceObserver((marks) => marks.getEntries().forEach(({ name }) => console.log(name))).observe({
+        type: "mark",
+      }),
+    );
+    await page.waitForTimeout(SETTLE_MS);
+    return await measure(page, browser);
+  } finally {
+    await browser.close();
+  }
+}
+
+/** From the start of `gpuline view`, so with the import. */
+async function openViewer(page, trace) {
   const start = performance.now();
+  const shown = page
+    .waitForEvent("console", { predicate: (message) => message.text() === "first picture", timeout: 0 })
+    .then(() => performance.now() - start);
   const { url, stop } = await serve(trace);
   await page.goto(url);
-  await loads(1);
-  await page.evaluate(() => new Promise(requestAnimationFrame));
-  const first_ms = performance.now() - start;
+  return { first_ms: await shown, stop };
+}
+
+async function measureOpening(page) {
+  const { first_ms, stop } = await openViewer(page, trace);
+  await stop();
+  return { first_ms };
+}
+
+async function measureMoving(page, browser) {
+  const measures = (name) =>
+    page.evaluate((name) => performance.getEntriesByName(name).map((entry) => entry.duration), name);
+  const { first_ms, stop } = await openViewer(page, trace);
   await page.mouse.move(900, 30);
   for (const key of MOVES) {
     await page.keyboard.press(key);
@@ -38,16 +67,29 @@ async function measureViewer(trace) {
     page_mb: await residentMegabytes(browser),
   };
   await stop();
-  await browser.close();
   return result;
 }
 
-async function measurePeer(trace) {
+async function measurePerfetto(page) {
+  const { url, stop } = await servePerfetto();
+  const start = performance.now();
+  await openInPerfetto(page, url, trace);
+  const first_ms = performance.now() - start;
+  stop();
+  return { first_ms };
+}
+
+async function measureDevTools() {
   const { analyzeTrace } = await import("@paulirish/trace_engine/analyze-trace.mjs");
   const start = performance.now();
   await analyzeTrace(trace);
   return { first_ms: performance.now() - start };
 }
 
-const [trace, peer] = process.argv.slice(2);
-console.log(JSON.stringify(await (peer ? measurePeer : measureViewer)(trace)));
+const MEASURES = {
+  opening: () => inEmptyPage(measureOpening),
+  moving: () => inEmptyPage(measureMoving),
+  perfetto: () => inEmptyPage(measurePerfetto),
+  devtools: measureDevTools,
+};
+console.log(JSON.stringify(await MEASURES[what]()));

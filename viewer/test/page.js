@@ -53,7 +53,7 @@ export async function openUrl(t, url, options = {}, cleanUp = () => undefined) {
     assert.deepEqual(page.errors, []);
   });
   await page.goto(url);
-  await page.waitForFunction(() => performance.getEntriesByName("load").length);
+  await page.waitForFunction(() => performance.getEntriesByName("first picture").length);
   return page;
 }
 

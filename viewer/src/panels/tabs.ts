@@ -46,6 +46,7 @@ class Tab {
 
 export class Tabs {
   private readonly tabs: Tab[];
+  private hasStarted = false;
 
   constructor(host: Host) {
     this.tabs = offeredPanels(host.state.trace).map((kind) => new Tab(kind, host));
@@ -65,8 +66,15 @@ export class Tabs {
     this.update();
   }
 
+  /** Panels are filled only from now on, so that the first picture waits for none. */
+  start(): void {
+    this.hasStarted = true;
+    this.update();
+  }
+
   /** Of one panel, or of all. */
   update(id?: string): void {
+    if (!this.hasStarted) return;
     for (const tab of this.tabs) if (!id || tab.section.id === id) tab.update();
   }
 }

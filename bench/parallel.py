@@ -12,6 +12,7 @@ from measuring import GPULINE, PROGRAMS, ROOT, Result, Word, output, seconds, su
 
 BURST = 5_000_000
 ROUNDS = 7
+REGION_ROUNDS = 9
 LOOP = PROGRAMS / "region_cost"
 PEERS = PROGRAMS / "region_cost_peers"
 
@@ -53,19 +54,36 @@ def whole(trace: Path, count: int) -> tuple[str, bool]:
     return f"{report['events']:,} kept", report["events"] == count and not report["notes"]
 
 
+def instructions_of_a_region(scratch: Path) -> float:
+    """From two runs of different lengths, so that starting up does not count."""
+    profile, totals = scratch / "callgrind.out", []
+    for count in (100_000, 300_000):
+        callgrind: list[Word] = ["valgrind", "--tool=callgrind", f"--callgrind-out-file={profile}"]
+        output(*callgrind, LOOP, "ours", count, env=recording_into(scratch / "counted"))
+        totals.append(int(re.findall(r"^totals: (\d+)", profile.read_text(), re.MULTILINE)[0]))
+    return (totals[1] - totals[0]) / 200_000
+
+
 def regions(scratch: Path) -> Iterator[Result]:
     folder = scratch / "regions"
     pairs = [
         (cost_ns(LOOP, "ours", BURST, env=recording_into(folder)), cost_ns(LOOP, "counter", BURST))
-        for _ in range(ROUNDS)
+        for _ in range(REGION_ROUNDS)
     ]
     ours, least = (statistics.median(costs) for costs in zip(*pairs, strict=True))
     yield Result(
         "a region",
         f"{ours:.1f} ns; two counter reads {least:.1f} ns; ratio {ours / least:.2f}",
-        "ratio <= 1.5",
-        ours <= 1.5 * least,
+        "ratio <= 1.2",
+        ours <= 1.2 * least,
     )
+    if shutil.which("valgrind"):
+        count = instructions_of_a_region(scratch)
+        yield Result("the same under callgrind", f"{count:.1f} instructions with its loop", "<= 100", count <= 100)
+    else:
+        yield Result("the same under callgrind", "skipped: valgrind is absent")
+    paused = cost_ns(GPULINE, "record", "--paused", "-o", scratch / "paused.gpuline", "--", LOOP, "ours", 20 * BURST)
+    yield Result("a region, while paused", f"{paused:.1f} ns", "below one counter read", paused < least / 2)
     if PEERS.exists():
         lttng, otf2 = lttng_cost_ns(scratch), statistics.median(otf2_cost_ns(scratch) for _ in range(ROUNDS))
         yield Result(

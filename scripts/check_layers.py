@@ -38,6 +38,7 @@ RECORDER_PROTOCOL = {
         "drain",
         "config",
         "injection",
+        "schedule",
         "system",
         "pool_view",
         "wheels",

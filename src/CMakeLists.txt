@@ -5,7 +5,7 @@ pkg_check_modules(XXHASH REQUIRED libxxhash)
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.c)
 list(FILTER core_sources EXCLUDE REGEX "^(cli|library)/")
-foreach(shared cali_config config drain pool_view system wheels)
+foreach(shared cali_config config drain pool_view schedule system wheels)
   list(APPEND core_sources ${PROJECT_SOURCE_DIR}/recorder/core/${shared}.c)
 endforeach()
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)

@@ -11,6 +11,8 @@
 #define POOL_MIN_BYTES 1048576.0
 #define AMOUNT_MAX 1e18
 #define WORD_MAX_BYTES 64
+/* The capture range that means cudaProfilerStart and cudaProfilerStop. */
+#define CAPTURE_RANGE_PROFILER "cudaProfilerApi"
 
 const struct config_option config_options[] = {
     {"outdir", "DIR", CONFIG_FOLDER, 0, "the folder for the files, made if need be (default: the current one)"},
@@ -36,6 +38,11 @@ const struct config_option config_options[] = {
     {"include_regions", "LIST", CONFIG_INCLUDED, 0,
      "only the regions with these names, such as \"solve,halo_*\""},
     {"exclude_regions", "LIST", CONFIG_EXCLUDED, 0, "no regions or calls with these names"},
+    {"delay", "TIME", CONFIG_DELAY, 0, "start recording this long after the process starts"},
+    {"duration", "TIME", CONFIG_DURATION, 0, "stop recording after this long"},
+    {"epoch", "NANOSECONDS", CONFIG_EPOCH, 0, "count the delay from this time since 1970 instead"},
+    {"capture_range", "NAME", CONFIG_CAPTURE_RANGE, 0, "record only inside this region or range"},
+    {"control", "FILE", CONFIG_CONTROL, 0, "record while the run of record --paused with that file does"},
     {"last", "TIME", CONFIG_WINDOW, 0, "keep only this long before the end, and before each snapshot"},
     {"snapshot_when", "NAME:TIME", CONFIG_SLOW_REGION, 0,
      "take a snapshot when that region lasts longer than that"},
@@ -84,6 +91,21 @@ static bool copy_text(char *to, size_t capacity, const char *text)
 
 #define COPY_TEXT(to, text) copy_text(to, sizeof(to), text)
 
+bool config_parse_capture_range(const char *text, struct recording_choices *choices)
+{
+    if (!COPY_TEXT(choices->capture_name, text))
+        return false;
+    choices->trigger = strcmp(text, CAPTURE_RANGE_PROFILER) == 0 ? CAPTURE_BY_PROFILER : CAPTURE_BY_RANGE;
+    return true;
+}
+
+static int64_t parse_epoch_ns(const char *text)
+{
+    char *end;
+    long long ns = strtoll(text, &end, 10);
+    return *end || ns < 0 || ns > INT64_MAX / 2 ? 0 : ns;
+}
+
 bool config_parse_slow_region(const char *text, struct recording_choices *choices)
 {
     const char *colon = strrchr(text, ':');
@@ -113,6 +135,11 @@ static bool set_value(struct config *config, enum config_kind kind, const char *
     case CONFIG_FILE: return COPY_TEXT(config->file, value);
     case CONFIG_INCLUDED: return COPY_TEXT(config->choices.included, value);
     case CONFIG_EXCLUDED: return COPY_TEXT(config->choices.excluded, value);
+    case CONFIG_DELAY: return (config->delay_ns = parse_time_ns(value)) > 0;
+    case CONFIG_DURATION: return (config->duration_ns = parse_time_ns(value)) > 0;
+    case CONFIG_EPOCH: return (config->epoch_ns = parse_epoch_ns(value)) > 0;
+    case CONFIG_CAPTURE_RANGE: return config_parse_capture_range(value, &config->choices);
+    case CONFIG_CONTROL: return COPY_TEXT(config->control, value);
     case CONFIG_WINDOW: return (config->choices.window_ns = parse_time_ns(value)) > 0;
     case CONFIG_SLOW_REGION: return config_parse_slow_region(value, &config->choices);
     case CONFIG_SIGNAL:

@@ -14,6 +14,9 @@ struct config {
     char folder[PATH_MAX], file[NAME_MAX + 1];
     size_t pool_bytes;
     int snapshot_signal;
+    int64_t delay_ns, duration_ns; /* 0 for none */
+    int64_t epoch_ns;              /* from which those count, as time since 1970; 0 for the process's start */
+    char control[PATH_MAX];        /* a launcher's control file, or empty */
     bool prints_report;
     bool keeps_files; /* after a report */
 };
@@ -24,6 +27,11 @@ enum config_kind {
     CONFIG_FILE,
     CONFIG_INCLUDED,
     CONFIG_EXCLUDED,
+    CONFIG_DELAY,
+    CONFIG_DURATION,
+    CONFIG_EPOCH,
+    CONFIG_CAPTURE_RANGE,
+    CONFIG_CONTROL,
     CONFIG_WINDOW,
     CONFIG_SLOW_REGION,
     CONFIG_SIGNAL,
@@ -50,6 +58,9 @@ bool config_set(struct config *config, const char *name, const char *value);
 /* False unless it asks for an event trace or a report. `complain` gets each thing that is wrong; the rest still
  * counts. */
 bool config_parse(const char *text, struct config *config, void (*complain)(const char *problem));
+
+/* A range's name, or cudaProfilerApi. False if it is empty or too long. */
+bool config_parse_capture_range(const char *text, struct recording_choices *choices);
 
 /* "NAME:TIME". */
 bool config_parse_slow_region(const char *text, struct recording_choices *choices);

@@ -121,3 +121,14 @@ void recorder_define_device(uint32_t id, const char *name, const char *model, co
     snprintf(text, sizeof text, "%.100s\n%.300s\n%.600s", name, model, identity);
     recorder_define(RECORD_DEVICE, id, own_clock, text, strlen(text));
 }
+
+void recorder_place_device(uint32_t id, const struct pci_address *address, const uint8_t *uuid)
+{
+    char text[LINE_BYTES] = "\n";
+    if (address)
+        snprintf(text, sizeof text, "%04x:%02x:%02x.%x\n", address->domain, address->bus, address->device,
+                 address->function);
+    for (int i = 0; uuid && i < 16; i++)
+        snprintf(text + strlen(text), 3, "%02x", uuid[i]);
+    recorder_define(RECORD_DEVICE_PLACE, id, 0, text, strlen(text));
+}

@@ -96,16 +96,17 @@ void drain_property(struct drain *drain, const char *key, const char *value)
     put_text(drain, RECORD_PROPERTY, 0, key, value);
 }
 
-uint64_t drain_ticks(const struct drain *drain)
+/* The stored pause is a little longer than the real one, so the trace never claims too much. */
+void drain_set_capture(struct drain *drain, bool is_on)
 {
-    return drain->counts_cycles ? clock_cycles() : clock_now_ns();
-}
-
-void drain_capture_edge(struct drain *drain, bool opens, uint64_t ticks)
-{
-    struct text_record record = {.head = {.type = RECORD_CAPTURE, .words = sizeof record / 8, .id = opens},
-                                 .number = (int64_t)ticks};
-    put_record(drain, &record, sizeof record);
+    if (drain->is_paused == is_on) {
+        uint64_t before_ns = drain->has_captured ? clock_now_ns() : 0;
+        drain->pool->paused = drain->is_paused = !is_on;
+        struct text_record record = {.head = {.type = RECORD_PAUSE, .words = sizeof record / 8, .id = !is_on},
+                                     .number = (int64_t)(is_on ? clock_now_ns() : before_ns)};
+        put_record(drain, &record, sizeof record);
+    }
+    drain->has_captured |= is_on;
 }
 
 /* Pairs the counter with the clock, taking the quickest of a few tries. */

@@ -25,6 +25,7 @@ struct drain {
     struct ready_chunk *ready;
     size_t ready_count;
     uint64_t passes;
+    bool is_paused, has_captured;
     uint32_t open_count, open_after_reap; /* chunks that writers hold */
     struct losses_record losses;          /* as last stored */
     uint64_t snapshot_ns;                 /* of the one that the latest pass took, or 0 */
@@ -55,9 +56,9 @@ void drain_note(struct drain *drain, const char *code, uint64_t count, const cha
 void drain_hint(struct drain *drain, const char *code, const char *message);
 void drain_property(struct drain *drain, const char *key, const char *value);
 
-/* The time now, in the recording's ticks; and that capture opened or closed at such a time. */
-uint64_t drain_ticks(const struct drain *drain);
-void drain_capture_edge(struct drain *drain, bool opens, uint64_t ticks);
+/* Pauses all who write to the pool, or lets them go on, and stores when. The first call must come before any of
+ * them has the pool. */
+void drain_set_capture(struct drain *drain, bool is_on);
 
 /* How many processes can still write to the pool, of those that hold a life lock. */
 uint32_t drain_count_writers(struct drain *drain);

@@ -93,7 +93,7 @@ struct pool {
     uint32_t waiting_limit;
     bool counts_cycles; /* ticks are the processor's counter; else they are nanoseconds */
     struct recording_choices choices;
-    _Atomic uint32_t paused;      /* by --delay or --duration, and for good when the drain is done */
+    _Atomic uint32_t paused;      /* by the schedule, and for good when the drain is done */
     _Atomic uint32_t is_finished; /* the drain will make no more passes */
     _Atomic uint32_t triggers_fired;
 

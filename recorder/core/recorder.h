@@ -189,4 +189,13 @@ void recorder_name_thread(uint32_t tid, const char *name);
 /* Devices with the same `identity` are one, whichever process defines them. */
 void recorder_define_device(uint32_t id, const char *name, const char *model, const char *identity,
                             bool own_clock);
+
+struct pci_address {
+    uint32_t domain, bus, device, function;
+};
+
+/* Says which GPU of the machine a defined device is, so that it gets that GPU's counters. Either may be NULL;
+ * `uuid` is 16 bytes. */
+void recorder_place_device(uint32_t id, const struct pci_address *address, const uint8_t *uuid);
+
 void recorder_define_stream(uint32_t id, uint32_t device, const char *format, ...) FORMAT_AT(3);

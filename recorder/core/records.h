@@ -15,6 +15,9 @@
 #define FRAME_MAGIC UINT32_C(0x6d7246b7)
 #define CHUNK_FRAME_MAGIC UINT32_C(0x6b6843b7)
 
+/* A launcher's property, if ranks on other hosts wrote recordings of their own. */
+#define PROPERTY_OTHER_HOSTS "record.other_hosts"
+
 /* Runtimes hand over device work up to this long after it ends, so a snapshot stays open for it. */
 #define SNAPSHOT_TAIL_NS 150000000
 
@@ -99,8 +102,14 @@ enum record_type {
     RECORD_MODULE,     /* text: id; a module_record */
     RECORD_STACK,      /* text: id; the frames; number: how many are native << STACK_FLAG_BITS | flags */
     RECORD_SAMPLE,
-    RECORD_OPERATOR,   /* see operator_record.h */
-    RECORD_TYPE_COUNT, /* a reader passes over later ones, with a note */
+    RECORD_OPERATOR, /* see operator_record.h */
+    RECORD_PAUSE, /* text: none; id: whether all capture pauses or goes on; number: the time, or 0 for the start
+                   */
+    RECORD_DEVICE_PLACE, /* text: its PCI address and its UUID, a line each, and either may be empty; id: device
+                          */
+    RECORD_GPU_COUNTER,  /* text: a GPU's place as above, its model, and the name and unit of a counter of it;
+                            id: what that counter's records have as their name */
+    RECORD_TYPE_COUNT,   /* a reader passes over later ones, with a note */
 };
 
 struct record_head {

@@ -20,11 +20,14 @@
 #include "core/injection.h"
 #include "core/poller.h"
 #include "core/report.h"
+#include "core/schedule.h"
 #include "core/system.h"
 
 #define ZFS_MAGIC 0x2fc12fc1
 #define BCACHEFS_MAGIC 0xca451a4e
 #define PASSES_BETWEEN_LOOKS 10
+/* Every rank of a job asks the file server this often. */
+#define CONTROL_LOOK_EVERY_NS 200000000
 #define FILE_MIN_BYTES 4096
 /* One for the definitions and one for a thread: all that most short-lived children need. */
 #define FIRST_CHUNKS 2
@@ -37,6 +40,9 @@ static char first_problem[CONFIG_PROBLEM_BYTES];
 static char passed_over[CONFIG_PROBLEM_BYTES];
 static char start_time[32];
 static pid_t reporter; /* the process that prints; its forks only add to its folder */
+
+static struct schedule schedule;
+static int64_t control_look_ns; /* when the next is due */
 
 static struct drain drain;
 static char path[PATH_MAX], pool_path[PATH_MAX + sizeof POOL_SUFFIX];
@@ -78,6 +84,14 @@ static void read_config(void)
     if (!is_configured)
         return;
     file_name_anchor(config.folder);
+    int64_t start_ns = config.epoch_ns ? config.epoch_ns - system_epoch_offset_ns() : (int64_t)clock_now_ns();
+    /* With no delay, a host whose clock is behind the launcher's does not wait. */
+    schedule = schedule_from(start_ns + config.delay_ns, config.duration_ns);
+    schedule.from_ns = config.delay_ns ? schedule.from_ns : 0;
+    if (config.control[0]) {
+        file_name_anchor(config.control);
+        schedule = (struct schedule){0};
+    }
     time_t now = time(NULL);
     strftime(start_time, sizeof start_time, "%Y%m%d-%H%M%S", gmtime_r(&now, &(struct tm){0}));
     if (config.prints_report)
@@ -184,14 +198,43 @@ static bool is_last_thread(void)
            status.thread_count == 2;
 }
 
+/* The file counts only if it has the owner of our own, whoever that is on this file system. */
+static void follow_launcher(void)
+{
+    struct stat theirs, ours;
+    struct control_line line;
+    int fd = control_open(config.control, O_RDONLY, &theirs);
+    if (fd >= 0 && fstat(drain.file.fd, &ours) == 0 && ours.st_uid == theirs.st_uid &&
+        control_read(fd, &line) && line.word <= CONTROL_RECORDING)
+        schedule = (struct schedule){.to_ns = line.word == CONTROL_RECORDING ? INT64_MAX : 0};
+    system_close(fd);
+}
+
+static void follow_schedule(void)
+{
+    int64_t now_ns = (int64_t)clock_now_ns();
+    if (config.control[0] && now_ns >= control_look_ns) {
+        follow_launcher();
+        control_look_ns = now_ns + CONTROL_LOOK_EVERY_NS;
+    }
+    drain_set_capture(&drain, schedule_is_on(schedule, now_ns));
+}
+
 static void poll_pool(bool last)
 {
     if (!last) {
-        poller.interval_ms = drain_pass(&drain) ? DRAIN_BUSY_MS : DRAIN_IDLE_MS;
+        follow_schedule();
+        long most_ms = drain_pass(&drain) ? DRAIN_BUSY_MS : DRAIN_IDLE_MS;
+        poller.interval_ms = schedule_sleep_ms(schedule, (int64_t)clock_now_ns(), most_ms);
         if (is_last_thread())
             poller.stopping = true;
         return;
     }
+    drain_note(&drain, "never-captured", !drain.has_captured && config.delay_ns,
+               "a process ended before its delay was over");
+    drain_note(&drain, "never-captured",
+               config.choices.trigger != CAPTURE_ALWAYS && !drain.pool->triggers_fired,
+               "a process never opened its capture range");
     drain_finish(&drain);
     unlink(pool_path);
 }
@@ -263,6 +306,7 @@ struct pool *standalone_open(const struct pool *inherited)
         reporter = owner;
     if (inherited)
         pool->next_id = inherited->next_id;
+    follow_schedule();
     drain_property(&drain, "command", program_invocation_name);
     drain_note(&drain, "bad-config", first_problem[0] != '\0', first_problem);
     drain_note(&drain, "caliper-options", passed_over[0] != '\0', passed_over);

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/credentials.h"
+#include "capture/control.h"
 #include "capture/kernel.h"
 #include "capture/program.h"
 #include "capture/shared_pool.h"
@@ -29,8 +30,9 @@ struct launch {
     struct kernel_capture *kernel; /* NULL without --system */
     pthread_t drain_thread;
     _Atomic bool stops_draining;
-    uint64_t start_ns;
-    uint64_t seen_capturing_ticks; /* under --delay, at the latest pass; 0 if it was paused */
+    /* These two are the drain thread's while it runs. */
+    struct schedule schedule;
+    struct control control;
 };
 
 static void sleep_until_woken(struct pool *pool, long ms)
@@ -53,17 +55,14 @@ static void sleep_until_woken(struct pool *pool, long ms)
         continue;
 }
 
-/* Marks the stretch that --delay leaves, from the first pass within it to the last, so it never claims too
- * much. A capture range marks its own stretches. */
-static void mark_delayed_capture(struct launch *launch)
+static void follow_schedule(struct launch *launch)
 {
-    if (launch->options->delay_ns == 0 || launch->options->choices.trigger != CAPTURE_ALWAYS)
-        return;
-    uint64_t ticks = drain_ticks(&launch->drain), seen_ticks = launch->seen_capturing_ticks;
-    bool captures = !launch->drain.pool->paused;
-    if (captures != (seen_ticks != 0))
-        drain_capture_edge(&launch->drain, captures, captures ? drain_ticks(&launch->drain) : seen_ticks);
-    launch->seen_capturing_ticks = captures ? ticks : 0;
+    bool was_asked = control_take_order(&launch->control, &launch->schedule, launch->options->duration_ns);
+    bool is_on = schedule_is_on(launch->schedule, (int64_t)clock_now_ns());
+    drain_set_capture(&launch->drain, is_on);
+    if (launch->kernel)
+        kernel_capture_pause(launch->kernel, !is_on);
+    control_answer(&launch->control, is_on, was_asked);
 }
 
 static void *keep_draining(void *context)
@@ -71,30 +70,13 @@ static void *keep_draining(void *context)
     struct launch *launch = context;
     struct drain *drain = &launch->drain;
     while (!launch->stops_draining) {
-        mark_delayed_capture(launch);
-        bool is_busy = drain_pass(drain);
-        if (launch->kernel) {
-            kernel_capture_pause(launch->kernel, drain->pool->paused);
+        follow_schedule(launch);
+        long most_ms = drain_pass(drain) ? DRAIN_BUSY_MS : DRAIN_IDLE_MS;
+        if (launch->kernel)
             kernel_capture_pass(launch->kernel, drain->snapshot_ns);
-        }
-        sleep_until_woken(drain->pool, is_busy ? DRAIN_BUSY_MS : DRAIN_IDLE_MS);
+        sleep_until_woken(drain->pool, schedule_sleep_ms(launch->schedule, (int64_t)clock_now_ns(), most_ms));
     }
     return NULL;
-}
-
-/* Pauses or resumes capture by the clock, and returns how long it is until the next change. */
-static int64_t follow_schedule(struct launch *launch)
-{
-    const struct launch_options *options = launch->options;
-    struct pool *pool = launch->drain.pool;
-    int64_t captured_ns = (int64_t)(clock_now_ns() - launch->start_ns) - options->delay_ns;
-    bool is_over = options->duration_ns && captured_ns >= options->duration_ns;
-    bool pauses = captured_ns < 0 || is_over;
-    if (atomic_exchange(&pool->paused, pauses) != pauses)
-        sem_post(&pool->wake);
-    return captured_ns < 0                    ? -captured_ns
-           : options->duration_ns && !is_over ? options->duration_ns - captured_ns
-                                              : INT64_MAX;
 }
 
 static bool would_end_a_process(int number)
@@ -114,8 +96,7 @@ static bool attend(struct launch *launch)
 {
     struct pollfd sources[] = {{.fd = launch->program.signal_fd, .events = POLLIN},
                                {.fd = launch->pool.socket, .events = POLLIN}};
-    int64_t change_ns = follow_schedule(launch);
-    ppoll(sources, COUNT_OF(sources), &(struct timespec){.tv_nsec = MIN_OF(change_ns, FOLLOW_EVERY_NS)}, NULL);
+    ppoll(sources, COUNT_OF(sources), &(struct timespec){.tv_nsec = FOLLOW_EVERY_NS}, NULL);
     bool is_told_to_end = false;
     for (struct signalfd_siginfo signal; program_next_signal(&launch->program, &signal);) {
         bool asks_for_snapshot = signal.ssi_signo == SIGUSR1 && launch->options->choices.window_ns;
@@ -147,10 +128,11 @@ static void attend_to_program(struct launch *launch)
         was_told_to_end |= attend(launch);
 }
 
-/* With no program, a signal or --duration ends the recording. */
+/* With no program, a signal ends the recording, or the end of a schedule that nobody can change. */
 static void attend_to_system(struct launch *launch)
 {
-    while (!attend(launch) && !(follow_schedule(launch) == INT64_MAX && launch->drain.pool->paused))
+    while (!attend(launch) &&
+           (launch->options->control_path || (int64_t)clock_now_ns() < launch->schedule.to_ns))
         continue;
 }
 
@@ -182,10 +164,16 @@ static void note_outcome(struct launch *launch)
         drain_note(drain, "killed", 1, message);
         free(message);
     }
-    drain_note(drain, "never-captured", (int64_t)(clock_now_ns() - launch->start_ns) < options->delay_ns,
-               "the program ended before --delay was over");
+    drain_note(drain, "never-captured", !drain->has_captured,
+               options->control_path ? "the program ended before gpuline start was run"
+                                     : "the program ended before --delay was over");
+    /* Those ranks say for themselves what they did not record. */
+    bool has_other_hosts = access(options->remote_folder, F_OK) == 0;
+    if (has_other_hosts)
+        drain_property(drain, PROPERTY_OTHER_HOSTS, "true");
     drain_note(drain, "never-captured",
-               options->choices.trigger != CAPTURE_ALWAYS && drain->pool->triggers_fired == 0,
+               options->choices.trigger != CAPTURE_ALWAYS && drain->pool->triggers_fired == 0 &&
+                   !has_other_hosts,
                "the program never opened the range that --capture-range names");
     descendants_note(&launch->descendants, drain);
 }
@@ -193,13 +181,16 @@ static void note_outcome(struct launch *launch)
 static void run_program(struct launch *launch, const environment *variables, struct launch_result *result,
                         struct error *error)
 {
-    char *const *argv = launch->options->argv;
+    const struct launch_options *options = launch->options;
+    char *const *argv = options->argv;
+    if (!options->control_path)
+        launch->schedule = schedule_from((int64_t)clock_now_ns() + options->delay_ns, options->duration_ns);
+    follow_schedule(launch);
     int failure = pthread_create(&launch->drain_thread, NULL, keep_draining, launch);
     if (failure) {
         error_set(error, ERROR_OUTPUT, "cannot start a thread: %s", strerror(failure));
         return;
     }
-    launch->start_ns = clock_now_ns();
     result->started = !argv[0] || program_start(&launch->program, argv, variables);
     if (result->started) {
         (argv[0] ? attend_to_program : attend_to_system)(launch);
@@ -221,7 +212,6 @@ static void run_and_record(struct launch *launch, const environment *variables, 
                            struct error *error)
 {
     const struct launch_options *options = launch->options;
-    launch->drain.pool->paused = options->delay_ns > 0;
     note_command(&launch->drain, options->argv);
     if (options->delay_ns > 0) {
         char *delay = xprintf("%lld", (long long)options->delay_ns);
@@ -236,8 +226,6 @@ static void run_and_record(struct launch *launch, const environment *variables, 
     launch->kernel = options->system_fd < 0 ? NULL : kernel_capture_open(&wanted, error);
     if (error_is_set(error))
         return;
-    if (launch->kernel)
-        kernel_capture_pause(launch->kernel, launch->drain.pool->paused);
     run_program(launch, variables, result, error);
     int kernel_failure = launch->kernel ? kernel_capture_close(launch->kernel, launch->drain.snapshot_ns) : 0;
     result->write_failure = launch->drain.write_failure ? launch->drain.write_failure : kernel_failure;
@@ -264,6 +252,7 @@ bool launch_and_record(const struct launch_options *options, int recording_fd, s
     if (program_prepare(&launch.program, error) &&
         shared_pool_open(&launch.pool, options->pool_bytes, launch.descendants.own_pid, error) &&
         open_drain(&launch, recording_fd, error) &&
+        (!options->control_path || control_create(&launch.control, options->control_path, error)) &&
         (!options->argv[0] || sources_prepare(options, &launch.drain, &variables, error))) {
         *ARRAY_PUSH(variables) = xstrdup(launch.pool.variable);
         run_and_record(&launch, &variables, result, error);
@@ -271,6 +260,7 @@ bool launch_and_record(const struct launch_options *options, int recording_fd, s
     for (size_t i = 0; i < variables.count; i++)
         free(variables.items[i]);
     free(variables.items);
+    control_close(&launch.control);
     drain_close(&launch.drain);
     shared_pool_close(&launch.pool);
     descendants_close(&launch.descendants);

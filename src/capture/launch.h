@@ -16,6 +16,7 @@ struct launch_options {
     bool waits_for_children; /* after the program has ended */
     size_t pool_bytes;
     int64_t delay_ns, duration_ns; /* 0 for none */
+    const char *control_path;      /* absolute; NULL without --paused */
     const char *remote_folder;     /* for the files of ranks on other hosts, which cannot reach the pool */
 };
 

@@ -6,6 +6,21 @@
 #include "capture/source_table.h"
 #include "core/config.h"
 
+/* Times go by each host's clock, so that thousands of ranks need not watch a file for them. */
+static void put_schedule(struct buffer *text, const struct launch_options *options)
+{
+    if (options->control_path) {
+        buffer_printf(text, ",control=\"%s\"", options->control_path);
+        return;
+    }
+    if (options->delay_ns)
+        buffer_printf(text, ",delay=%lldns", (long long)options->delay_ns);
+    if (options->duration_ns)
+        buffer_printf(text, ",duration=%lldns", (long long)options->duration_ns);
+    if (options->delay_ns || options->duration_ns)
+        buffer_printf(text, ",epoch=%lld", (long long)clock_now_ns() + system_epoch_offset_ns());
+}
+
 /* A rank that cannot reach the pool falls back on a file of its own, with the same choices. */
 static void prepare_remote_ranks(struct preparation *preparation)
 {
@@ -21,6 +36,9 @@ static void prepare_remote_ranks(struct preparation *preparation)
         buffer_printf(&text, ",include_regions=\"%s\"", choices->included);
     if (choices->excluded[0])
         buffer_printf(&text, ",exclude_regions=\"%s\"", choices->excluded);
+    if (choices->trigger != CAPTURE_ALWAYS)
+        buffer_printf(&text, ",capture_range=\"%s\"", choices->capture_name);
+    put_schedule(&text, options);
     if (choices->window_ns)
         buffer_printf(&text, ",last=%lldns", (long long)choices->window_ns);
     if (choices->slow_ns)

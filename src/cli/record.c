@@ -22,8 +22,6 @@
 #define DEFAULT_SAMPLE_RATE 250
 #define POOL_MIN_BYTES MIB
 #define POOL_MAX_BYTES (16 * KIB * MIB)
-/* The --capture-range that means cudaProfilerStart and cudaProfilerStop. */
-#define CAPTURE_RANGE_PROFILER "cudaProfilerApi"
 
 /* Set to 1, it leaves the raw files beside the trace. */
 #define KEEP_VARIABLE "GPULINE_KEEP_RECORDING"
@@ -57,12 +55,12 @@ static bool read_sources(const struct options *options, uint32_t *sources, struc
 static bool read_choices(const struct options *options, struct recording_choices *choices, struct error *error)
 {
     const char *range = options->values[OPTION_CAPTURE_RANGE], *slow = options->values[OPTION_SNAPSHOT_WHEN];
-    *choices = (struct recording_choices){
-        .sources = ((1U << SOURCE_COUNT) - 1) & ~(1U << SOURCE_IO | 1U << SOURCE_PYTORCH),
-        .waits_when_full = options->values[OPTION_NO_DROP],
-        .trigger = !range                                       ? CAPTURE_ALWAYS
-                   : strcmp(range, CAPTURE_RANGE_PROFILER) == 0 ? CAPTURE_BY_PROFILER
-                                                                : CAPTURE_BY_RANGE};
+    *choices = (struct recording_choices){.sources = ((1U << SOURCE_COUNT) - 1) &
+                                                     ~(1U << SOURCE_IO | 1U << SOURCE_PYTORCH),
+                                          .waits_when_full = options->values[OPTION_NO_DROP]};
+    if (range && !config_parse_capture_range(range, choices))
+        return error_set(error, ERROR_USAGE, "--capture-range needs a name of 1 to %d bytes",
+                         CAPTURE_NAME_MAX - 1);
     if (!option_duration(options, OPTION_LAST, &choices->window_ns, error))
         return false;
     if ((options->values[OPTION_LAST] || slow) && choices->window_ns <= 0)
@@ -73,8 +71,7 @@ static bool read_choices(const struct options *options, struct recording_choices
     if (slow && !config_parse_slow_region(slow, choices))
         return error_set(error, ERROR_USAGE,
                          "--snapshot-when %s: expected a name and a time, such as step:50ms", slow);
-    return read_text(range, "--capture-range", choices->capture_name, sizeof choices->capture_name, error) &&
-           read_text(options->values[OPTION_INCLUDE_REGIONS], "--include-regions", choices->included,
+    return read_text(options->values[OPTION_INCLUDE_REGIONS], "--include-regions", choices->included,
                      sizeof choices->included, error) &&
            read_text(options->values[OPTION_EXCLUDE_REGIONS], "--exclude-regions", choices->excluded,
                      sizeof choices->excluded, error) &&
@@ -109,6 +106,8 @@ static bool read_options(const struct options *options, struct launch_options *l
         !option_duration(options, OPTION_DELAY, &launch->delay_ns, error) ||
         !option_duration(options, OPTION_DURATION, &launch->duration_ns, error))
         return false;
+    if (options->values[OPTION_PAUSED] && options->values[OPTION_DELAY])
+        return error_set(error, ERROR_USAGE, "--paused waits for gpuline start, so it cannot go with --delay");
     if (launch->delay_ns < 0 || (options->values[OPTION_DURATION] && launch->duration_ns <= 0))
         return error_set(error, ERROR_USAGE, "--delay cannot be negative, and --duration must be above 0");
     return option_size(options, OPTION_BUFFER, POOL_MIN_BYTES, POOL_MAX_BYTES, &launch->pool_bytes, error) &&
@@ -242,9 +241,12 @@ static int run(const struct options *options, struct error *error)
         record_files_open(&recording.files, options->values[OPTION_OUTPUT], launch.argv, error) &&
         (!options->values[OPTION_SYSTEM] || record_files_open_system(&recording.files, error))) {
         launch.remote_folder = recording.files.remote_folder;
+        launch.control_path = options->values[OPTION_PAUSED] ? recording.files.control_path : NULL;
         launch.system_fd = recording.files.system_fd;
         recording.has_program = launch.argv[0];
-        if (!launch.argv[0] && !launch.duration_ns && !options->values[OPTION_QUIET])
+        if (launch.control_path && !options->values[OPTION_QUIET] && system_rank() <= 0)
+            console_say("paused until gpuline start %s", recording.files.output_path);
+        else if (!launch.argv[0] && !launch.duration_ns && !options->values[OPTION_QUIET])
             console_say("recording the system until Ctrl-C");
         launch_and_record(&launch, recording.files.raw_fd, &result, error);
     }
@@ -281,7 +283,7 @@ const struct command record_command = {
                OPTION_BIT(OPTION_EXCLUDE_REGIONS) | OPTION_BIT(OPTION_LAST) | OPTION_BIT(OPTION_SNAPSHOT_WHEN) |
                OPTION_BIT(OPTION_LIBOMP) | OPTION_BIT(OPTION_WAIT_FOR_CHILDREN) | OPTION_BIT(OPTION_SYSTEM) |
                OPTION_BIT(OPTION_EVENTS) | OPTION_BIT(OPTION_STACKS) | OPTION_BIT(OPTION_SAMPLE_RATE) |
-               OPTION_BIT(OPTION_PYTORCH),
+               OPTION_BIT(OPTION_PYTORCH) | OPTION_BIT(OPTION_PAUSED),
     .runs_program = true,
     .run = run,
 };

@@ -11,6 +11,7 @@
 
 #include "base/decimal.h"
 #include "cli/console.h"
+#include "core/schedule.h"
 #include "core/system.h"
 #include "import/ftrace/system_log.h"
 #include "import/inputs.h"
@@ -156,14 +157,15 @@ static char *name_for_rank(const char *name, bool always)
     return xprintf("%.*s-rank%lld%s", (int)stem, name, (long long)rank, name + stem);
 }
 
-/* A folder that an earlier run left is not this run's. */
-static char *name_remote_folder(const char *output_path)
+static void name_files_for_other_hosts(struct record_files *files)
 {
-    char *here = output_path[0] == '/' ? NULL : getcwd(NULL, 0);
-    char *folder = xprintf("%s%s%s" REMOTE_FOLDER_SUFFIX "%d", here ? here : "", here ? "/" : "", output_path,
-                           (int)getpid());
+    char *here = files->output_path[0] == '/' ? NULL : getcwd(NULL, 0);
+    char *whole = xprintf("%s%s%s", here ? here : "", here ? "/" : "", files->output_path);
+    /* A folder that an earlier run left is not this run's. */
+    files->remote_folder = xprintf("%s" REMOTE_FOLDER_SUFFIX "%d", whole, (int)getpid());
+    files->control_path = xprintf("%s" CONTROL_SUFFIX, whole);
+    free(whole);
     free(here);
-    return folder;
 }
 
 bool record_files_open(struct record_files *files, const char *output, char *const *argv, struct error *error)
@@ -180,7 +182,8 @@ bool record_files_open(struct record_files *files, const char *output, char *con
         *error = (struct error){0};
         opened = record_files_may_replace(name, argv, error) && open_files(files, name, true, error);
     }
-    files->remote_folder = opened ? name_remote_folder(files->output_path) : NULL;
+    if (opened)
+        name_files_for_other_hosts(files);
     free(name);
     return opened;
 }
@@ -263,4 +266,5 @@ void record_files_close(struct record_files *files)
     free(files->output_path);
     free(files->raw_path);
     free(files->remote_folder);
+    free(files->control_path);
 }

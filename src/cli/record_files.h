@@ -5,6 +5,7 @@
 struct record_files {
     char *output_path, *raw_path, *system_path;
     char *remote_folder; /* absolute; made only by ranks on other hosts */
+    char *control_path;  /* absolute; made only under --paused */
     struct new_file output;
     int raw_fd, system_fd;
 };

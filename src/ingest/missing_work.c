@@ -22,6 +22,7 @@ struct device_state {
     bool has_launches;
     int64_t uncalled_start_ns; /* the latest start among the operations since the last call, or -1 */
     size_t hole_count, last_hole;
+    ARRAY(struct time_range) resumptions; /* in order: each from a pause's end to the first start after it */
 };
 
 struct process_state {
@@ -55,6 +56,43 @@ struct missing_work {
     uint32_t launching_source;
 };
 
+static int compare_starts(const void *left, const void *right)
+{
+    const struct time_range *a = left, *b = right;
+    return COMPARE(a->from_ns, b->from_ns);
+}
+
+static void list_resumptions(struct missing_work *missing, uint32_t source)
+{
+    const struct catalog *catalog = missing->catalog;
+    for (size_t i = 0; i < catalog->devices.count; i++) {
+        struct device_state *device = &missing->devices[i];
+        if (catalog->devices.items[i].source != source)
+            continue;
+        for (const struct hole *hole = catalog->holes.items; hole < catalog->holes.items + catalog->holes.count;
+             hole++)
+            if (hole->scope == HOLE_IN_SOURCE && hole->index == source && hole->cause == HOLE_NOT_RECORDED &&
+                hole->time.to_ns != NEVER)
+                *ARRAY_PUSH(device->resumptions) = (struct time_range){hole->time.to_ns, NEVER};
+        sort_items(device->resumptions.items, device->resumptions.count, sizeof(struct time_range),
+                   compare_starts);
+    }
+}
+
+static void see_resumed_start(struct device_state *device, int64_t start_ns)
+{
+    size_t low = 0, high = device->resumptions.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (device->resumptions.items[middle].from_ns <= start_ns)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    if (low > 0)
+        device->resumptions.items[low - 1].to_ns = MIN_OF(device->resumptions.items[low - 1].to_ns, start_ns);
+}
+
 struct missing_work *missing_work_new(struct catalog *catalog, const enum source_extent *extents)
 {
     struct missing_work *missing = xmalloc(sizeof *missing);
@@ -68,6 +106,9 @@ struct missing_work *missing_work_new(struct catalog *catalog, const enum source
     for (size_t i = 0; i < catalog->processes.count; i++)
         missing->processes[i] =
             (struct process_state){.settled_ns = NEVER, .device = NO_INDEX, .launched_call.track = NO_INDEX};
+    for (size_t i = 0; i < catalog->properties.count; i++)
+        if (strcmp(catalog->properties.items[i].key, PROPERTY_RESUMED) == 0)
+            list_resumptions(missing, catalog->properties.items[i].source);
     return missing;
 }
 
@@ -102,6 +143,7 @@ void missing_work_see_span(struct missing_work *missing, const struct span *span
     if (track->type == TRACK_STREAM) {
         struct device_state *device = &missing->devices[track->device];
         device->first_start_ns = MIN_OF(device->first_start_ns, span->start_ns);
+        see_resumed_start(device, span->start_ns);
     } else if (span->role == CALL_ALLOCATE || span->role == CALL_DEVICE_WAIT) {
         struct process_state *process = &missing->processes[track->process];
         process->settled_ns = MIN_OF(process->settled_ns, span->end_ns);
@@ -317,9 +359,23 @@ static void note_untraced_device(const struct missing_work *missing)
         catalog->sources.items[missing->launching_source].name);
 }
 
+static void add_resumed_holes(struct missing_work *missing, uint32_t index)
+{
+    struct device_state *device = &missing->devices[index];
+    for (size_t i = 0; i < device->resumptions.count && device->first_start_ns != NEVER; i++) {
+        struct time_range time = device->resumptions.items[i];
+        if (i + 1 < device->resumptions.count)
+            time.to_ns = MIN_OF(time.to_ns, device->resumptions.items[i + 1].from_ns);
+        add_hole(missing, index, HOLE_NOT_RECORDED, time);
+    }
+    free(device->resumptions.items);
+}
+
 void missing_work_finish(struct missing_work *missing)
 {
     missing_work_end_scope(missing);
+    for (uint32_t device = 0; device < missing->catalog->devices.count; device++)
+        add_resumed_holes(missing, device);
     for (uint32_t process = 0; process < missing->catalog->processes.count; process++)
         end_lost_launches(missing, process, NO_INDEX, NEVER);
     note_list *notes = &missing->catalog->notes;

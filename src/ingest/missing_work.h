@@ -11,6 +11,10 @@
 #pragma once
 #include "ingest/sink.h"
 
+/* The property of a recording that went on after a pause. A device may then still run what was launched in the
+ * pause, and its runtime is switched on a moment late, so its hole lasts until its next recorded operation. */
+#define PROPERTY_RESUMED "record.resumed"
+
 /* One end of a launch, in the trace's time. */
 struct launch_end {
     uint32_t track;

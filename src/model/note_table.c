@@ -177,8 +177,8 @@ static const struct note_kind tables_notes[] = {
 static const struct note_kind recording_notes[] = {
     {"no-device-work", SEVERITY_INFO, "No kernel, copy or memset was recorded.",
      "If the program does use a GPU, run gpuline doctor PROGRAM."},
-    {"never-captured", SEVERITY_WARNING, "--delay outlasted the program, or --capture-range never opened.",
-     NULL},
+    {"never-captured", SEVERITY_WARNING,
+     "--delay outlasted the program, --paused was never started, or --capture-range never opened.", NULL},
     {"dropped", SEVERITY_LOSS, "Events were dropped, and the count is exact. The message gives each cause.",
      "If the buffer was full, raise --buffer or use --no-drop."},
     {"arguments-dropped", SEVERITY_LOSS, "An event was recorded without some of its arguments.", NULL},

@@ -241,6 +241,27 @@ static void reads_and_writes(void)
     exit(fine && open("/no/such/file", O_RDONLY) < 0 && errno == ENOENT ? 0 : 1);
 }
 
+/* Each line is a region; or with + its begin, with - an end, and with * 10,000 of them. "echo" is answered. */
+static void obeys(void)
+{
+    for (char line[1024]; fgets(line, sizeof line, stdin);) {
+        line[strcspn(line, "\n")] = '\0';
+        if (strcmp(line, "echo") == 0) {
+            puts(line);
+            fflush(stdout);
+        } else if (line[0] == '+') {
+            gpuline_begin(line + 1);
+        } else if (line[0] == '-') {
+            gpuline_end();
+        } else {
+            for (int i = 0; i < (line[0] == '*' ? 10000 : 1); i++) {
+                gpuline_begin(line + (line[0] == '*'));
+                gpuline_end();
+            }
+        }
+    }
+}
+
 static void looks_for_mpi(void)
 {
     exit(dlsym(RTLD_DEFAULT, "MPI_Init") || dlsym(RTLD_DEFAULT, "rocprofiler_configure") ||
@@ -259,7 +280,7 @@ int main(int count, char **arguments)
     } cases[] = {CASE(everything),    CASE(burst),      CASE(deep),    CASE(dies),
                  CASE(forks),         CASE(threads),    CASE(starves), CASE(leaves_by_pthread_exit),
                  CASE(signals),       CASE(closes_all), CASE(flies),   CASE(reads_and_writes),
-                 CASE(looks_for_mpi), CASE(together)};
+                 CASE(looks_for_mpi), CASE(together),   CASE(obeys)};
     words = arguments;
     for (size_t i = 0; count > 1 && i < sizeof cases / sizeof *cases; i++) {
         if (strcmp(words[1], cases[i].name) == 0) {

@@ -67,6 +67,9 @@ int main(int argc, char **argv)
         line[strcspn(line, "\n")] = '\0';
         if (is_command(line, "sleep")) {
             usleep(1000 * (unsigned)number_of(line, "ms"));
+        } else if (is_command(line, "echo")) {
+            puts(line);
+            fflush(stdout);
         } else if (is_command(line, "kill")) {
             raise(SIGKILL);
         } else if (is_command(line, "fork-and-exit")) {

@@ -167,6 +167,14 @@ static void define_device(struct recording_reader *reader, const struct text_rec
     }
 }
 
+static bool place_device(struct recording_reader *reader, const struct text_record *record, struct slice text)
+{
+    uint32_t index = dictionary_get(&reader->device_ids, KEY_OF(record->head.id));
+    if (index != DICTIONARY_ABSENT)
+        string_replace(&reader->devices.items[index].place, slice_dup(text));
+    return index != DICTIONARY_ABSENT;
+}
+
 /* Processes number their devices for themselves, so two different ones can both be "GPU 0". */
 static void make_name_distinct(struct dictionary *labels, struct device *device, const char *pid)
 {
@@ -312,6 +320,8 @@ bool recording_take_definition(struct recording_reader *reader, struct cursor cu
         return true;
     case RECORD_HINT: add_note(&reader->hints, &record, text); return true;
     case RECORD_CAPTURE: losses_take_capture_edge(reader, (uint64_t)record.number, record.head.id); return true;
+    case RECORD_PAUSE: losses_take_pause(reader, record.number, record.head.id); return true;
+    case RECORD_DEVICE_PLACE: return place_device(reader, &record, text);
     case RECORD_HOST: define_host(reader, text); return true;
     case RECORD_RANK: return define_rank(reader, &record);
     case RECORD_RANGES_USED: recording_start_projection(reader); return true;
@@ -325,8 +335,10 @@ void recording_free_definitions(struct recording_reader *reader)
 {
     for (size_t i = 0; i < reader->streams.count; i++)
         free(reader->streams.items[i].name);
-    for (size_t i = 0; i < reader->devices.count; i++)
+    for (size_t i = 0; i < reader->devices.count; i++) {
         free(reader->devices.items[i].identity);
+        free(reader->devices.items[i].place);
+    }
     notes_free(&reader->hints);
     notes_free(&reader->pytorch_notes);
     operator_speller_free(&reader->operators);

@@ -4,6 +4,8 @@
 
 #include <stdlib.h>
 
+#include "ingest/missing_work.h"
+
 /* Past this many, one hole covers the rest of the run. */
 #define CAPTURE_EDGES_MAX 100000
 
@@ -44,6 +46,21 @@ void losses_take_capture_edge(struct recording_reader *reader, uint64_t ticks, b
     struct capture_edge edge = {.time_ns = recording_ticks_to_ns(reader, ticks), .opens = opens};
     if (losses->capture_edges.count < CAPTURE_EDGES_MAX)
         *ARRAY_PUSH(losses->capture_edges) = edge;
+}
+
+void losses_take_pause(struct recording_reader *reader, int64_t time_ns, bool pauses)
+{
+    struct losses *losses = &reader->losses;
+    if (pauses && !losses->is_paused) {
+        losses->paused_ns = time_ns ? time_ns : INT64_MIN;
+    } else if (!pauses && losses->is_paused) {
+        holes_add(&reader->holes, HOLE_NOT_RECORDED, (struct time_range){losses->paused_ns, time_ns});
+        if (!losses->has_missed_calls)
+            catalog_add_property(sink_catalog(reader->sink), import_source(reader->import),
+                                 slice_of(PROPERTY_RESUMED), slice_of("true"));
+        losses->has_missed_calls = true;
+    }
+    losses->is_paused = pauses;
 }
 
 static int compare_edges(const void *left, const void *right)
@@ -104,9 +121,12 @@ void losses_finish(struct recording_reader *reader)
         "event, or its buffer was full");
     if (losses->dropping.to_ns)
         holes_add(&reader->holes, HOLE_DROPPED, losses->dropping);
-    bool has_windows = reader->snapshots.number || reader->part.from_ns || losses->capture_edges.count;
+    bool has_windows = reader->snapshots.number || reader->part.from_ns || losses->capture_edges.count ||
+ losses->has_missed_calls;
     sink_set_extent(reader->sink, import_source(reader->import),
                     has_windows ? EXTENT_WINDOWS : EXTENT_WHOLE_RUN);
     add_uncaptured(reader);
+    if (losses->is_paused)
+        holes_add(&reader->holes, HOLE_NOT_RECORDED, (struct time_range){losses->paused_ns, INT64_MAX});
     holes_finish(&reader->holes, reader->import, reader->host_clock);
 }

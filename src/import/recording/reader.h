@@ -29,6 +29,7 @@ struct recorded_device {
     uint32_t index, clock; /* in the catalog and the sink */
     uint32_t process;
     char *identity;
+    char *place; /* as in RECORD_DEVICE_PLACE; NULL if unknown */
     /* For a clock of its own, in a flight recording: the host's time is at most this much later. */
     int64_t most_offset_ns;
     uint32_t read_in_snapshot; /* the number of the latest that had a reading of it, or 0 */
@@ -80,6 +81,8 @@ struct losses {
     int64_t reading_ns, earlier_reading_ns; /* the drain's last two readings of the clock */
     struct time_range dropping;             /* the latest hole from drops, which may yet grow */
     ARRAY(struct capture_edge) capture_edges;
+    bool is_paused, has_missed_calls; /* the latter: before some that it has */
+    int64_t paused_ns;
 };
 
 struct recording_reader {
@@ -159,6 +162,7 @@ void recording_finish_stacks(struct recording_reader *reader);
 void losses_take_reading(struct recording_reader *reader, int64_t time_ns);
 void losses_take_counts(struct recording_reader *reader, const uint64_t counts[LOSS_CAUSES_MAX]);
 void losses_take_capture_edge(struct recording_reader *reader, uint64_t ticks, bool opens);
+void losses_take_pause(struct recording_reader *reader, int64_t time_ns, bool pauses);
 void losses_finish(struct recording_reader *reader);
 
 /* For what only a later version writes. */

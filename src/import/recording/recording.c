@@ -237,6 +237,10 @@ static void note_outcome(struct recording_reader *reader, uint64_t size)
     if (reader->part.is_going || reader->part.from_ns || reader->operations ||
         (reader->host_events && reader->streams.count == 0))
         return;
+    /* The work may have been on another host, or all in a pause. */
+    if (dictionary_get(&reader->properties, slice_of(PROPERTY_OTHER_HOSTS)) != DICTIONARY_ABSENT ||
+        (reader->losses.is_paused && reader->losses.paused_ns == INT64_MIN))
+        return;
     if (reader->snapshots.number && reader->streams.count) {
         notes_add(notes, "no-device-work", 1, "no kernel, copy or memset ended in the time that --last keeps");
         return;

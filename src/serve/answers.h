@@ -24,6 +24,18 @@ void write_sample(struct json_writer *json, struct sample_point sample);
 void write_job_parts(struct json_writer *json, struct trace_reader *reader, const struct found_span *job);
 void write_arrow(struct json_writer *json, const struct arrow *arrow);
 
+/* Each bin's busy share, as an array. */
+void write_shares(struct json_writer *json, const char *key, const struct bin_row *row);
+
+/* ranks.c */
+void answer_ranks(struct request *request);
+void answer_rank_bins(struct request *request);
+
+/* graphics.c */
+void answer_frame_markers(struct request *request);
+void answer_holes(struct request *request);
+void write_owners(struct json_writer *json, struct trace_reader *reader);
+
 /* spans.c */
 #define LINKS_MAX 200
 

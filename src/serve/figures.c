@@ -29,17 +29,13 @@ static void write_summary_of_run(struct request *request, const struct compared_
 
 void answer_summary(struct request *request)
 {
-    static const char *const runs[] = {"a", "b"};
-    const char *run = request_text(request, "run");
-    int side = name_index(runs, COUNT_OF(runs), slice_of(run));
+    const struct compared_run *run = request_run(request);
     if (!request_read_selection(request))
         return;
-    if (!*run)
-        write_summary(request, request->reader, request->selection.range);
-    else if (side >= 0 && request->comparison)
-        write_summary_of_run(request, &request->comparison->runs[side]);
+    if (run)
+        write_summary_of_run(request, run);
     else
-        error_set(&request->error, ERROR_USAGE, "run must be a or b, and needs --compare");
+        write_summary(request, request->reader, request->selection.range);
 }
 
 void answer_ops(struct request *request)
@@ -85,13 +81,19 @@ void answer_durations(struct request *request)
 
 void answer_frames(struct request *request)
 {
+    struct frame_request wanted = {.crtc = ANY_DISPLAY};
+    if (*request_text(request, "marker"))
+        wanted.names = request_pattern(request, "marker");
+    if (*request_text(request, "budget"))
+        wanted.budget_ns = request_number(request, "budget", 1, TIME_LIMIT_NS);
+    if (*request_text(request, "crtc"))
+        wanted.crtc = request_number(request, "crtc", 0, INT32_MAX);
     if (!request_read_selection(request))
         return;
     struct frame_results results;
     size_t count = 0;
-    bool ok = frame_results_compute(
-        request->reader, &(struct frame_request){.range = request->selection.range, .crtc = ANY_DISPLAY},
-        &results, &request->error);
+    wanted.range = request->selection.range;
+    bool ok = frame_results_compute(request->reader, &wanted, &results, &request->error);
     for (size_t i = 0; i < results.report.series.count; i++)
         count += results.report.series.items[i].count;
     if (ok && count > FRAMES_SENT_MAX)

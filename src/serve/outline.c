@@ -23,6 +23,8 @@ static void write_track(struct json_writer *json, struct trace_reader *reader, u
     json_write_integer_if(json, "vblanks", (int64_t)(is_vblank ? query_track_count(reader, id, ALL_TIME) : 0),
                           is_vblank);
     json_write_integer_if(json, "rank", rank, rank != NO_RANK);
+    json_write_integer_if(json, "device", track->device, track->device != NO_INDEX);
+    json_write_integer(json, "source", catalog->processes.items[track->process].source);
     json_write_string(json, "unit", track->unit);
     if (starts_group) {
         struct buffer label = {0};
@@ -116,6 +118,8 @@ void write_outline(struct json_writer *json, const char *key, struct trace_reade
     json_write_integer(json, "view_from_ns", view.from_ns);
     json_write_integer(json, "view_to_ns", view.to_ns);
     write_looks(json);
+    write_owners(json, reader);
+    json_write_boolean(json, "has_holes", catalog->holes.count > 0);
     write_tracks(json, reader);
     write_rows(json, reader);
     write_track_list(json, "heat_tracks", heat_tracks(reader));

@@ -203,7 +203,7 @@ void answer_plot(struct request *request)
     free(row.bins);
 }
 
-static void write_shares(struct json_writer *json, const char *key, const struct bin_row *row)
+void write_shares(struct json_writer *json, const char *key, const struct bin_row *row)
 {
     json_begin_array(json, key);
     for (size_t i = 0; i < row->count; i++)

@@ -13,6 +13,7 @@
 #include "serve/answers.h"
 #include "view/matches.h"
 #include "view/palette.h"
+#include "view/rank_time.h"
 #include "view/stretches.h"
 
 /* A browser holds it all as objects. */
@@ -125,23 +126,27 @@ static void write_devices(struct contents *contents)
     free(order);
 }
 
-/* Of the heat map's threads; a stream's is its device's busy time. */
-static void write_heat(struct contents *contents)
+static void keep_stretch(void *parts, enum rank_part part, struct time_range time)
+{
+    stretches_add((stretch_list *)parts + part, time);
+}
+
+static void write_rank_stretches(struct contents *contents)
 {
     struct json_writer *json = &contents->json;
-    track_list tracks = heat_tracks(contents->reader);
-    json_begin_array(json, "heat");
-    for (size_t i = 0; i < tracks.count; i++) {
-        if (reader_catalog(contents->reader)->tracks.items[tracks.items[i]].type == TRACK_STREAM)
-            continue;
+    rank_list ranks = ranks_list(contents->reader);
+    json_begin_array(json, "rank_stretches");
+    for (size_t i = 0; ranks.count > 1 && i < ranks.count; i++) {
+        stretch_list parts[RANK_PART_COUNT] = {0};
+        rank_visit(contents->reader, &ranks.items[i], contents->range, keep_stretch, parts);
         json_begin_object(json, NULL);
-        json_write_integer(json, "track", tracks.items[i]);
-        write_stretches(json, "hot",
-                        stretches_of_track(contents->reader, tracks.items[i], HEAT_KINDS, contents->range));
+        json_write_integer(json, "rank", ranks.items[i].number);
+        for (enum rank_part part = 0; part < RANK_PART_COUNT; part++)
+            write_stretches(json, rank_part_names[part], parts[part]);
         json_end(json);
     }
     json_end(json);
-    free(tracks.items);
+    rank_list_free(&ranks);
 }
 
 static struct time_range time_of(const struct span *span)
@@ -284,8 +289,10 @@ bool report_contents_write(struct buffer *out, struct trace_reader *reader, stru
         !write_answer(&contents, "frames", answer_frames) || !write_answer(&contents, "path", answer_path) ||
         !write_answer(&contents, "explain", answer_explain))
         return false;
+    if (!write_answer(&contents, "ranks", answer_ranks) || !write_answer(&contents, "holes", answer_holes))
+        return false;
     write_devices(&contents);
-    write_heat(&contents);
+    write_rank_stretches(&contents);
     write_messages(&contents);
     write_earlier_samples(&contents);
     write_spans_and_durations(&contents, events);

@@ -34,18 +34,37 @@ uint32_t request_device(struct request *request)
                                     (int64_t)reader_catalog(request->reader)->devices.count - 1);
 }
 
+const struct compared_run *request_run(struct request *request)
+{
+    static const char *const runs[] = {"a", "b"};
+    const char *run = request_text(request, "run");
+    int side = name_index(runs, COUNT_OF(runs), slice_of(run));
+    if (side >= 0 && request->comparison)
+        return &request->comparison->runs[side];
+    if (*run)
+        error_set(&request->error, ERROR_USAGE, "run must be a or b, and needs --compare");
+    return NULL;
+}
+
+const char *request_pattern(struct request *request, const char *name)
+{
+    const char *pattern = request_text(request, name);
+    if (strlen(pattern) <= PATTERN_MAX_BYTES)
+        return pattern;
+    error_set(&request->error, ERROR_USAGE, "a search may have at most %d bytes", PATTERN_MAX_BYTES);
+    return "";
+}
+
 static void read_pattern(struct request *request, const char *pattern)
 {
-    if (strlen(pattern) > PATTERN_MAX_BYTES)
-        error_set(&request->error, ERROR_USAGE, "a search may have at most %d bytes", PATTERN_MAX_BYTES);
-    else if (!selection_set_name(&request->selection, pattern, PATTERN_IGNORE_CASE, &request->error))
+    if (!selection_set_name(&request->selection, pattern, PATTERN_IGNORE_CASE, &request->error))
         error_prefix(&request->error, "the search is not a regular expression");
 }
 
 bool request_read_selection(struct request *request)
 {
     struct selection *selection = &request->selection;
-    const char *kind = request_text(request, "kind"), *pattern = request_text(request, "name");
+    const char *kind = request_text(request, "kind"), *pattern = request_pattern(request, "name");
     const char *filter = request_text(request, "argument");
     selection->range.from_ns = request_number(request, "from", 0, TIME_LIMIT_NS - 1);
     selection->range.to_ns = request_number(request, "to", selection->range.from_ns + 1, TIME_LIMIT_NS);

@@ -43,6 +43,12 @@ int64_t request_number(struct request *request, const char *name, int64_t least,
 /* The number of one of the trace's devices, from "device". */
 uint32_t request_device(struct request *request);
 
+/* The text of a regular expression. Sets the error if it is too long. */
+const char *request_pattern(struct request *request, const char *name);
+
+/* The run that "run" names, or NULL if it names none. */
+const struct compared_run *request_run(struct request *request);
+
 /* Fills `selection` from "from" and "to", and the optional "name", "kind", "least" and "argument". */
 bool request_read_selection(struct request *request);
 

@@ -22,13 +22,13 @@ const struct look_style looks[LOOK_COUNT] = {
     [LOOK_SOFTWARE_QUEUE] = {"software queue", '-', '-', "38;5;250", "#b9c0c9", "#1a1a1a", "#49515c"},
     [LOOK_HARDWARE_QUEUE] = {"hardware queue", '=', '=', "38;5;242", "#6f7884", "#ffffff", "#7d8794"},
     [LOOK_COMMUNICATION] = {"communication", 'N', 'n', "38;5;133", "#9c3fb0", "#ffffff", "#c77df0"},
-    [LOOK_OWNER] = {"", '1', '1', "38;5;32", "#0072b2", "#ffffff"},
-    {"", '2', '2', "38;5;214", "#e69f00", "#1a1a1a"},
-    {"", '3', '3', "38;5;36", "#009e73", "#ffffff"},
-    {"", '4', '4', "38;5;175", "#cc79a7", "#1a1a1a"},
-    {"", '5', '5', "38;5;166", "#d55e00", "#ffffff"},
-    {"", '6', '6', "38;5;117", "#56b4e9", "#1a1a1a"},
-    {"", '7', '7', "38;5;185", "#d6c91c", "#1a1a1a"},
+    [LOOK_OWNER] = {"", '1', '1', "38;5;32", "#0072b2", "#ffffff", "#3fa7f5"},
+    {"", '2', '2', "38;5;214", "#e69f00", "#1a1a1a", "#f5b029"},
+    {"", '3', '3', "38;5;36", "#009e73", "#ffffff", "#22c997"},
+    {"", '4', '4', "38;5;175", "#cc79a7", "#1a1a1a", "#ef9ac9"},
+    {"", '5', '5', "38;5;166", "#d55e00", "#ffffff", "#f0762e"},
+    {"", '6', '6', "38;5;117", "#56b4e9", "#1a1a1a", "#b3e0fa"},
+    {"", '7', '7', "38;5;185", "#d6c91c", "#1a1a1a", "#e6db45"},
 };
 
 static enum look look_of(unsigned kind, unsigned direction, unsigned flags, unsigned role)

@@ -6,8 +6,14 @@
 #include "query/activity.h"
 #include "query/links.h"
 #include "query/rows.h"
+#include "query/totals.h"
 #include "view/bins.h"
 #include "view/rows.h"
+
+static bool is_end_of_message(const struct span *span)
+{
+    return span_exchange(span) == SPAN_SENDS || span_exchange(span) == SPAN_RECEIVES;
+}
 
 static void add_arrows(arrow_list *arrows, struct trace_reader *reader, const struct found_span *found,
                        struct time_range range)
@@ -29,17 +35,36 @@ arrow_list arrows_find(struct trace_reader *reader, struct time_range range, siz
     struct span_cursor *cursor = span_cursor_new(reader, range, KIND_BIT(KIND_MPI) | KIND_BIT(KIND_MARK));
     span_cursor_add_all(cursor);
     for (const struct found_span *found; arrows.count <= most && (found = span_cursor_next(cursor));)
-        if (span_exchange(&found->span) == SPAN_SENDS || span_exchange(&found->span) == SPAN_RECEIVES)
+        if (is_end_of_message(&found->span))
             add_arrows(&arrows, reader, found, range);
     span_cursor_free(cursor);
     return arrows;
+}
+
+static void look_for_message(void *found, const struct span_total *totals, size_t count, struct time_range time)
+{
+    (void)time;
+    for (size_t i = 0; i < count; i++)
+        *(bool *)found |= is_end_of_message(&totals[i].like);
+}
+
+/* From the stored totals, so it is quick however long the range is. */
+static bool has_messages(struct trace_reader *reader, struct time_range range)
+{
+    const struct catalog *catalog = reader_catalog(reader);
+    struct lane_list lanes = reader_lanes(reader);
+    bool found = false;
+    for (const struct lane *lane = lanes.items; !found && lane < lanes.items + lanes.count; lane++)
+        if (catalog->tracks.items[lane_track(lane->key)].type == TRACK_THREAD)
+            query_lane_totals(reader, lane, range, look_for_message, &found);
+    return found;
 }
 
 bool arrows_to_draw(struct trace_reader *reader, struct time_range range, arrow_list *arrows)
 {
     *arrows = (arrow_list){0};
     if (query_event_count(reader, range) > ARROW_EVENTS_MAX)
-        return false;
+        return !has_messages(reader, range);
     *arrows = arrows_find(reader, range, ARROWS_MAX);
     if (arrows->count <= ARROWS_MAX)
         return true;
@@ -93,7 +118,7 @@ void heat_bins(struct trace_reader *reader, uint32_t index, struct bin_row *row)
 {
     const struct track *track = &reader_catalog(reader)->tracks.items[index];
     if (track->type != TRACK_STREAM) {
-        query_track_bins(reader, index, HEAT_KINDS, row);
+        query_track_bins(reader, index, KIND_BIT(KIND_MPI), row);
         return;
     }
     struct bin_row rows[ACTIVITY_COUNT] = {

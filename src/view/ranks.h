@@ -17,16 +17,14 @@ typedef ARRAY(struct arrow) arrow_list;
 /* The messages with an end in the range, or the first few past `most` of them. The caller frees `items`. */
 arrow_list arrows_find(struct trace_reader *reader, struct time_range range, size_t most);
 
-/* The same, but none and false if the range is past one of the limits above. */
+/* The same, but none and false if the range has messages and is past one of the limits above. */
 bool arrows_to_draw(struct trace_reader *reader, struct time_range range, arrow_list *arrows);
 
 typedef ARRAY(uint32_t) track_list;
 
-/* The rows of the heat map, by rank: each rank's first stream, or if no rank has one, its first thread. The
+/* A track for each rank, in their order: each rank's first stream, or if no rank has one, its first thread. The
  * caller frees `items`. */
 track_list heat_tracks(struct trace_reader *reader);
 
-/* What makes a thread hot. A stream is as hot as its device is busy. */
-#define HEAT_KINDS KIND_BIT(KIND_MPI)
-
+/* A thread's time in MPI, or the busy time of a stream's device. view/rank_time.h tells more apart. */
 void heat_bins(struct trace_reader *reader, uint32_t track, struct bin_row *row);

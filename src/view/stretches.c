@@ -3,7 +3,7 @@
 #include "query/coverage.h"
 #include "query/sweep.h"
 
-static void add_stretch(stretch_list *stretches, struct time_range time)
+void stretches_add(stretch_list *stretches, struct time_range time)
 {
     struct time_range *last = stretches->count ? &stretches->items[stretches->count - 1] : NULL;
     bool is_instant_at_end = last && time.from_ns == time.to_ns && time.from_ns == last->to_ns;
@@ -22,28 +22,16 @@ struct device_stretches stretches_of_device(struct trace_reader *reader, uint32_
         if (piece.from_ns == piece.to_ns)
             continue;
         if (running_total(&sweep.running))
-            add_stretch(&stretches.busy, piece);
+            stretches_add(&stretches.busy, piece);
         if (sweep.running.copies)
-            add_stretch(&stretches.copying, piece);
+            stretches_add(&stretches.copying, piece);
         if (running_overlaps(&sweep.running))
-            add_stretch(&stretches.overlap, piece);
+            stretches_add(&stretches.overlap, piece);
         if (running_overlaps_with_blits(&sweep.running))
-            add_stretch(&stretches.overlap_with_blits, piece);
+            stretches_add(&stretches.overlap_with_blits, piece);
     }
     sweep_close(&sweep);
     for (struct time_range stretch; query_next_unrecorded(reader, device, &range, &stretch);)
-        add_stretch(&stretches.unrecorded, stretch);
-    return stretches;
-}
-
-stretch_list stretches_of_track(struct trace_reader *reader, uint32_t track, uint32_t kinds,
-                                struct time_range range)
-{
-    stretch_list stretches = {0};
-    struct span_cursor *cursor = span_cursor_new(reader, range, kinds);
-    span_cursor_add_track(cursor, track);
-    for (const struct found_span *found; (found = span_cursor_next(cursor));)
-        add_stretch(&stretches, (struct time_range){found->span.start_ns, found->span.end_ns});
-    span_cursor_free(cursor);
+        stretches_add(&stretches.unrecorded, stretch);
     return stretches;
 }

@@ -6,6 +6,9 @@
 /* In order, and none overlaps another. The caller frees `items`. */
 typedef ARRAY(struct time_range) stretch_list;
 
+/* It starts no earlier than the last, and is joined to that if they touch. */
+void stretches_add(stretch_list *stretches, struct time_range time);
+
 struct device_stretches {
     stretch_list busy, copying, overlap, overlap_with_blits, unrecorded;
 };
@@ -13,7 +16,3 @@ struct device_stretches {
 /* The times that `summary` adds up for a device. */
 struct device_stretches stretches_of_device(struct trace_reader *reader, uint32_t device,
                                             struct time_range range);
-
-/* When any span of `kinds` ran on a track. A span with no length is a stretch with none. */
-stretch_list stretches_of_track(struct trace_reader *reader, uint32_t track, uint32_t kinds,
-                                struct time_range range);

@@ -13,6 +13,7 @@ from test_view import RANGE, Server
 pytestmark = pytest.mark.unsanitized
 PROMISES = ROOT / "tests" / "promises"
 KERNEL = ROOT / "tests" / "fuzz" / "inputs" / "trace-dat" / "version-6"
+EXAMPLES = ROOT / "docs" / "examples"
 KEYED_BY_DATA = {"args", "properties"}
 
 
@@ -86,6 +87,31 @@ def tables(_):
         yield from (f"{table} {place:02} {column}" for place, column in enumerate(columns))
 
 
+def answers(server, *requests):
+    for path, parameters in requests:
+        response = server.get(f"{path}?from=0&to=1000000000&bins=4&start=0&skip=0&{parameters}")
+        yield f"{path}?{parameters} {response.status}"
+        yield from key_paths(path, json.loads(response.text))
+
+
+def routes_of_other_traces():
+    """The keys and parameters that only a system trace, several ranks or two runs have."""
+    with Server(EXAMPLES / "game.txt") as server:
+        yield from answers(server, ("api/trace", ""), ("api/list", "kind=job"), ("api/frame_markers", ""))
+        yield from answers(server, ("api/frames", "marker=frame&budget=20000000&crtc=0"))
+        job = json.loads(server.get("api/list?from=0&to=1000000000&start=0&skip=0&kind=job").text)["spans"][0]
+        yield from key_paths("api/span", json.loads(server.get(f"api/span?id={job['id']}").text))
+    with Server(EXAMPLES / "lost-work.json") as server:
+        yield from answers(server, ("api/holes", ""))
+    with Server(EXAMPLES / "data-parallel") as server:
+        yield from answers(server, ("api/ranks", ""))
+    with Server("--compare", FIXTURES / "two-ranks", FIXTURES / "two-ranks") as server:
+        for side in "ab":
+            yield from answers(
+                server, *((f"api/{name}", f"run={side}") for name in ("summary", "ranks", "rank_bins"))
+            )
+
+
 def routes(_):
     query = f"{RANGE}&bins=4&lanes=0.0&device=0&id=0.0.0&name=.&at=5000&skip=0&start=0&field=stream&tracks=0"
     query += "&lane=0.0&query=SELECT+1"
@@ -97,6 +123,7 @@ def routes(_):
             yield f"{path} {response.status}"
             if response.status == 200 and path.startswith("api/"):
                 yield from key_paths(path, json.loads(response.text))
+    yield from routes_of_other_traces()
 
 
 def symbols(_):

@@ -30,6 +30,29 @@ export function button(label: string, action: () => void): HTMLButtonElement {
   return element;
 }
 
+export interface Chooser {
+  element: HTMLElement;
+  select: HTMLSelectElement;
+  /** It is hidden while there is nothing to choose between. */
+  offer(options: [value: string, words: string][], chosen: string): void;
+}
+
+/** A labelled list to choose from. */
+export function chooser(id: string, label: string, take: (value: string) => void): Chooser {
+  const select = named(id, make("select", ""));
+  const element = Object.assign(make("label", "", label, select), { hidden: true });
+  select.onchange = () => take(select.value);
+  let offered = "";
+  function offer(options: [string, string][], chosen: string): void {
+    if (offered !== JSON.stringify(options))
+      select.replaceChildren(...options.map(([value, words]) => new Option(words, value)));
+    offered = JSON.stringify(options);
+    select.value = chosen;
+    element.hidden = options.length < 2;
+  }
+  return { element, select, offer };
+}
+
 const STEP_KEYS: Record<string, "previousElementSibling" | "nextElementSibling" | undefined> = {
   ArrowUp: "previousElementSibling",
   ArrowLeft: "previousElementSibling",

@@ -80,3 +80,15 @@ export function percent(part: number, all: number): string {
 export function counted(count: number, noun: string): string {
   return `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
 }
+
+/** In powers of 1000, as the command line has them. */
+export function bytes(count: number): string {
+  const units = ["B", "kB", "MB", "GB", "TB", "PB"];
+  const power = Math.min(Math.floor(Math.log10(Math.max(Math.abs(count) / 0.99995, 1)) / 3), units.length - 1);
+  return `${Number((count / 1000 ** power).toPrecision(4))} ${units[power]}`;
+}
+
+/** With three or four digits, as `ops` has its rates. */
+export function rate(value: number): string {
+  return value.toFixed(value < 9.995 ? 2 : value < 999.95 ? 1 : 0);
+}

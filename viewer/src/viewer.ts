@@ -126,6 +126,7 @@ export class Viewer implements Host {
     timeline.selection = state.selected ? await getSpan(state.selected) : null;
     timeline.canvas.ariaLabel = timeline.selection ? `Timeline, at ${timeline.selection.name}` : "Timeline";
     this.tabs.update("selected");
+    this.tabs.update("events");
     this.redraw();
   });
 

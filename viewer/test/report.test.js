@@ -139,8 +139,8 @@ async function compareRange({ saved, served }, trace, range, { below, pick }) {
 
   for (const device of new Set(trace.tracks.flatMap((track) => track.overlap_device ?? [])))
     assert.deepEqual(saved("device", { ...query, device }), await served("device", { ...query, device }));
-  const heat = { ...query, tracks: trace.heat_tracks.join() };
-  if (heat.tracks) assert.deepEqual(saved("heat", heat), await served("heat", heat));
+  const map = { ...query, skip: 0 };
+  if (trace.heat_tracks.length > 1) assert.deepEqual(saved("rank_bins", map), await served("rank_bins", map));
   const arrows = ({ arrows, too_many }) => [arrows.map(String).sort(), too_many];
   assert.deepEqual(arrows(saved("messages", range)), arrows(await served("messages", range)));
 

@@ -147,7 +147,7 @@ for (const [source, open] of [
   ["served", view],
   ["report", openReport],
 ])
-  test(`${source}: a message is an arrow, and the heat map has each rank's time in MPI`, async (t) => {
+  test(`${source}: a message is an arrow`, async (t) => {
     const page = await open(t, `${ROOT}/tests/fixtures/two-ranks`, "#view=0-1000000");
     // It is sent at 200 us, and received by a call from 100 to 800 us.
     const [sender, receiver] = [FIRST_ROW_Y - 3 + 16, FIRST_ROW_Y - 3 + 16 + 60];
@@ -158,17 +158,6 @@ for (const [source, open] of [
       );
       return column.some(([red]) => red < 200);
     }, true);
-    await page.click("[data-tab=ranks]");
-    const box = await page.locator("#heat").boundingBox();
-    let step = 0;
-    for (const [y, title] of [
-      [9, "rank 0: 0% in MPI"],
-      [27, "rank 1: 100% in MPI"],
-    ])
-      await becomes(async () => {
-        await page.mouse.move(x + 100 + (step++ % 2), box.y + y);
-        return page.getAttribute("#heat", "title");
-      }, title);
   });
 
 test("the filter narrows the list, and a malformed one is pointed at", async (t) => {

@@ -193,6 +193,7 @@ function pageCommands(host: Host): Command[] {
       title: `Open ${title}`,
       run: () => host.showPanel(id),
     })),
+    ...offeredPanels(state.trace).flatMap((kind) => kind.commands?.(host) ?? []),
     {
       title: "Save the picture as PNG",
       button: "save-png",

@@ -23,6 +23,8 @@ export interface Track {
   group?: string; // on the first track of each
   host?: string; // with the group
   rank: number | null;
+  source: number; // the file that it is from
+  device: number | null;
   overlap_device: number | null;
   vblanks: number | null;
   unit: string | null; // of a counter
@@ -45,6 +47,8 @@ export interface Trace {
   view_from_ns: number;
   view_to_ns: number;
   looks: Look[];
+  owners: { name: string; fill: string; dark_fill: string }[]; // the processes that held the rings longest
+  has_holes: boolean;
   tracks: Track[];
   rows: PlannedRow[];
   heat_tracks: number[];
@@ -71,6 +75,15 @@ export interface Lanes {
   lanes: Lane[];
   labels: string[];
   search_is_partial: boolean;
+}
+
+/** A time in which events may be missing, from one track, device or file. */
+export interface Hole {
+  scope: "track" | "device" | "source";
+  id: number;
+  start_ns: number;
+  end_ns: number | null; // null if it lasts
+  message: string;
 }
 
 export interface DeviceBins {
@@ -166,29 +179,6 @@ export interface Summary {
   top_copies: NameTotal[];
   top_calls: NameTotal[];
   top_regions: NameTotal[];
-}
-
-export interface Frame {
-  series: number;
-  start_ns: number;
-  end_ns: number;
-  duration_ns: number | null;
-  missed_vblanks: number | null;
-  late: boolean;
-  message?: string;
-}
-export interface Frames {
-  vblanks: number | null;
-  series: {
-    process: string;
-    track: string;
-    frames: number;
-    late: number;
-    late_after_ns: number | null;
-    median_ns: number;
-    longest_ns: number;
-  }[];
-  frames: Frame[];
 }
 
 export interface Evidence {

@@ -5,6 +5,8 @@ import { get, isReport } from "./routes";
 
 // A driver may speak of a job a little before its submission, and after its end.
 const NEARBY_NS = 1e6;
+/** Some drivers count a context's jobs on each ring apart. */
+const RING_KEYS = ["dev", "ring"];
 
 export function isJob(span: Span): boolean {
   return span.job !== undefined;
@@ -47,23 +49,51 @@ async function marks(from: number, to: number, argument = ""): Promise<Span[]> {
   return all;
 }
 
-/** Those at the moments of its stages, and those that name its fence. */
+/** An event about a dependency has two fences, and its own is the one with the longer keys. */
+function fenceOf({ job_context, args }: Span): { context: unknown; seqno: unknown } {
+  return args.fence_seqno === undefined
+    ? { context: job_context ?? undefined, seqno: args.seqno }
+    : { context: args.fence_context, seqno: args.fence_seqno };
+}
+
+function agree(one: Span, other: Span, keys: string[]): boolean {
+  return keys.every((key) => !(key in one.args && key in other.args) || one.args[key] === other.args[key]);
+}
+
+/**
+ * The events that its stages were read from, and the others that name its fence. Events can share a time, so one
+ * that does not name the job is taken only if nothing else at that moment could have given the stage.
+ */
 export async function eventsOfJob(job: Span): Promise<Span[]> {
   const { context, seqno } = job.args;
+  const names = (event: Span): boolean =>
+    seqno !== undefined && fenceOf(event).seqno === seqno && fenceOf(event).context === context;
   const moments = [job.queued_ns, job.submitted_ns, job.unfinished ? null : job.end_ns].filter(
     (ns) => ns !== null,
   );
-  const names = ({ job_context, args }: Span): boolean => job_context === context && args.seqno === seqno;
+  if (!moments.length) return [];
+  const atMoments = await Promise.all(
+    moments.map(async (ns) => (await marks(ns, ns)).filter(({ role }) => role !== "scheduling")),
+  );
+  const sure = atMoments.flatMap((all) => (all.length === 1 ? all : all.filter(names)));
+  const sharesFence = ({ args }: Span): boolean =>
+    "fence" in args && sure.some((own) => own.args.fence === args.fence);
+  const ofStages = atMoments.flatMap((all) =>
+    all.some((event) => sure.includes(event)) ? [] : all.filter(sharesFence),
+  );
+
   // A report takes no filter, and has few enough events to go through them here.
   const filter = isReport ? "" : `args.seqno=${String(seqno)}`;
-  const fits = ({ role, job_context }: Span): boolean =>
-    role !== "scheduling" && (job_context ?? context) === context;
-  const found = await Promise.all([
-    ...moments.map(async (ns) => (await marks(ns, ns)).filter(fits)),
-    marks(Math.min(...moments) - NEARBY_NS, Math.max(...moments) + NEARBY_NS, filter).then((all) =>
-      all.filter(names),
-    ),
-  ]);
-  const unique = new Map(found.flat().map((event) => [event.id, event]));
+  const nearby =
+    context === undefined || seqno === undefined
+      ? [] // a number alone may be that of a job on another ring
+      : await marks(Math.min(...moments) - NEARBY_NS, Math.max(...moments) + NEARBY_NS, filter);
+  const named = nearby.filter(
+    (event) =>
+      !("fence_seqno" in event.args) &&
+      names(event) &&
+      sure.filter(names).every((own) => agree(own, event, RING_KEYS)),
+  );
+  const unique = new Map([...sure, ...ofStages, ...named].map((event) => [event.id, event]));
   return [...unique.values()].sort((a, b) => Number(a.start_ns) - Number(b.start_ns));
 }

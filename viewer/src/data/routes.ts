@@ -4,8 +4,8 @@ import type {
   Diff,
   Durations,
   Explanation,
-  Frames,
   Gap,
+  Hole,
   Lane,
   Lanes,
   LinkedSpan,
@@ -16,6 +16,8 @@ import type {
   Summary,
   Trace,
 } from "./api";
+import type { FrameMarkers, Frames } from "./frames";
+import type { RankBins, Ranks, RankSummary } from "./ranks";
 
 /** A range in whole nanoseconds, with a search. */
 export type Selection = {
@@ -35,13 +37,16 @@ export interface Routes {
   matches: [Binned & { lane: string }, { matches: number[] }];
   device: [Binned & { device: number | string }, DeviceBins];
   plot: [Binned & { field: string }, Lane];
-  heat: [Binned & { tracks: string }, { shares: number[][] }];
+  holes: [Nothing, { holes: Hole[] }];
+  ranks: [Selection & { run?: "a" | "b" }, Ranks];
+  rank_bins: [Binned & { skip: number; run?: "a" | "b" }, RankBins];
   messages: [Selection, Messages];
   list: [Selection & { start: number; skip: number }, Page];
   span: [{ id: string }, LinkedSpan];
   durations: [{ id: string }, Durations];
-  summary: [Selection & { run?: "a" | "b" }, Summary];
-  frames: [Selection, Frames];
+  summary: [Selection & { run?: "a" | "b" }, Summary & RankSummary];
+  frames: [Selection & { marker?: string; budget?: number | string; crtc?: string }, Frames];
+  frame_markers: [Nothing, FrameMarkers];
   explain: [Selection, Explanation];
   path: [Selection, Path];
   gap: [{ device: number; at: number }, Gap | null];
@@ -87,6 +92,18 @@ export async function get<R extends Route>(
   signal?: AbortSignal,
 ): Promise<Routes[R][1]> {
   return (await answer(route, query, signal)) as Routes[R][1];
+}
+
+/** Keeps the answer to the last question. */
+export function remembering<Question, Answer>(
+  ask: (question: Question, signal?: AbortSignal) => Promise<Answer>,
+): typeof ask {
+  let last: { text: string; answer: Answer } | undefined;
+  return async (question, signal) => {
+    const text = JSON.stringify(question);
+    if (last?.text !== text) last = { answer: await ask(question, signal), text };
+    return last.answer;
+  };
 }
 
 export function getSpan(id: string): Promise<LinkedSpan> {

@@ -1,10 +1,12 @@
 // The events of a range that match the search, fetched a page at a time as the list scrolls.
 import type { PageStart, Span } from "../data/api";
 import { isJob, isKernelEvent, lacksStart } from "../data/jobs";
+import { rowName } from "../data/places";
 import { get } from "../data/routes";
 import type { Selection } from "../data/routes";
 import { activates, coalesced, gridRow, make } from "../dom";
 import { duration, fieldsText, shortName, whole } from "../format";
+import { LitEvents } from "./lit_events";
 import { registerPanel } from "./panel";
 import type { Host, Panel } from "./panel";
 
@@ -17,7 +19,8 @@ class EventList implements Panel {
   private readonly guests = make("tfoot", "");
   private query: Selection = { from: 0, to: 0 };
   private next: PageStart | null = null;
-  private readonly fill = coalesced(() => this.fetchPages());
+  private readonly lit: LitEvents;
+  private readonly fill = coalesced(() => this.fetchPages().then(() => this.lit.update()));
 
   constructor(
     private readonly panel: HTMLElement,
@@ -32,8 +35,8 @@ class EventList implements Panel {
       "name",
     ]);
     this.panel.append(make("table", "grid", make("thead", "", heading), this.body, this.guests), this.footer);
+    this.lit = new LitEvents(host, panel, this.body, this.guests, (span) => this.rowOf(span));
     this.panel.onscroll = this.fill;
-    host.timeline.onHover.push((span, events) => this.light(span, events));
   }
 
   show(): void {
@@ -47,18 +50,6 @@ class EventList implements Panel {
     this.fill();
   }
 
-  /** Lights a span, and a job's events with it. The list never moves: what is not in sight shows at its foot. */
-  private light(span: Span | null, events: Span[]): void {
-    this.guests.replaceChildren();
-    this.body.querySelector(".lit")?.classList.remove("lit");
-    if (!span || this.panel.hidden) return;
-    const listed = events.length ? null : this.body.querySelector(`[data-id="${span.id}"]`);
-    const [box, window] = [listed?.getBoundingClientRect(), this.panel.getBoundingClientRect()];
-    const isInSight = box && box.top >= window.top + box.height && box.bottom <= window.bottom;
-    if (!isInSight) this.guests.append(...[span, ...events].map((each) => this.rowOf(each)));
-    for (const row of listed && isInSight ? [listed] : this.guests.children) row.classList.add("lit");
-  }
-
   private rowOf(span: Span): HTMLElement {
     const times = [lacksStart(span) ? null : span.start_ns, span.end_ns].map((ns) =>
       ns === null ? "" : whole(ns),
@@ -67,7 +58,7 @@ class EventList implements Panel {
       ...times,
       duration(lacksStart(span) ? null : span.duration_ns),
       span.kind,
-      span.track,
+      rowName(this.host.state.trace, span),
       isKernelEvent(span) || isJob(span) ? `${span.name}  ${fieldsText(span)}` : shortName(span.name),
     ]);
     row.dataset.id = span.id;

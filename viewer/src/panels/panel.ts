@@ -1,4 +1,5 @@
 // The panels under the timeline. Each is one file that calls `registerPanel`, and index.ts gives their order.
+import type { Command } from "../controls/commands";
 import type { Span, Trace } from "../data/api";
 import type { Selection } from "../data/routes";
 import type { State } from "../state";
@@ -38,6 +39,8 @@ export interface PanelKind {
   id: string; // of its section, and the `data-tab` of its tab
   title: string | ((trace: Trace) => string);
   isOffered?(trace: Trace): boolean;
+  /** For the palette, beside the one that opens it. */
+  commands?(host: Host): Command[];
   create(section: HTMLElement, host: Host): Panel;
 }
 

@@ -1,10 +1,12 @@
 // All that is known of the selected span.
 import type { LinkedSpan, Span } from "../data/api";
+import { rankPrefix } from "../data/places";
 import { get, isReport } from "../data/routes";
 import { activates, attempt, button, facts, gridRow, make } from "../dom";
 import { duration, shortName, valueText, whole } from "../format";
 import type { State } from "../state";
 import { spanFacts } from "../timeline/tooltip";
+import { jobEvents } from "./job_events";
 import { registerPanel } from "./panel";
 import type { Host } from "./panel";
 
@@ -35,16 +37,15 @@ function plotButtons(state: State, span: Span): HTMLElement[] {
     .map((key) => button(`Plot ${key}`, () => state.togglePlot(`${span.name}\t${key}`)));
 }
 
-function showSelected(
-  section: HTMLElement,
-  state: State,
-  span: LinkedSpan | null,
-  reveal: Host["reveal"],
-): void {
+function showSelected(section: HTMLElement, host: Host, span: LinkedSpan | null, reveal: Host["reveal"]): void {
+  const { state } = host;
   if (!span) return section.replaceChildren(make("p", "", "Click a span to see all of it."));
   const args = Object.entries(span.args).map(([key, value]): [string, string] => [key, valueText(value)]);
   const links = span.links.map((link) => {
-    const row = gridRow("td", 0, [`${link.link} ${link.is_cause ? "from" : "to"}`, shortName(link.name)]);
+    const row = gridRow("td", 0, [
+      `${link.link} ${link.is_cause ? "from" : "to"}`,
+      rankPrefix(state.trace, link.id) + shortName(link.name),
+    ]);
     row.dataset.id = link.id;
     return activates(row, () => reveal(link.id, { otherEnd: span }));
   });
@@ -69,6 +70,7 @@ function showSelected(
       make("h3", "", args.length ? "Arguments" : "No arguments"),
       facts(args),
       make("p", "buttons", ...plotButtons(state, span)),
+      jobEvents(host, span),
     ),
     make(
       "div",
@@ -87,6 +89,6 @@ registerPanel({
   title: "Selected",
   create: (section, host) => ({
     subject: () => host.timeline.selection?.id,
-    show: () => showSelected(section, host.state, host.timeline.selection, (id, jump) => host.reveal(id, jump)),
+    show: () => showSelected(section, host, host.timeline.selection, (id, jump) => host.reveal(id, jump)),
   }),
 });

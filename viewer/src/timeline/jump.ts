@@ -1,9 +1,9 @@
 // Brings a span into sight, across and down, with the other end of the jump if it has one.
 import { rangeOfSpan } from "../data/api";
-import type { Span } from "../data/api";
+import type { Span, Track } from "../data/api";
 import type { Jump } from "../panels/panel";
 import type { Range } from "../state";
-import { trackOf, uncover } from "./rows";
+import { HEADING_HEIGHT, TRACK_GAP, trackOf, uncover } from "./rows";
 import type { Timeline } from "./timeline";
 
 const REVEALED_MIN_PX = 4;
@@ -28,6 +28,21 @@ export function showTimeOf(timeline: Timeline, span: Span, { hold, otherEnd }: J
   } else if (from < view.from || from > view.to) {
     state.pan(from - (view.from + view.to) / 2);
   }
+}
+
+/** Brings a track to the top of the rows, under its heading. */
+export function showTrack(timeline: Timeline, { id, depths }: Track): void {
+  const { state, scroller } = timeline;
+  const first = `${id}.${depths[0]}.0`;
+  uncover(state, first);
+  timeline.layOut();
+  if (!timeline.rowOf(first)) state.rows = "";
+  timeline.layOut();
+  const row = (timeline.current = timeline.rowOf(first));
+  if (row && !timeline.staysPut(row))
+    scroller.scrollTop = row.top - timeline.fixedHeight - HEADING_HEIGHT - TRACK_GAP;
+  state.top = Math.round(scroller.scrollTop);
+  state.onChange();
 }
 
 /** If the two rows are too far apart, one is held among the pinned ones. */

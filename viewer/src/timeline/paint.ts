@@ -2,8 +2,10 @@
 import { SPAN_FIELDS } from "../data/api";
 import type { Span } from "../data/api";
 import { duration, tickLabel } from "../format";
+import { paintMessages } from "./arrows";
 import { isDark, readTheme } from "./colours";
 import type { Theme } from "./colours";
+import { paintHoles } from "./holes";
 import type { Brush, Key } from "./paint_lanes";
 import { Pixels } from "./pixels";
 import { rowKinds } from "./row_kind";
@@ -21,7 +23,7 @@ const PATH_PIECE_MIN_PX = 2;
 
 const pixels = new Pixels();
 
-interface Scene extends Brush {
+export interface Scene extends Brush {
   context: Surface;
   timeline: Timeline;
   theme: Theme;
@@ -101,6 +103,14 @@ function paintName(frame: Scene, row: Row, top: number): void {
   const isFaint = row.type === "overlap" || row.type === "idle";
   write(frame, isFaint ? frame.theme.faint : frame.ink, row.label, indent + 12, top + row.height / 2);
   frame.context.font = FONT;
+  frame.context.textAlign = "right";
+  rowKinds
+    .get(row.type)
+    ?.axis?.(frame.picture, row)
+    .forEach((text, i) =>
+      write(frame, frame.theme.faint, text, frame.left - 8, top + (i ? row.height - 7 : 7)),
+    );
+  frame.context.textAlign = "left";
 }
 
 function paintRows(frame: Scene, rows: Row[]): void {
@@ -112,6 +122,7 @@ function paintRows(frame: Scene, rows: Row[]): void {
       paintName(frame, row, timeline.topOf(row)),
     );
   clipped(frame, left, HEADER_HEIGHT, right, () => {
+    paintHoles(frame, rows);
     for (const row of rows) rowKinds.get(row.type)?.paint(frame, row, timeline.topOf(row), row.height - 1);
     pixels.drawOn(context);
     for (const { text, colour, x, y, width } of frame.texts) {
@@ -150,36 +161,6 @@ function paintArrow({ context }: Scene, [x0, y0]: [number, number], [x1, y1]: [n
   context.lineTo(x1, y1);
   context.lineTo(x1 - 6, y1 + 4);
   context.stroke();
-}
-
-/** Straight lines, so that their slant shows how long each message took. */
-function paintMessages({ context, timeline, ink, x }: Scene): void {
-  if (!timeline.arrows.length) return;
-  const rows = new Map(
-    timeline.rows.flatMap((row) => (row.type === "lane" ? [[row.source, row] as const] : [])),
-  );
-  context.beginPath();
-  for (const [fromLane, fromNs, toLane, toNs] of timeline.arrows) {
-    const [from, to] = [rows.get(fromLane), rows.get(toLane)];
-    if (!from || !to) continue;
-    const [x0, y0, x1, y1] = [
-      x(fromNs),
-      timeline.topOf(from) + from.height / 2,
-      x(toNs),
-      timeline.topOf(to) + to.height / 2,
-    ];
-    const angle = Math.atan2(y1 - y0, x1 - x0);
-    context.moveTo(x0, y0);
-    context.lineTo(x1, y1);
-    for (const turn of [-0.4, 0.4]) {
-      context.moveTo(x1, y1);
-      context.lineTo(x1 - 7 * Math.cos(angle + turn), y1 - 7 * Math.sin(angle + turn));
-    }
-  }
-  context.strokeStyle = ink;
-  context.globalAlpha = Math.min(Math.max(40 / timeline.arrows.length, 0.1), 0.6);
-  context.stroke();
-  context.globalAlpha = 1;
 }
 
 /** Underlines what is on the path. It joins the pieces only where few are in view, as many would hide the rows. */

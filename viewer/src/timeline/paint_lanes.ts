@@ -1,7 +1,7 @@
 // The bars, bins and graphs within one row.
 import { BIN_FIELDS, FULL_SHARE, OVERLAP, SPAN_FIELDS } from "../data/api";
 import type { DeviceBins, Look } from "../data/api";
-import { amount, shortName } from "../format";
+import { shortName } from "../format";
 import type { State } from "../state";
 import { colourOf, inkOn, shadeOf } from "./colours";
 import { pixelOf } from "./pixels";
@@ -31,26 +31,11 @@ const STAGE_ALPHAS = [0.45, 0.45, 1];
 const LABEL_MIN_PX = 28;
 const CHARACTER_PX = 6.4;
 const BUSY_FILLS = ["#c3c9d2", "#566070"];
-const COUNTER_PIXEL = pixelOf("#56b4e9");
-const STEP_PIXEL = pixelOf("#0072b2");
 
-const PROCESS_FILLS = [
-  "#0072b2",
-  "#c77f00",
-  "#009e73",
-  "#b5568c",
-  "#d55e00",
-  "#5f5fc4",
-  "#7a7a10",
-  "#2c8c99",
-  "#8c564b",
-];
-const processFills = new Map<string, string>();
-
-/** In order of first sight, so that the few processes on a GPU never share a colour. */
-function processFill(name: string): string {
-  if (!processFills.has(name)) processFills.set(name, PROCESS_FILLS[processFills.size % PROCESS_FILLS.length]);
-  return processFills.get(name) ?? "";
+/** A process keeps its colour in every view. Those that hold the rings least share one. */
+function ownerOf({ state, isDark }: Brush, name: string): [words: string, colour: string] {
+  const owner = state.trace.owners.find((each) => each.name === name);
+  return owner ? [name, isDark ? owner.dark_fill : owner.fill] : ["other processes", "#8793a5"];
 }
 
 const knownShades = new WeakMap<Brush, Map<number, { pixel: number; ink: string }>>();
@@ -62,9 +47,9 @@ function shade(brush: Brush, look: number, label: number): { pixel: number; ink:
   let found = shades.get(index);
   if (found) return found;
   const [style, name] = [brush.looks[look], brush.picture.labels[label]];
-  const isJob = style.meaning === "GPU job";
-  const colour = isJob ? processFill(name) : shadeOf(style, name, brush.isDark);
-  brush.key.set(isJob ? name : style.meaning, isJob ? colour : colourOf(style, brush.isDark));
+  const owner = style.meaning === "GPU job" ? ownerOf(brush, name) : null;
+  const colour = owner?.[1] ?? shadeOf(style, name, brush.isDark);
+  brush.key.set(...(owner ?? [style.meaning, colourOf(style, brush.isDark)]));
   shades.set(index, (found = { pixel: pixelOf(colour), ink: inkOn(colour) }));
   return found;
 }
@@ -171,29 +156,4 @@ export function paintOverlap(brush: Brush, { busy, overlap }: DeviceBins, top: n
     brush.pixels.fill(either, 1, edge(i), edge(i + 1), bottom - heightOf(busy[i], height), bottom);
     brush.pixels.fill(both, 1, edge(i), edge(i + 1), bottom - heightOf(overlap[i], height), bottom);
   }
-}
-
-/** An area, with a line wherever the value changes: a dip that is thinner than a pixel shows by that line alone. */
-export function paintSamples(
-  brush: Brush,
-  samples: (number | null)[],
-  unit: string,
-  top: number,
-  height: number,
-): void {
-  const values = samples.filter((value, i): value is number => i % 2 === 1 && value !== null);
-  const low = values.reduce((a, b) => Math.min(a, b), 0);
-  const peak = values.reduce((a, b) => Math.max(a, b), -Infinity);
-  const y = (value: number): number => top + height - ((value - low) / (Math.max(peak, 0) - low || 1)) * height;
-  for (let i = 0; i < samples.length; i += 2) {
-    const [value, before] = [samples[i + 1], i ? samples[i - 1] : null];
-    if (value === null) continue;
-    const left = brush.x(Number(samples[i]));
-    const right = i + 2 < samples.length ? brush.x(Number(samples[i + 2])) : brush.right;
-    brush.pixels.fill(COUNTER_PIXEL, 0.6, left, right, y(Math.max(value, 0)), y(Math.min(value, 0)));
-    if (before !== null)
-      brush.pixels.fill(STEP_PIXEL, 1, left, left, y(Math.max(value, before)), y(Math.min(value, before)));
-  }
-  const text = `up to ${amount(peak)} ${unit}`.trim();
-  if (values.length) brush.texts.push({ text, colour: brush.ink, x: brush.left + 3, y: top + 7 });
 }

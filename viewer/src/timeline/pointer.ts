@@ -11,7 +11,7 @@ import { familyOf, identityOf, isHeading, moveRow } from "./rows";
 import type { Row } from "./rows";
 import { HEADER_HEIGHT, OVERVIEW_HEIGHT } from "./timeline";
 import type { Timeline } from "./timeline";
-import { gapTip, showTooltip, spanTip } from "./tooltip";
+import { placeTip, showTooltip, spanTip } from "./tooltip";
 
 export interface Point {
   x: number;
@@ -101,8 +101,7 @@ export class Pointer {
     const row = at && timeline.rowAt(at.y);
     const id = at ? await timeline.spanAt(at.x, at.y) : "";
     const span = id ? await getSpan(id) : null;
-    const device = at && !span ? timeline.deviceAt(at.x, at.y) : null;
-    const gap = at && device !== null ? await gapTip(device, timeline.timeAt(at.x)) : [];
+    const gap = at && !span ? await placeTip(timeline, at.x, at.y) : [];
     if (scene !== this.scene) return; // it is asked again when the new picture has come
     const { left, top } = timeline.canvas.getBoundingClientRect();
     this.rowSeen = row ? identityOf(row) : "";

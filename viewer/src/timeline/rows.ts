@@ -2,8 +2,10 @@
 // them as the user has asked, and gives them their heights.
 import { laneOf } from "../data/api";
 import type { PlannedRow, Trace, Track } from "../data/api";
+import { rankPrefix } from "../data/places";
 import { counted } from "../format";
 import type { State } from "../state";
+import { GRAPH_HEIGHT } from "./graph";
 import { rowKinds } from "./row_kind";
 
 export interface Row {
@@ -39,8 +41,13 @@ interface Group extends Heading {
 
 export const HEADING_HEIGHT = 22;
 const HEIGHTS = { heading: HEADING_HEIGHT, nested: 16, overlap: 20 };
-const TRACK_HEIGHTS: Record<string, number | undefined> = { stream: 22, ring: 22, queue: 12, counter: 32 };
-const TRACK_GAP = 3;
+const TRACK_HEIGHTS: Record<string, number | undefined> = {
+  stream: 22,
+  ring: 22,
+  queue: 12,
+  counter: GRAPH_HEIGHT,
+};
+export const TRACK_GAP = 3;
 export const PINNED = "pinned";
 
 /** The plan, which is a flat list, as groups. */
@@ -115,7 +122,9 @@ function groupsOf(state: State): Group[] {
     label: "Pinned",
     hostName: "",
     tracks: planned.flatMap((group) =>
-      group.tracks.filter((row) => isPinned(state, row.key) && !state.hidden.has(row.key)),
+      group.tracks
+        .filter((row) => isPinned(state, row.key) && !state.hidden.has(row.key))
+        .map((row) => ({ ...row, label: rankPrefix(state.trace, row.key) + row.label })),
     ),
   };
   const others = planned

@@ -1,10 +1,11 @@
 // The timeline's geometry and the data for the rows in sight. Old data is drawn, stretched, until new comes.
 import { BIN_FIELDS, BIN_MATCHES, FULL_SHARE, laneOf, SPAN_FIELDS } from "../data/api";
-import type { Arrow, DeviceBins, Lane, LinkedSpan, Span, Track } from "../data/api";
+import type { DeviceBins, Hole, Lane, LinkedSpan, Messages, Span, Track } from "../data/api";
 import { get } from "../data/routes";
 import type { Binned } from "../data/routes";
 import { byId } from "../dom";
 import type { State } from "../state";
+import { holesByPlace } from "./holes";
 import { rowKinds } from "./row_kind";
 import { HEADING_HEIGHT, identityOf, isHeading, layOut, rowsBetween, trackOf } from "./rows";
 import type { Row } from "./rows";
@@ -32,7 +33,8 @@ export class Timeline {
   rows: Row[] = [];
   picture: Picture = { range: { from: 0, to: 1, bins: 1 }, lanes: new Map(), labels: [], overlaps: new Map() };
   overview: number[] = []; // busy shares, from 0 to 1
-  arrows: Arrow[] = [];
+  messages: Messages = { arrows: [], too_many: false };
+  holes?: Map<string, Hole[]>; // by what they are in
   selection: LinkedSpan | null = null;
   /** Told of the span under the pointer, with its events if it is a job. */
   readonly onHover: ((span: Span | null, events: Span[]) => void)[] = [];
@@ -181,6 +183,7 @@ export class Timeline {
     const start = performance.now();
     const picture: Picture = { range, labels: [], lanes: new Map(), overlaps: new Map() };
     await Promise.all(needs.flatMap(({ type, names }) => rowKinds.get(type)?.load?.(names, picture) ?? []));
+    if (this.state.trace.has_holes) this.holes ??= holesByPlace((await get("holes", {})).holes);
     performance.measure("load", { start });
     [this.picture, this.loaded] = [picture, wanted];
   }
@@ -209,7 +212,7 @@ export class Timeline {
 
   async loadArrows(): Promise<void> {
     const { from, to } = this.picture.range;
-    this.arrows = (await get("messages", { from, to })).arrows;
+    this.messages = await get("messages", { from, to });
   }
 
   async loadOverview(): Promise<void> {
@@ -242,7 +245,8 @@ export class Timeline {
       if (from >= view.to) continue;
       const range = { from: Math.floor(from), to: Math.ceil(view.to) };
       const [lane] = (await get("lanes", { ...range, bins: 1, lanes: row.source })).lanes;
-      if (lane.spans?.length || lane.bins) return `${row.source}.${lane.first}`;
+      const hasSample = Number(lane.samples?.at(-2) ?? -1) >= range.from;
+      if (lane.spans?.length || lane.bins || hasSample) return `${row.source}.${lane.first}`;
     }
     return "";
   }

@@ -1,6 +1,7 @@
 // What a saved report carries. src/serve/report_contents.c writes it.
 import type { Range } from "../../state";
 import type { Arrow, Durations, Span, Summary, Trace } from "../api";
+import type { RankPart } from "../ranks";
 import { keepDigits } from "../routes";
 
 export type Stretch = [from: number, to: number];
@@ -36,11 +37,13 @@ export interface Contents extends Range {
   // The server's answers for the report's whole range:
   summary: Summary;
   frames: unknown;
+  ranks: unknown;
+  holes: unknown;
   path: unknown;
   explain: unknown;
 
   devices: StoredDevice[];
-  heat: { track: number; hot: Stretch[] }[];
+  rank_stretches: ({ rank: number } & Record<RankPart, Stretch[]>)[];
   messages: [Arrow, send: Stretch, receive: Stretch][];
   earlier_samples: [lane: string, time: number, value: number | null][];
   spans: StoredSpan[]; // in order of start

@@ -3,6 +3,7 @@
 import type { Range } from "../../state";
 import { laneOf, neighbourOf } from "../api";
 import type { DeviceBins, Lane, Lanes, LinkedSpan, Messages, NameTotal, Page, Summary, Trace } from "../api";
+import { RANK_PARTS } from "../ranks";
 import type { Query, Route } from "../routes";
 import type { Contents, Ranking, StoredDevice, StoredSpan, Stretch } from "./contents";
 import { Bins, lengthWithin, reaches } from "./cut";
@@ -40,7 +41,9 @@ export class Report {
     lanes: (query) => this.lanes(query),
     plot: (query) => this.plot(query),
     device: (query) => this.device(query),
-    heat: (query) => this.heat(query),
+    holes: () => this.contents.holes,
+    ranks: (query) => this.ofWhole("ranks", query),
+    rank_bins: (query) => this.rankBins(query),
     messages: (query) => this.messages(rangeOf(query)),
   };
 
@@ -71,7 +74,7 @@ export class Report {
     return from === this.whole.from && to >= this.whole.to && to <= this.contents.to;
   }
 
-  private ofWhole(key: "explain" | "path" | "frames", query: Query): unknown {
+  private ofWhole(key: "explain" | "path" | "frames" | "ranks", query: Query): unknown {
     if (this.isWhole(rangeOf(query))) return this.contents[key];
     throw new Error("A report cannot give this for a part of its range; gpuline view can.");
   }
@@ -173,19 +176,12 @@ export class Report {
     return { busy: sharesOf(device?.busy ?? [], query), overlap: sharesOf(device?.overlap ?? [], query) };
   }
 
-  private heat(query: Query): { shares: number[][] } {
-    const { heat, devices } = this.contents;
-    const shares = String(query.tracks)
-      .split(",")
-      .map(Number)
-      .map((id) => {
-        const hot =
-          heat.find(({ track }) => track === id)?.hot ??
-          devices.find(({ streams }) => streams.includes(id))?.busy;
-        if (!hot) throw new Error("A report cannot give the heat of this row.");
-        return sharesOf(hot, query);
-      });
-    return { shares };
+  private rankBins(query: Query): unknown {
+    const ranks = this.contents.rank_stretches.map((stretches) => ({
+      rank: stretches.rank,
+      ...Object.fromEntries(RANK_PARTS.map((part) => [part, sharesOf(stretches[part], query)])),
+    }));
+    return { ranks, has_more: false };
   }
 
   private messages(range: Range): Messages {
@@ -193,7 +189,8 @@ export class Report {
     const arrows = messages
       .filter(([, send, receive]) => reaches(send, range) || reaches(receive, range))
       .map(([arrow]) => arrow);
-    const too_many = arrows.length > limits.arrows || within(spans, range).length > limits.arrow_events;
+    const too_many =
+      arrows.length > limits.arrows || (arrows.length > 0 && within(spans, range).length > limits.arrow_events);
     return { arrows: too_many ? [] : arrows, too_many };
   }
 

@@ -1,17 +1,15 @@
 // A field of the events of one name, as a graph. The filter applies, so one core's or one ring's can be plotted.
 import { get } from "../../data/routes";
 import { literal } from "../../state";
-import { paintSamples } from "../paint_lanes";
+import { GRAPH_HEIGHT, graphAxis, graphTip, paintGraph } from "../graph";
 import { registerRowKind } from "../row_kind";
-
-const HEIGHT = 40;
 
 registerRowKind("plot", {
   ownRows: (state) =>
     state.plots
       .split("\n")
       .filter(Boolean)
-      .map((source) => ({ label: `× ${source.replace("\t", ": ")}`, source, height: HEIGHT })),
+      .map((source) => ({ label: `× ${source.replace("\t", ": ")}`, source, height: GRAPH_HEIGHT })),
   remove: (state, row) => state.togglePlot(row.source),
   async load(plots, { range, lanes }) {
     for (const plot of plots) {
@@ -19,8 +17,7 @@ registerRowKind("plot", {
       lanes.set(plot, await get("plot", { ...range, name: `^${literal(name)}$`, kind: "", field }));
     }
   },
-  paint(brush, row, top, height) {
-    const samples = brush.picture.lanes.get(row.source)?.samples;
-    if (samples) paintSamples(brush, samples, "", top, height);
-  },
+  paint: paintGraph,
+  axis: graphAxis,
+  tip: graphTip,
 });

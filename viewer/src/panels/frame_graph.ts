@@ -1,0 +1,62 @@
+// Each frame's time as a bar, with an axis. Where there are too many, a bar is the longest of its neighbours.
+import type { Frame, Series } from "../data/frames";
+import { activates, make } from "../dom";
+import { duration } from "../format";
+
+const BARS_MAX = 300;
+
+export const lengthOf = (frame: Frame): number => frame.end_ns - frame.start_ns;
+
+export function frameWords(frame: Frame): string {
+  const missed = frame.missed_vblanks ? `${frame.missed_vblanks} missed` : "";
+  const words = [duration(frame.duration_ns), missed, frame.message].filter(Boolean).join(", ");
+  return `At ${duration(frame.start_ns)}: ${words}`;
+}
+
+export class FrameGraph {
+  readonly element: HTMLElement;
+  private readonly bars: HTMLElement[];
+  private readonly step: number;
+
+  constructor(series: Series, frames: Frame[], choose: (frame: Frame) => void) {
+    const step = (this.step = Math.ceil(frames.length / BARS_MAX));
+    const tallestNs = Math.max(series.longest_ns, series.late_after_ns ?? 0, 1);
+    const heightOf = (ns: number): string => `${(100 * ns) / tallestNs}%`;
+    this.bars = Array.from({ length: Math.ceil(frames.length / step) }, (_, i) => {
+      const some = frames.slice(i * step, (i + 1) * step);
+      const frame = some.reduce((a, b) =>
+        (Number(b.late) - Number(a.late) || lengthOf(b) - lengthOf(a)) > 0 ? b : a,
+      );
+      const fill = make("i", frame.late ? "late" : "");
+      fill.style.height = `max(2px, ${heightOf(lengthOf(frame))})`;
+      const bar = activates(make("span", "", fill), () => choose(frame));
+      bar.title = bar.ariaLabel = frameWords(frame);
+      bar.tabIndex = i ? -1 : 0;
+      return bar;
+    });
+    const line = (ns: number, text: string, className: string): HTMLElement => {
+      const element = make("div", className, make("b", "", text));
+      element.style.bottom = heightOf(ns);
+      return element;
+    };
+    const limit = series.late_after_ns;
+    this.element = make(
+      "div",
+      "frame-graph",
+      make("div", "frame-bars", ...this.bars),
+      line(tallestNs, duration(tallestNs), "frame-tick"),
+      line(0, "0", "frame-tick"),
+      limit === null ? "" : line(limit, `late after ${duration(limit)}`, "frame-limit"),
+    );
+    this.element.classList.toggle("crowded", this.bars.length > BARS_MAX / 2);
+  }
+
+  /** By its place among the frames, or -1 for none. Tab stops at that bar alone. */
+  mark(place: number): void {
+    const chosen = Math.floor(place / this.step);
+    this.bars.forEach((bar, i) => {
+      bar.classList.toggle("chosen", i === chosen);
+      bar.tabIndex = i === Math.max(chosen, 0) ? 0 : -1;
+    });
+  }
+}

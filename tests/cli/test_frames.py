@@ -122,6 +122,17 @@ def test_a_hitch_names_its_calls(name, cause, message, tmp_path):
     assert [pick(frame, "cause", "message") for frame in late] == [(cause, message)]
 
 
+def test_explain_advises_on_compiling(tmp_path):
+    def body(program, number):
+        for _ in range(400 if number == 20 else 0):
+            call(program, "vkCreateComputePipelines", 75)
+        gpu_bound(program, number)
+
+    finding = json.loads(run("explain", "--json", game(tmp_path / "game.json", body, 40)).out)["findings"][0]
+    assert finding["message"].count("The driver was compiling in vkCreateComputePipelines") == 1
+    assert finding["advice"].startswith("Compile while loading")
+
+
 def test_a_slow_pass_is_the_one_that_grew_and_not_the_largest(tmp_path):
     def body(program, number):
         draw(program, shadow=5900 if number == 20 else 1000)

@@ -201,6 +201,8 @@ static const char *sentence_for(struct trace_reader *reader, const struct findin
     if (detail == DETAIL_SLOW_LAUNCH)
         return "A launch this slow is loading or compiling its kernel. Run it once beforehand, or build it "
                "ahead of time.";
+    if (detail == DETAIL_COMPILING)
+        return "Compile while loading or on another thread, and keep the results in a cache between runs.";
     if (detail == DETAIL_ON_DEVICE)
         return "Work in place or on a view instead of copying, or let the next kernel read from the source.";
     if (detail == DETAIL_UNMATCHED)

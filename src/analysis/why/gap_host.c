@@ -9,12 +9,14 @@ struct site_key gap_key_of_call(struct gap *gap, enum cause cause, const struct 
     struct found_span region;
     bool has_region = host_region(gap->inquiry->host, call->track,
                                   (struct time_range){call->start_ns, call->end_ns}, &region);
-    return (struct site_key){
-        .cause = cause,
-        .detail = cause == CAUSE_HOST_BUSY && call->role == CALL_LAUNCH ? DETAIL_SLOW_LAUNCH : DETAIL_NONE,
-        .device = gap->inquiry->device,
-        .call = call->name,
-        .region = has_region ? place_name(gap->inquiry->reader, &region.span) : 0};
+    return (struct site_key){.cause = cause,
+                             .detail = cause != CAUSE_HOST_BUSY    ? DETAIL_NONE
+                                       : call->role == CALL_LAUNCH ? DETAIL_SLOW_LAUNCH
+                                       : role_compiles(call->role) ? DETAIL_COMPILING
+                                                                   : DETAIL_NONE,
+                             .device = gap->inquiry->device,
+                             .call = call->name,
+                             .region = has_region ? place_name(gap->inquiry->reader, &region.span) : 0};
 }
 
 /* A framework takes far longer from one launch to the next than a loop in C does. */
@@ -166,6 +168,7 @@ static void charge_call(struct gap *gap, const struct found_span *call, struct t
 {
     const struct span *span = &call->span;
     bool is_long =
+        role_compiles(span->role) ||
         span_duration(span) > (role_issues_work(call->span.role) ? DISPATCH_MAX_NS : LAUNCHING_MAX_NS);
     bool is_allocation = span->role == CALL_ALLOCATE || span->role == CALL_FREE;
     enum cause cause = is_waiting(gap, call) ? CAUSE_HOST_SYNC

@@ -68,6 +68,7 @@ enum detail {
     DETAIL_LOADER,    /* the region fetches the next batch */
     DETAIL_IN_STEP,   /* in no region but the step */
     DETAIL_SLOW_LAUNCH,
+    DETAIL_COMPILING,
     DETAIL_OTHER_THREAD, /* it went on just as a region of another thread ended */
     DETAIL_IN_TURN,      /* the rank that waited does the same afterwards */
     DETAIL_TASKS,        /* the threads ran tasks at the barrier */

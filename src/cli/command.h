@@ -33,7 +33,7 @@ static inline bool command_accepts(const struct command *command, int option)
 extern const struct command record_command, summary_command, timeline_command, list_command, convert_command,
     view_command, doctor_command, jobs_command, frames_command, sql_command, explain_command, diff_command,
     check_command, cache_command, cluster_command, manual_command, ops_command, tree_command, memory_command,
-    start_command, stop_command, collectives_command;
+    start_command, stop_command, collectives_command, top_command;
 
 extern const struct command *const commands[];
 extern const size_t command_count;

@@ -13,11 +13,11 @@
 #define CONFIG_HELP_COLUMN 29
 
 const struct command *const commands[] = {
-    &record_command, &start_command,       &stop_command,     &summary_command, &explain_command,
-    &ops_command,    &tree_command,        &timeline_command, &view_command,    &list_command,
-    &memory_command, &collectives_command, &jobs_command,     &frames_command,  &diff_command,
-    &check_command,  &sql_command,         &convert_command,  &cluster_command, &cache_command,
-    &doctor_command, &manual_command};
+    &record_command, &start_command,  &stop_command,        &summary_command, &explain_command,
+    &ops_command,    &tree_command,   &timeline_command,    &view_command,    &top_command,
+    &list_command,   &memory_command, &collectives_command, &jobs_command,    &frames_command,
+    &diff_command,   &check_command,  &sql_command,         &convert_command, &cluster_command,
+    &cache_command,  &doctor_command, &manual_command};
 const size_t command_count = COUNT_OF(commands);
 
 static void write_overview(struct buffer *out)

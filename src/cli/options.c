@@ -75,6 +75,7 @@ const struct option_row option_table[OPTION_COUNT] = {
     [OPTION_PEAK] = {"peak", 0, "RATES", "the devices' peaks, such as 989TFLOP/s,3.35TB/s, or their model"},
     [OPTION_WEIGHT] = {"weight", 0, "WHAT", "of .folded stacks: time (default), gpu, idle or samples"},
     [OPTION_TOP] = {"top", 0, "N", "how many names each list shows (default: 10)"},
+    [OPTION_ONCE] = {"once", 0, NULL, "print one screen, and exit"},
     [OPTION_FULL] = {"full", 0, NULL, "the whole trace, not just a sample or where the GPU worked"},
     [OPTION_ALL_ROWS] = {"all-rows", 0, NULL, "also rows of markers, waits, counters and kernel events"},
     [OPTION_PORT] = {"port", 0, "N", "the port to listen on (default: any free one)"},

@@ -56,6 +56,7 @@ enum option_id {
     OPTION_PEAK,
     OPTION_WEIGHT,
     OPTION_TOP,
+    OPTION_ONCE,
     OPTION_FULL,
     OPTION_ALL_ROWS,
     OPTION_COMPARE,

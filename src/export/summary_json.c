@@ -199,26 +199,32 @@ static void write_sources(struct json_writer *json, const struct catalog *catalo
     json_end(json);
 }
 
+void summary_write_members(struct json_writer *json, struct trace_reader *reader, const struct summary *summary,
+                           bool absolute)
+{
+    int64_t base_ns = time_base(reader, absolute);
+    json_write_origin(json, reader_catalog(reader));
+    json_write_count(json, "events", summary->events);
+    json_new_line(json, 0);
+    json_begin_object(json, "gpu");
+    write_totals(json, &summary->gpu, base_ns);
+    json_end(json);
+    write_devices(json, reader_catalog(reader), summary, base_ns);
+    write_rankings(json, summary);
+    write_ranks(json, &summary->parallel);
+    write_imbalance(json, &summary->parallel);
+    write_messages(json, &summary->parallel);
+    ring_shares_write_json(json, reader, &summary->rings);
+    write_clocks(json, reader_catalog(reader));
+    write_sources(json, reader_catalog(reader));
+    json_write_notes(json, reader_notes(reader));
+}
+
 void summary_write_json(struct buffer *out, struct trace_reader *reader, const struct summary *summary,
                         bool absolute)
 {
-    int64_t base_ns = time_base(reader, absolute);
     struct json_writer json = {.out = out};
     json_begin_object(&json, NULL);
-    json_write_origin(&json, reader_catalog(reader));
-    json_write_count(&json, "events", summary->events);
-    json_new_line(&json, 0);
-    json_begin_object(&json, "gpu");
-    write_totals(&json, &summary->gpu, base_ns);
-    json_end(&json);
-    write_devices(&json, reader_catalog(reader), summary, base_ns);
-    write_rankings(&json, summary);
-    write_ranks(&json, &summary->parallel);
-    write_imbalance(&json, &summary->parallel);
-    write_messages(&json, &summary->parallel);
-    ring_shares_write_json(&json, reader, &summary->rings);
-    write_clocks(&json, reader_catalog(reader));
-    write_sources(&json, reader_catalog(reader));
-    json_write_notes(&json, reader_notes(reader));
+    summary_write_members(&json, reader, summary, absolute);
     json_end_document(&json);
 }

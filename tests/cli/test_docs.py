@@ -50,6 +50,7 @@ READING_VERBS = {
     "diff",
     "check",
     "frames",
+    "top",
     "jobs",
     "sql",
     "convert",

@@ -128,8 +128,9 @@ def test_explain_advises_on_compiling(tmp_path):
             call(program, "vkCreateComputePipelines", 75)
         gpu_bound(program, number)
 
-    finding = json.loads(run("explain", "--json", game(tmp_path / "game.json", body, 40)).out)["findings"][0]
-    assert finding["message"].count("The driver was compiling in vkCreateComputePipelines") == 1
+    findings = json.loads(run("explain", "--json", game(tmp_path / "game.json", body, 40)).out)["findings"]
+    finding = next(each for each in findings if each["cause"] == "host-busy")
+    assert finding["message"].startswith("The driver was compiling in vkCreateComputePipelines")
     assert finding["advice"].startswith("Compile while loading")
 
 

@@ -69,6 +69,7 @@ def keys(folder):
         ("ops", training(folder / "training.json"), "--by", "shape"),
         ("explain", folder / "training.json"),
         ("diff", folder / "training.json", folder / "training.json"),
+        ("top", TWO_STREAMS, "--once"),
         ("cache",),
     ]
     for words in runs:

@@ -1,0 +1,37 @@
+/* What `top` shows of a run's last seconds. The figures are those of summary, explain and frames for that
+ * range. */
+#pragma once
+#include "analysis/frames/frame_figures.h"
+#include "analysis/totals/summary.h"
+#include "analysis/why/fixes.h"
+
+struct run_status {
+    struct time_range range;
+    bool is_going;
+    struct summary summary;
+    struct explanation explanation;
+    fix_list fixes;
+    struct frame_figures frames;
+};
+
+/* Call run_status_free afterwards in any case. */
+bool run_status_compute(struct trace_reader *reader, struct time_range range, const char *step_names,
+                        size_t top_count, struct run_status *status, struct error *error);
+void run_status_free(struct run_status *status);
+
+/* The finding that names the rank for which the others waited most; NULL if none was waited for. */
+const struct finding *run_status_late_rank(const struct run_status *status);
+
+/* The fix with the largest saving; NULL if nothing is worth fixing. */
+static inline const struct fix *run_status_first_fix(const struct run_status *status)
+{
+    return status->fixes.count ? status->fixes.items : NULL;
+}
+
+/* What a device did in a range, outside its holes. */
+struct device_load {
+    int64_t recorded_ns, busy_ns;
+    int64_t copying_ns, overlap_ns;
+};
+
+struct device_load device_load_in(struct trace_reader *reader, uint32_t device, struct time_range range);

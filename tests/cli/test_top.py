@@ -1,0 +1,88 @@
+"""`top`, on planted programs while they run."""
+
+import json
+import os
+import pty
+import select
+import subprocess
+
+import pytest
+from planted import ENVIRONMENT, MPIRUN, build
+from support import GPULINE, ROOT, pick, run, summary
+from test_live import Run, until
+
+BEFORE = ROOT / "docs" / "examples" / "before.json"
+MANY_STEPS = "1000"
+
+
+def top(trace, *flags):
+    return json.loads(run("top", "--once", "--json", trace, *flags).out)
+
+
+def seen_with(key, going):
+    def look():
+        report = going.recording.exists() and top(going.trace)
+        return report and report["to_ns"] > 2 * 10**9 and report[key] is not None and report
+
+    return until(look)
+
+
+@pytest.fixture(autouse=True)
+def environment(monkeypatch):
+    for name, value in ENVIRONMENT.items():
+        monkeypatch.setenv(name, value)
+
+
+@pytest.mark.records
+def test_it_names_the_present_cause_and_the_step_time(tmp_path):
+    command = (build("opencl", tmp_path), "host-blocked", "planted", MANY_STEPS)
+    with Run(tmp_path, "--trace", "opencl,io", command=command) as going:
+        report = seen_with("step_ns", going)
+        screen = run("top", "--once", "--ascii", going.trace).out
+    assert pick(report, "running", "cause", "slowest_rank") == (True, "host-blocked", None)
+    assert report["gpu"]["kernels"] > 0 and "load" in report["message"]
+    assert "still going" in screen and "Waiting  host-blocked: " in screen
+    assert report["top_kernels"][0]["name"] in screen
+
+
+@pytest.mark.records
+def test_it_names_the_slowest_rank(tmp_path):
+    command = (*MPIRUN, "-n", "3", build("mpi", tmp_path), "nonblocking", "planted", MANY_STEPS)
+    with Run(tmp_path, "--trace", "mpi", command=command) as going:
+        report = seen_with("step_ns", going)
+        going.process.terminate()
+        going.process.wait(timeout=120)
+    assert pick(report, "slowest_rank", "cause") == (2, "late-rank")
+
+
+@pytest.mark.records
+def test_a_quiet_program_is_shown_as_quiet_and_the_screen_ends_with_the_run(tmp_path):
+    with Run(tmp_path) as going:
+        going.do("regions 7")
+        until(lambda: top(going.trace)["events"] == 7)
+        until(lambda: top(going.trace, "--from", "-1s")["events"] == 0)
+        ours, theirs = pty.openpty()
+        with subprocess.Popen([GPULINE, "top", going.trace], stdout=theirs) as watcher:
+            os.close(theirs)
+            shown = bytearray()
+
+            def shows(text, times):
+                if select.select([ours], [], [], 0)[0]:
+                    shown.extend(os.read(ours, 65536))
+                return shown.count(text) >= times
+
+            until(lambda: shows(b"\x1b[H\x1b[J", 2))
+            going.finish()
+            until(lambda: shows(b"of a run that has ended", 1))
+            assert watcher.wait(timeout=120) == 0
+        os.close(ours)
+
+
+def test_a_finished_trace_has_the_figures_of_summary():
+    report = top(BEFORE, "--from", "-30ms", "--top", "10")
+    whole = summary(BEFORE, "--from", report["from_ns"], "--to", report["to_ns"])
+    assert {key: report[key] for key in whole} == whole
+    why = json.loads(run("explain", "--json", BEFORE, "--from", "-30ms").out)
+    assert pick(report, "running", "cause") == (False, why["findings"][why["fixes"][0]["finding"]]["cause"])
+    assert "counts back" in run("top", BEFORE, "--from", "1s", status=2).err
+    assert "no-such.gpuline" in run("top", "no-such.gpuline", status=3).err

@@ -23,7 +23,7 @@ add_compile_options(-UNDEBUG)
 add_compile_definitions(_GNU_SOURCE GPULINE_VERSION="${PROJECT_VERSION}"
                         ANNOTATION_LIBRARY="libgpuline.so.1" RECORDER_LIBRARY="libgpuline-recorder.so"
                         OPENCL_PRELOAD_LIBRARY="libgpuline-opencl.so" ROCTX_PRELOAD_LIBRARY="libgpuline-roctx.so"
-                        STACKS_PRELOAD_LIBRARY="libgpuline-stacks.so")
+                        OPENGL_PRELOAD_LIBRARY="libgpuline-opengl.so" STACKS_PRELOAD_LIBRARY="libgpuline-stacks.so")
 include_directories(src recorder)
 
 find_package(Threads REQUIRED)

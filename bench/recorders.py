@@ -26,6 +26,23 @@ def opencl_overhead(scratch: Path) -> Iterator[Result]:
         yield Result(f"record 100 us OpenCL kernels, {how}", figure, "<= +3%", added <= 0.03)
 
 
+def opengl_overhead(scratch: Path) -> Iterator[Result]:
+    frames, trace = PROGRAMS / "opengl_frames", scratch / "frames.gpuline"
+    rounds = max(1, round(10 * 16_700_000 / float(output(frames, 10))))
+    levels: list[tuple[list[Word], int]] = [([], 100 * 41), (["--coarse"], 41)]
+    for flags, kernels in levels:
+        record: list[Word] = [GPULINE, "record", *flags, "-o", trace, "--"]
+        pairs = [(float(output(frames, rounds)), float(output(*record, frames, rounds))) for _ in range(21)]
+        plain = statistics.median(plain for plain, _ in pairs)
+        added = statistics.median(recorded / plain - 1 for plain, recorded in pairs)
+        yield Result(
+            " ".join(map(str, ["record", *flags, "100 OpenGL passes a frame"])),
+            f"{added:+.1%} on {plain / 1e6:.1f} ms a frame unrecorded",
+            "<= +2%",
+            added <= 0.02 and summary(trace)["gpu"]["kernels"] == kernels,
+        )
+
+
 def cuda_records(scratch: Path) -> Iterator[Result]:
     standin, count = ROOT / "build" / "tests" / "cupti-toolkit" / "libcupti.so.13", 10_000_000
     if not standin.exists():

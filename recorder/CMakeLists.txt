@@ -30,6 +30,8 @@ add_injected_library(gpuline-stacks preload/stacks.c preload/thread_stacks.c)
 target_link_libraries(gpuline-stacks PRIVATE gpuline-library)
 set_target_properties(gpuline-stacks PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$ORIGIN")
 add_injected_library(gpuline-opencl preload/opencl.c preload/recorder.c preload/dlsym.c)
+add_injected_library(gpuline-opengl preload/opengl.c preload/opengl_imports.c preload/recorder.c preload/dlsym.c
+                     core/redirect.c)
 set_source_files_properties(preload/dlsym.c preload/thread_stacks.c entries/entries.c
                             PROPERTIES COMPILE_OPTIONS "-O2;-foptimize-sibling-calls")
 

@@ -14,6 +14,7 @@
     X(clGetLayerInfo) \
     X(clInitLayer) \
     X(vkNegotiateLoaderLayerInterfaceVersion) \
+    X(gpuline_opengl_hooks) \
     X(ompt_start_tool) \
     X(kokkosp_request_tool_settings) \
     X(kokkosp_init_library) \

@@ -65,3 +65,9 @@ bool handle_map_put(struct handle_map *map, uint64_t key, uint64_t value)
     *slot = (struct handle_slot){key, value, true};
     return true;
 }
+
+void handle_map_free(struct handle_map *map)
+{
+    free(map->slots);
+    *map = (struct handle_map){0};
+}

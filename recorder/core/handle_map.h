@@ -19,6 +19,9 @@ uint64_t handle_map_take(struct handle_map *map, uint64_t key);
 /* False when memory is short; the map is then as before. */
 bool handle_map_put(struct handle_map *map, uint64_t key, uint64_t value);
 
+/* Leaves it empty. */
+void handle_map_free(struct handle_map *map);
+
 static inline void *handle_map_pointer(const struct handle_map *map, uint64_t key)
 {
     return (void *)(uintptr_t)handle_map_get(map, key); /* NOLINT(performance-no-int-to-ptr) */

@@ -295,6 +295,7 @@ enum source_id {
     SOURCE_IO,
     SOURCE_VULKAN,
     SOURCE_PYTORCH,
+    SOURCE_OPENGL,
     SOURCE_COUNT,
 };
 

@@ -2,9 +2,6 @@
 
 #include <dlfcn.h>
 #include <limits.h>
-#include <link.h>
-#include <stdbool.h>
-#include <stdint.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -12,8 +9,16 @@
 
 /* NOLINTBEGIN(performance-no-int-to-ptr): the loader gives addresses as numbers */
 
-/* The value of an entry of the dynamic section; 0 if there is none. */
-static uintptr_t dynamic_value(const struct link_map *map, int64_t tag)
+struct link_map redirect_map_of(const struct dl_phdr_info *library)
+{
+    struct link_map map = {.l_addr = library->dlpi_addr};
+    for (size_t i = 0; i < library->dlpi_phnum; i++)
+        if (library->dlpi_phdr[i].p_type == PT_DYNAMIC)
+            map.l_ld = (ElfW(Dyn) *)(library->dlpi_addr + library->dlpi_phdr[i].p_vaddr);
+    return map;
+}
+
+uintptr_t redirect_dynamic_value(const struct link_map *map, int64_t tag)
 {
     for (const ElfW(Dyn) *entry = map->l_ld; entry && entry->d_tag != DT_NULL; entry++)
         if (entry->d_tag == tag)
@@ -22,15 +27,15 @@ static uintptr_t dynamic_value(const struct link_map *map, int64_t tag)
 }
 
 /* The loader has made the address absolute, unless the section is read-only. */
-static const void *dynamic_table(const struct link_map *map, int64_t tag)
+const void *redirect_dynamic_table(const struct link_map *map, int64_t tag)
 {
-    uintptr_t address = dynamic_value(map, tag);
+    uintptr_t address = redirect_dynamic_value(map, tag);
     return (const void *)(address && address < map->l_addr ? map->l_addr + address : address);
 }
 
-static bool needs(const struct link_map *map, const char *prefix)
+bool redirect_needs(const struct link_map *map, const char *prefix)
 {
-    const char *names = dynamic_table(map, DT_STRTAB);
+    const char *names = redirect_dynamic_table(map, DT_STRTAB);
     for (const ElfW(Dyn) *entry = map->l_ld; names && entry && entry->d_tag != DT_NULL; entry++)
         if (entry->d_tag == DT_NEEDED && strncmp(names + entry->d_un.d_val, prefix, strlen(prefix)) == 0)
             return true;
@@ -47,11 +52,8 @@ static int find_dependent(struct dl_phdr_info *library, size_t size, void *conte
 {
     (void)size;
     struct library_search *search = context;
-    struct link_map map = {.l_addr = library->dlpi_addr};
-    for (size_t i = 0; i < library->dlpi_phnum; i++)
-        if (library->dlpi_phdr[i].p_type == PT_DYNAMIC)
-            map.l_ld = (ElfW(Dyn) *)(library->dlpi_addr + library->dlpi_phdr[i].p_vaddr);
-    if (!needs(&map, search->needed) || search->to_skip-- > 0)
+    struct link_map map = redirect_map_of(library);
+    if (!redirect_needs(&map, search->needed) || search->to_skip-- > 0)
         return 0;
     snprintf(search->path, sizeof search->path, "%s", library->dlpi_name);
     return 1;
@@ -78,7 +80,7 @@ static int look_at_segments(struct dl_phdr_info *library, size_t size, void *con
     return search->is_writable;
 }
 
-static void replace(void **slot, void *replacement)
+void redirect_entry(void **slot, void *replacement)
 {
     uintptr_t page_size = (uintptr_t)sysconf(_SC_PAGESIZE);
     struct page_search search = {.page = (uintptr_t)slot / page_size * page_size, .page_size = page_size};
@@ -95,20 +97,23 @@ static void replace(void **slot, void *replacement)
  * conda's is, has its entries among the other relocations, which are filled from the start. */
 static void redirect_in(void *library, const struct link_map *map, const struct redirection *redirection)
 {
-    const ElfW(Rela) *calls = dynamic_value(map, DT_PLTREL) == DT_RELA ? dynamic_table(map, DT_JMPREL) : NULL;
-    const ElfW(Rela) *others = dynamic_table(map, DT_RELA);
-    const ElfW(Sym) *symbols = dynamic_table(map, DT_SYMTAB);
-    const char *names = dynamic_table(map, DT_STRTAB);
+    const ElfW(Rela) *calls =
+        redirect_dynamic_value(map, DT_PLTREL) == DT_RELA ? redirect_dynamic_table(map, DT_JMPREL) : NULL;
+    const ElfW(Rela) *others = redirect_dynamic_table(map, DT_RELA);
+    const ElfW(Sym) *symbols = redirect_dynamic_table(map, DT_SYMTAB);
+    const char *names = redirect_dynamic_table(map, DT_STRTAB);
     if (!redirection->original || dlsym(library, redirection->name) != redirection->original)
         return;
-    for (size_t i = 0, count = calls ? dynamic_value(map, DT_PLTRELSZ) / sizeof *calls : 0; i < count; i++)
+    for (size_t i = 0, count = calls ? redirect_dynamic_value(map, DT_PLTRELSZ) / sizeof *calls : 0; i < count;
+         i++)
         if (strcmp(names + symbols[ELF64_R_SYM(calls[i].r_info)].st_name, redirection->name) == 0)
-            replace((void **)(map->l_addr + calls[i].r_offset), redirection->replacement);
-    for (size_t i = 0, count = others ? dynamic_value(map, DT_RELASZ) / sizeof *others : 0; i < count; i++) {
+            redirect_entry((void **)(map->l_addr + calls[i].r_offset), redirection->replacement);
+    for (size_t i = 0, count = others ? redirect_dynamic_value(map, DT_RELASZ) / sizeof *others : 0; i < count;
+         i++) {
         void **slot = (void **)(map->l_addr + others[i].r_offset);
         if (ELF64_R_SYM(others[i].r_info) && others[i].r_offset % sizeof *slot == 0 &&
             *slot == redirection->original)
-            replace(slot, redirection->replacement);
+            redirect_entry(slot, redirection->replacement);
     }
 }
 

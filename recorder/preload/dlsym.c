@@ -22,12 +22,21 @@ void *real_dlsym(void *handle, const char *name)
     return symbol;
 }
 
+/* That of our other library, if both are preloaded. */
+static dlsym_function *next_dlsym(void)
+{
+    static dlsym_function *_Atomic found;
+    if (!found)
+        found = (dlsym_function *)real_dlsym(RTLD_NEXT, "dlsym");
+    return found;
+}
+
 /* libc finds the caller of dlsym by its return address, so the last line has to be a tail call. The build
  * always optimises this file for that reason, and a test checks it. */
 EXPORTED void *dlsym(void *restrict handle, const char *restrict name)
 {
-    void *substitute = handle == RTLD_NEXT || handle == RTLD_DEFAULT ? NULL : opencl_substitute(handle, name);
+    void *substitute = preload_substitute(handle, name);
     if (substitute)
         return substitute;
-    return libc_dlsym()(handle, name);
+    return next_dlsym()(handle, name);
 }

@@ -72,7 +72,7 @@ static void forward_clSVMFree(cl_context context, void *address)
 }
 EXPORTED svm_free_call clSVMFree __attribute__((alias("forward_clSVMFree")));
 
-void *opencl_substitute(void *handle, const char *name)
+void *preload_substitute(void *handle, const char *name)
 {
     static const struct {
         const char *name;
@@ -81,6 +81,8 @@ void *opencl_substitute(void *handle, const char *name)
 #define ROW(type, name, ...) {#name, (void *)forward_##name},
         OPENCL_TIMED_CALLS(ROW) OPENCL_SPECIAL_CALLS(ROW) ROW(void, clSVMFree, cl_context, void *)};
 
+    if (handle == RTLD_NEXT || handle == RTLD_DEFAULT)
+        return NULL;
     for (size_t i = 0; name[0] == 'c' && name[1] == 'l' && i < sizeof entries / sizeof *entries; i++) {
         if (strcmp(name, entries[i].name) != 0)
             continue;

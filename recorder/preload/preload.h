@@ -8,8 +8,9 @@
 /* A function of the recorder library, which lies beside this one; NULL if it cannot be loaded. */
 void *dlsym_in_recorder(const char *name);
 
-/* For OpenCL, whose library takes over dlsym: libc's own, as called from that library. */
+/* For the libraries that take over dlsym: libc's own, as called from that library. */
 void *real_dlsym(void *handle, const char *name);
 
-/* Our stand-in for the function `name` of the library `handle`, or NULL to leave the look-up alone. */
-void *opencl_substitute(void *handle, const char *name);
+/* Each of those defines it: our stand-in for the function `name` of the library `handle`, or NULL to leave the
+ * look-up alone. */
+void *preload_substitute(void *handle, const char *name);

@@ -206,6 +206,17 @@ static bool has_opencl_runtime(void)
     return any || getenv("OCL_ICD_FILENAMES") || (folder && slice_ends_with(slice_of(folder), ".icd"));
 }
 
+static char *find_opengl(const struct libraries *libraries)
+{
+    static const char *const names[] = {"libGL.so.1", "libGLX.so.0", "libEGL.so.1"};
+    char *path = NULL;
+    for (size_t i = 0; i < COUNT_OF(names) && !path; i++)
+        path = libraries_linked(libraries, names[i]);
+    for (size_t i = 0; i < COUNT_OF(names) && !path; i++)
+        path = libraries_on_system(libraries, names[i]);
+    return path;
+}
+
 void findings_gather(struct findings *findings, const char *program)
 {
     struct libraries libraries;
@@ -218,6 +229,7 @@ void findings_gather(struct findings *findings, const char *program)
     findings->opencl_has_layers =
         findings->opencl_loader && library_mentions(findings->opencl_loader, "OPENCL_LAYERS");
     findings->has_opencl_runtime = has_opencl_runtime();
+    findings->opengl = find_opengl(&libraries);
     find_cuptis(&findings->cuptis, &libraries, program);
     find_rocm(findings, &libraries, program);
     find_parallel_runtimes(findings, &libraries, program);
@@ -229,7 +241,7 @@ void findings_free(struct findings *findings)
     char *paths[] = {
         findings->opencl_loader, findings->cuda_driver, findings->hip_runtime, findings->rocprofiler_sdk,
         findings->roctracer,     findings->roctx,       findings->mpi,         findings->libomp,
-        findings->caliper};
+        findings->caliper,       findings->opengl};
     for (size_t i = 0; i < COUNT_OF(paths); i++)
         free(paths[i]);
     path_list_free(&findings->cuptis);

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "capture/libraries.h"
 #include "core/system.h"
 
 void preparation_set(struct preparation *preparation, const char *name, const char *value)
@@ -253,6 +254,41 @@ static void prepare_vulkan(struct preparation *preparation)
                 (int)(basename(recorder) - recorder), recorder);
 }
 
+/* LD_PRELOAD is split at spaces. */
+static bool can_preload(void)
+{
+    struct error ignored = {0};
+    char *path = library_of_ours(OPENGL_PRELOAD_LIBRARY, &ignored);
+    bool is_possible = path && !strchr(path, ' ');
+    free(path);
+    return is_possible;
+}
+
+static struct diagnosis diagnose_opengl(const struct findings *findings)
+{
+    if (!findings->opengl)
+        return cannot("there is no OpenGL (libGL.so.1 or libEGL.so.1)",
+                      "apt install libgl1 libegl1, or if the program brings its own, name opengl in --trace");
+    if (!can_preload())
+        return cannot(OPENGL_PRELOAD_LIBRARY " is missing, or its path has a space",
+                      "install gpuline in a folder with no space in its path");
+    return (struct diagnosis){.can_record = true,
+                              .detail =
+                                  xprintf("through GLX and EGL, by preloading, ahead of %s", findings->opengl)};
+}
+
+/* OpenGL has no way in for tools, and most programs load it only as they run. */
+static void prepare_opengl(struct preparation *preparation)
+{
+    if ((preparation->findings.opengl || preparation->options->sources_named) && can_preload())
+        *ARRAY_PUSH(preparation->preloads) = OPENGL_PRELOAD_LIBRARY;
+}
+
+static enum absence_report absence_of_opengl(const struct preparation *preparation)
+{
+    return preparation->findings.opengl ? ABSENCE_HINT : ABSENCE_UNSAID;
+}
+
 const struct source_row source_table[SOURCE_COUNT] = {
     [SOURCE_OPENCL] = {.name = "opencl",
                        .prepare = prepare_opencl,
@@ -294,6 +330,11 @@ const struct source_row source_table[SOURCE_COUNT] = {
                        .prepare = prepare_vulkan,
                        .how = "as an implicit layer of the program's Vulkan loader"},
     [SOURCE_PYTORCH] = {.name = "pytorch", .prepare = prepare_pytorch, .how = "by preloading, with --pytorch"},
+    [SOURCE_OPENGL] = {.name = "opengl",
+                       .prepare = prepare_opengl,
+                       .diagnose = diagnose_opengl,
+                       .unavailable_code = "opengl-unavailable",
+                       .absence = absence_of_opengl},
 };
 
 struct diagnosis source_diagnose(enum source_id source, const struct findings *findings)

@@ -8,9 +8,10 @@
 
 const struct option_row option_table[OPTION_COUNT] = {
     [OPTION_OUTPUT] = {"output", 'o', "FILE", "where to write"},
-    [OPTION_TRACE] = {"trace", 0, "LIST",
-                      "sources to record: opencl,cuda,nvtx,hip,roctx,mpi,openmp,\nkokkos,caliper,vulkan,io "
-                      "(default: all but io)"},
+    [OPTION_TRACE] =
+        {"trace", 0, "LIST",
+         "sources to record: opencl,cuda,nvtx,hip,roctx,mpi,openmp,\nkokkos,caliper,vulkan,opengl,io "
+         "(default: all but io)"},
     [OPTION_STACKS] = {"stacks", 0, NULL, "also the stack of each call, and samples of each thread"},
     [OPTION_SAMPLE_RATE] = {"sample-rate", 0, "HZ",
                             "with --stacks, samples a second; 0 for none (default: 250)"},

@@ -247,7 +247,9 @@ static void note_outcome(struct recording_reader *reader, uint64_t size)
     }
     for (size_t i = 0; i < reader->hints.count; i++)
         reader->hints.items[i].is_aside = true;
-    notes_merge(notes, &reader->hints);
+    /* A program that has a stream found its interface, and has no use for word of the others. */
+    if (reader->streams.count == 0)
+        notes_merge(notes, &reader->hints);
     notes_add(notes, "no-device-work", 1, "%s; gpuline doctor says what can be recorded here",
               reader->processes.count ? "no kernel, copy or memset was recorded"
                                       : "the program used no GPU interface that gpuline could reach (for an "

@@ -16,6 +16,7 @@ from pathlib import Path
 
 # Each of these adds its checks as it is imported, and they run in this order.
 import checks_cuda  # noqa: F401
+import checks_gpu_counters  # noqa: F401
 import checks_opencl_vulkan  # noqa: F401
 import checks_opengl  # noqa: F401
 import checks_python  # noqa: F401

@@ -1,6 +1,7 @@
 # Nothing installed names the prefix, so it can be moved. The program looks for its recorders in ../lib.
 install(TARGETS gpuline RUNTIME DESTINATION bin)
 install(TARGETS gpuline-recorder gpuline-opencl gpuline-opengl gpuline-roctx gpuline-stacks LIBRARY DESTINATION lib)
+install(TARGETS gpu-counters RUNTIME DESTINATION lib/gpuline)
 install(TARGETS gpuline-library gpuline-reader EXPORT gpuline LIBRARY DESTINATION lib INCLUDES DESTINATION include)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/gpuline DESTINATION include)
 install(FILES ${PROJECT_SOURCE_DIR}/recorder/vulkan/gpuline.json DESTINATION lib/gpuline/vulkan/implicit_layer.d)

@@ -36,3 +36,9 @@ set_source_files_properties(preload/dlsym.c preload/thread_stacks.c entries/entr
                             PROPERTIES COMPILE_OPTIONS "-O2;-foptimize-sibling-calls")
 
 configure_file(vulkan/gpuline.json ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/gpuline/vulkan/implicit_layer.d/gpuline.json COPYONLY)
+
+# The helper of --gpu-counters.
+add_executable(gpu-counters entries/counters.c)
+target_link_libraries(gpu-counters PRIVATE gpuline-library)
+set_target_properties(gpu-counters PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/gpuline
+                      BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$ORIGIN/..")

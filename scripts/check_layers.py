@@ -39,12 +39,13 @@ RECORDER_PROTOCOL = {
         "config",
         "injection",
         "schedule",
+        "counters_helper",
         "system",
         "pool_view",
         "wheels",
     )
 }
-MODEL_FOR_RECORDER = {"model/span.h", "vendors/cuda.h"}
+MODEL_FOR_RECORDER = {"model/span.h", "model/gpu_counters.h", "vendors/cuda.h"}
 
 
 def problem(path: Path, header: str) -> str | None:

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "annotations/frames.h"
+#include "core/counters_helper.h"
 #include "core/launcher.h"
 #include "core/libraries.h"
 #include "core/regions.h"
@@ -22,6 +23,8 @@ int gpuline_active;
  * which get one only if they record something. */
 __attribute__((constructor)) static void start(void)
 {
+    if (getenv(COUNTERS_VARIABLE)) /* our own helper, whose I/O is not the program's */
+        return;
     const char *preloads = getenv("LD_PRELOAD");
     gpuline_active = standalone_is_configured() || launcher_is_known();
     if (gpuline_active && !(preloads && strstr(preloads, "libgpuline.so")))

@@ -15,8 +15,9 @@
 #define FRAME_MAGIC UINT32_C(0x6d7246b7)
 #define CHUNK_FRAME_MAGIC UINT32_C(0x6b6843b7)
 
-/* A launcher's property, if ranks on other hosts wrote recordings of their own. */
-#define PROPERTY_OTHER_HOSTS "record.other_hosts"
+/* A launcher's property, if the run's work may all be in other files: those of ranks on other hosts, or with no
+ * program that of the kernel's events. */
+#define PROPERTY_WORK_ELSEWHERE "record.work_elsewhere"
 
 /* Runtimes hand over device work up to this long after it ends, so a snapshot stays open for it. */
 #define SNAPSHOT_TAIL_NS 150000000
@@ -103,13 +104,13 @@ enum record_type {
     RECORD_STACK,      /* text: id; the frames; number: how many are native << STACK_FLAG_BITS | flags */
     RECORD_SAMPLE,
     RECORD_OPERATOR, /* see operator_record.h */
-    RECORD_PAUSE, /* text: none; id: whether all capture pauses or goes on; number: the time, or 0 for the start
-                   */
-    RECORD_DEVICE_PLACE, /* text: its PCI address and its UUID, a line each, and either may be empty; id: device
-                          */
-    RECORD_GPU_COUNTER,  /* text: a GPU's place as above, its model, and the name and unit of a counter of it;
-                            id: what that counter's records have as their name */
-    RECORD_TYPE_COUNT,   /* a reader passes over later ones, with a note */
+    /* text: none; id: whether all capture pauses or goes on; number: the time, or 0 for the start */
+    RECORD_PAUSE,
+    /* text: its PCI address and its UUID, a line each, and either may be empty; id: the device */
+    RECORD_DEVICE_PLACE,
+    /* text: a GPU's place as above, its model, and a counter's name and unit; id: that counter's name */
+    RECORD_GPU_COUNTER,
+    RECORD_TYPE_COUNT, /* a reader passes over later ones, with a note */
 };
 
 struct record_head {

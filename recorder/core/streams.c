@@ -30,12 +30,13 @@ static uint32_t device_locked(struct stream_table *table, uint32_t number, const
     return id;
 }
 
-void streams_describe_device(struct stream_table *table, uint32_t number, const char *model,
-                             const uint8_t *uuid)
+uint32_t streams_describe_device(struct stream_table *table, uint32_t number, const char *model,
+                                 const uint8_t *uuid)
 {
     pthread_mutex_lock(&table->lock);
-    device_locked(table, number, model ? model : "", uuid);
+    uint32_t id = device_locked(table, number, model ? model : "", uuid);
     pthread_mutex_unlock(&table->lock);
+    return id;
 }
 
 uint32_t streams_device(struct stream_table *table, uint32_t number)

@@ -24,9 +24,10 @@ enum device_row {
     ROW_COPIES,
 };
 
-/* `uuid` is 16 bytes, or NULL; with one, processes that number the device differently still agree on it. */
-void streams_describe_device(struct stream_table *table, uint32_t number, const char *model,
-                             const uint8_t *uuid);
+/* `uuid` is 16 bytes, or NULL; with one, processes that number the device differently still agree on it. Gives
+ * its id. */
+uint32_t streams_describe_device(struct stream_table *table, uint32_t number, const char *model,
+                                 const uint8_t *uuid);
 uint32_t streams_device(struct stream_table *table, uint32_t number);
 
 /* The id of the stream `key`, which is named "<word> <number>" if it is new. */

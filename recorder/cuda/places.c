@@ -82,9 +82,11 @@ void cuda_take_device(const struct cupti_device *record)
 {
     bool is_instance =
         record->is_mig && memcmp(record->mig_uuid, (uint8_t[16]){0}, sizeof record->mig_uuid) != 0;
-    if (record->is_visible)
-        streams_describe_device(&cuda_streams, record->number, record->name,
-                                is_instance ? record->mig_uuid : record->uuid);
+    if (!record->is_visible)
+        return;
+    uint32_t id = streams_describe_device(&cuda_streams, record->number, record->name,
+                                          is_instance ? record->mig_uuid : record->uuid);
+    recorder_place_device(id, NULL, record->uuid);
 }
 
 static void place_context(uint32_t context, uint32_t device)

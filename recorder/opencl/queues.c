@@ -6,6 +6,7 @@
 #include "core/handle_map.h"
 #include "rocm/hip.h"
 
+#define DEVICE_PCI_BUS_INFO 0x410F
 #define LIST_MAX 64
 #define TEXT_BYTES 256
 /* Past this many queues, one that reuses a handle also reuses its row, so that rows stay few. */
@@ -46,6 +47,16 @@ static unsigned device_number(cl_platform_id platform, cl_device_id device)
     return 0;
 }
 
+/* AMD's own query has no PCI domain, so it could name another GPU, and is not used. */
+static void place_device(uint32_t id, cl_device_id device, const uint8_t *uuid)
+{
+    struct pci_address address; /* laid out as cl_device_pci_bus_info_khr, which older headers lack */
+    bool has_address =
+        next.clGetDeviceInfo(device, DEVICE_PCI_BUS_INFO, sizeof address, &address, NULL) == CL_SUCCESS;
+    if (has_address || uuid)
+        recorder_place_device(id, has_address ? &address : NULL, uuid);
+}
+
 static void describe_device(uint32_t id, cl_device_id device)
 {
     char name[TEXT_BYTES], model[TEXT_BYTES] = "", platform_name[TEXT_BYTES] = "", identity[3 * TEXT_BYTES];
@@ -62,6 +73,7 @@ static void describe_device(uint32_t id, cl_device_id device)
     snprintf(identity, sizeof identity, "opencl %s %s %u %lx%lx", platform_name, model,
              uuid[0] | uuid[1] ? 0 : number, (unsigned long)uuid[0], (unsigned long)uuid[1]);
     recorder_define_device(id, name, model, identity, true);
+    place_device(id, device, uuid[0] | uuid[1] ? (const uint8_t *)uuid : NULL);
 }
 
 uint32_t device_id_of(cl_device_id device)

@@ -17,9 +17,16 @@ int sdk_take_agents(int version, const void **agents, size_t count, void *data)
         /* Its place on the bus is the same in every process; partitions of one card differ by node. */
         const uint32_t identity[4] = {agent->domain, agent->location, agent->node, 1};
         handle_map_put(&gpu_numbers, agent->handle, (uint64_t)agent->number + 1);
-        streams_describe_device(&hip_streams, agent->number,
-                                agent->product && agent->product[0] ? agent->product : agent->name,
-                                (const uint8_t *)identity);
+        uint32_t id = streams_describe_device(
+            &hip_streams, agent->number, agent->product && agent->product[0] ? agent->product : agent->name,
+            (const uint8_t *)identity);
+        /* The kernel packs bus, device and function into the location's low 16 bits. */
+        recorder_place_device(id,
+                              &(struct pci_address){.domain = agent->domain,
+                                                    .bus = agent->location >> 8 & 0xff,
+                                                    .device = agent->location >> 3 & 0x1f,
+                                                    .function = agent->location & 7},
+                              NULL);
     }
     return SDK_OK;
 }

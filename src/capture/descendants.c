@@ -70,8 +70,14 @@ void descendants_open(struct descendants *descendants, const environment *variab
                              .variables = variables,
                              .sources = sources,
                              .opened_ns = clock_now_ns()};
-    add_children(descendants->own_pid, &(pid_list){0}, &descendants->earlier);
+    descendants_leave_out_present(descendants);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
+}
+
+void descendants_leave_out_present(struct descendants *descendants)
+{
+    descendants->earlier.count = 0;
+    add_children(descendants->own_pid, &(pid_list){0}, &descendants->earlier);
 }
 
 void descendants_close(struct descendants *descendants)

@@ -10,7 +10,7 @@ typedef ARRAY(uint32_t) pid_list;
 
 struct descendants {
     uint32_t own_pid;
-    pid_list earlier; /* children that the shell which became gpuline had already */
+    pid_list earlier; /* our helpers, and children that the shell which became gpuline had already */
     pid_list served;  /* those that were handed the pool at the socket */
     ARRAY(struct unreached) unreached;
     const environment *variables; /* that the program is given */
@@ -21,6 +21,9 @@ struct descendants {
 /* Before the program starts. */
 void descendants_open(struct descendants *descendants, const environment *variables, uint32_t sources);
 void descendants_close(struct descendants *descendants);
+
+/* Before the program starts: the children that there are now are none of its. */
+void descendants_leave_out_present(struct descendants *descendants);
 
 /* Whether a process, by the pid that a socket gives, is one. It is then taken as reached. */
 bool descendants_admit(struct descendants *descendants, pid_t pid);

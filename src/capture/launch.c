@@ -11,6 +11,7 @@
 
 #include "base/credentials.h"
 #include "capture/control.h"
+#include "capture/counters.h"
 #include "capture/kernel.h"
 #include "capture/program.h"
 #include "capture/shared_pool.h"
@@ -28,6 +29,7 @@ struct launch {
     struct shared_pool pool;
     struct drain drain;
     struct kernel_capture *kernel; /* NULL without --system */
+    struct counters_helper counters;
     pthread_t drain_thread;
     _Atomic bool stops_draining;
     /* These two are the drain thread's while it runs. */
@@ -169,8 +171,8 @@ static void note_outcome(struct launch *launch)
                                      : "the program ended before --delay was over");
     /* Those ranks say for themselves what they did not record. */
     bool has_other_hosts = access(options->remote_folder, F_OK) == 0;
-    if (has_other_hosts)
-        drain_property(drain, PROPERTY_OTHER_HOSTS, "true");
+    if (has_other_hosts || !options->argv[0])
+        drain_property(drain, PROPERTY_WORK_ELSEWHERE, "true");
     drain_note(drain, "never-captured",
                options->choices.trigger != CAPTURE_ALWAYS && drain->pool->triggers_fired == 0 &&
                    !has_other_hosts,
@@ -199,10 +201,14 @@ static void run_program(struct launch *launch, const environment *variables, str
         result->wait_status = W_EXITCODE(errno == ENOENT ? 127 : 126, 0);
         error_set(error, ERROR_USAGE, "cannot run %s: %s", argv[0], strerror(errno));
     }
+    bool had_counters_to_end = counters_stop(&launch->counters);
     launch->stops_draining = true;
     sem_post(&launch->drain.pool->wake);
     pthread_join(launch->drain_thread, NULL);
     if (result->started) {
+        drain_note(
+            &launch->drain, "gpu-counters-lost", !had_counters_to_end,
+            "the GPUs' counters stop early: the process that read them ended, perhaps in a driver's library");
         note_outcome(launch);
         drain_finish(&launch->drain);
     }
@@ -242,6 +248,18 @@ static bool open_drain(struct launch *launch, int recording_fd, struct error *er
            error_set(error, ERROR_OUTPUT, "cannot write the recording: %s", strerror(errno));
 }
 
+/* All that must be there before the program's time begins to count. */
+static bool open_control_and_counters(struct launch *launch, struct error *error)
+{
+    const struct launch_options *options = launch->options;
+    if (options->control_path && !control_create(&launch->control, options->control_path, error))
+        return false;
+    drain_set_capture(&launch->drain, !options->control_path && !options->delay_ns);
+    if (options->has_gpu_counters)
+        counters_start(&launch->counters, launch->pool.variable, &launch->descendants, &launch->drain);
+    return true;
+}
+
 bool launch_and_record(const struct launch_options *options, int recording_fd, struct launch_result *result,
                        struct error *error)
 {
@@ -251,8 +269,7 @@ bool launch_and_record(const struct launch_options *options, int recording_fd, s
     descendants_open(&launch.descendants, &variables, options->choices.sources);
     if (program_prepare(&launch.program, error) &&
         shared_pool_open(&launch.pool, options->pool_bytes, launch.descendants.own_pid, error) &&
-        open_drain(&launch, recording_fd, error) &&
-        (!options->control_path || control_create(&launch.control, options->control_path, error)) &&
+        open_drain(&launch, recording_fd, error) && open_control_and_counters(&launch, error) &&
         (!options->argv[0] || sources_prepare(options, &launch.drain, &variables, error))) {
         *ARRAY_PUSH(variables) = xstrdup(launch.pool.variable);
         run_and_record(&launch, &variables, result, error);
@@ -260,6 +277,7 @@ bool launch_and_record(const struct launch_options *options, int recording_fd, s
     for (size_t i = 0; i < variables.count; i++)
         free(variables.items[i]);
     free(variables.items);
+    counters_stop(&launch.counters);
     control_close(&launch.control);
     drain_close(&launch.drain);
     shared_pool_close(&launch.pool);

@@ -11,7 +11,7 @@ struct launch_options {
     struct recording_choices choices;
     bool sources_named; /* by the user, who then expects each to work */
     bool force_preload, use_libomp;
-    bool has_stacks;
+    bool has_stacks, has_gpu_counters;
     size_t sample_rate;      /* with has_stacks, in each second of a thread's CPU time */
     bool waits_for_children; /* after the program has ended */
     size_t pool_bytes;

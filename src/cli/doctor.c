@@ -7,6 +7,7 @@
 
 #include "base/features.h"
 #include "base/text.h"
+#include "capture/counters.h"
 #include "capture/kernel.h"
 #include "capture/libraries.h"
 #include "capture/source_table.h"
@@ -15,9 +16,10 @@
 #include "codec/json_writer.h"
 
 #define PROBE_LIMIT_SECONDS 20
-/* The report has a row for each source, and then one for the kernel's events. */
+/* The report has a row for each source, and then one each for the kernel's events and the GPUs' counters. */
 #define SYSTEM_ROW SOURCE_COUNT
-#define ROW_COUNT (SOURCE_COUNT + 1)
+#define COUNTERS_ROW (SOURCE_COUNT + 1)
+#define ROW_COUNT (SOURCE_COUNT + 2)
 
 enum probe_result {
     PROBE_FINE,
@@ -103,7 +105,7 @@ static struct diagnosis diagnose_system(void)
 
 static const char *row_name(int row)
 {
-    return row == SYSTEM_ROW ? "system" : source_table[row].name;
+    return row == SYSTEM_ROW ? "system" : row == COUNTERS_ROW ? "sensors" : source_table[row].name;
 }
 
 static void put_text(struct buffer *out, const char *name, const struct diagnosis *diagnosis)
@@ -167,6 +169,7 @@ static int run(const struct options *options, struct error *error)
     for (int source = 0; source < SOURCE_COUNT; source++)
         diagnoses[source] = diagnose(&findings, (enum source_id)source);
     diagnoses[SYSTEM_ROW] = diagnose_system();
+    diagnoses[COUNTERS_ROW] = counters_diagnose();
     struct writer writer = reading_stdout();
     (options->values[OPTION_JSON] ? write_json : write_text)(&writer.text, diagnoses);
     reading_close_stdout(&writer, error);

@@ -30,7 +30,7 @@ struct recording {
     struct record_files files;
     size_t memory_bytes;
     struct terminal terminal;
-    bool has_program;
+    bool has_own_events; /* besides the kernel's */
 };
 
 static bool read_text(const char *text, const char *flag, char *to, size_t capacity, struct error *error)
@@ -88,6 +88,7 @@ static bool read_options(const struct options *options, struct launch_options *l
                                       .use_libomp = options->values[OPTION_LIBOMP],
                                       .waits_for_children = options->values[OPTION_WAIT_FOR_CHILDREN],
                                       .has_stacks = options->values[OPTION_STACKS],
+                                      .has_gpu_counters = options->values[OPTION_GPU_COUNTERS],
                                       .sample_rate = DEFAULT_SAMPLE_RATE,
                                       .pool_bytes = DEFAULT_POOL_BYTES};
     if (options->operands.count == 0 && !options->values[OPTION_SYSTEM])
@@ -190,7 +191,7 @@ static void finish(struct recording *recording, int write_failure, bool quiet, s
     const struct record_files *files = &recording->files;
     char *paths[3] = {files->raw_path};
     struct inputs inputs = {paths, 0, recording->memory_bytes, NULL};
-    if (recording->has_program)
+    if (recording->has_own_events)
         paths[inputs.count++] = files->raw_path;
     if (files->system_fd >= 0)
         paths[inputs.count++] = files->system_path;
@@ -243,7 +244,7 @@ static int run(const struct options *options, struct error *error)
         launch.remote_folder = recording.files.remote_folder;
         launch.control_path = options->values[OPTION_PAUSED] ? recording.files.control_path : NULL;
         launch.system_fd = recording.files.system_fd;
-        recording.has_program = launch.argv[0];
+        recording.has_own_events = launch.argv[0] || launch.has_gpu_counters;
         if (launch.control_path && !options->values[OPTION_QUIET] && system_rank() <= 0)
             console_say("paused until gpuline start %s", recording.files.output_path);
         else if (!launch.argv[0] && !launch.duration_ns && !options->values[OPTION_QUIET])
@@ -283,7 +284,7 @@ const struct command record_command = {
                OPTION_BIT(OPTION_EXCLUDE_REGIONS) | OPTION_BIT(OPTION_LAST) | OPTION_BIT(OPTION_SNAPSHOT_WHEN) |
                OPTION_BIT(OPTION_LIBOMP) | OPTION_BIT(OPTION_WAIT_FOR_CHILDREN) | OPTION_BIT(OPTION_SYSTEM) |
                OPTION_BIT(OPTION_EVENTS) | OPTION_BIT(OPTION_STACKS) | OPTION_BIT(OPTION_SAMPLE_RATE) |
-               OPTION_BIT(OPTION_PYTORCH) | OPTION_BIT(OPTION_PAUSED),
+               OPTION_BIT(OPTION_PYTORCH) | OPTION_BIT(OPTION_PAUSED) | OPTION_BIT(OPTION_GPU_COUNTERS),
     .runs_program = true,
     .run = run,
 };

@@ -169,6 +169,20 @@ static void put_fix(struct page *page, size_t number, const struct fix *fix)
     page->text.size = 0;
 }
 
+static void put_unproven_throttling(struct page *page)
+{
+    const struct throttling *throttling = &page->explanation->throttling;
+    if (throttling->unproven_share == 0)
+        return;
+    catalog_label_device(reader_catalog(page->reader), throttling->unproven_device, &page->text);
+    buffer_printf(
+        &page->text,
+        " reported throttling for %.0f%% of its kernels' sampled time, but the trace does not show that this "
+        "slowed them. To tell, a kernel must run both throttled and not.",
+        100 * throttling->unproven_share);
+    put_paragraph(page, "?  ");
+}
+
 static void put_doubts(struct page *page)
 {
     const struct explanation *explanation = page->explanation;
@@ -187,6 +201,7 @@ static void put_doubts(struct page *page)
         advise(&page->text, page->reader, explanation, finding);
         put_paragraph(page, "?  ");
     }
+    put_unproven_throttling(page);
     if (replay->error > REPLAY_ERROR_MAX) {
         buffer_printf(
             &page->text,
@@ -346,6 +361,8 @@ void explain_write_text(struct buffer *out, const struct terminal *terminal, str
     if (page.explanation->findings.count) {
         put_fixes(&page);
         put_causes(&page);
+    } else {
+        put_unproven_throttling(&page);
     }
     if (page.explanation->cause_ns[CAUSE_LATE_RANK])
         put_exchanges(&page);

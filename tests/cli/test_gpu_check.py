@@ -1,12 +1,14 @@
 """gpu-check itself: on a simulated CUDA runtime, PoCL and lavapipe, and with programs that fail or hang."""
 
 import json
+import os
 import shutil
 import sys
 import tarfile
 
 import pytest
-from support import BUILD, CUDA, GPULINE, ROOT, needs_cuda, start, summary
+from support import BUILD, CUDA, GPULINE, REPLAY, ROOT, needs_cuda, start, summary
+from test_gpu_counters import ALL_OF_NVML, Machine, needs_nvml
 
 pytestmark = pytest.mark.records
 STANDINS = BUILD / "tests" / "cupti-toolkit"
@@ -103,3 +105,17 @@ def test_the_comparison_with_pytorchs_profiler(profiled_us, failed, tmp_path):
     lines = gpu_check(tmp_path, "pytorch-training", status=len(failed), env=env)
     assert [line.split(": ")[1].split(" (")[0] for line in lines if line.startswith("FAIL")] == failed
     assert sum(line.startswith("PASS") for line in lines) == 6 - len(failed)
+
+
+@needs_cuda
+@needs_nvml
+def test_the_counters_are_held_against_nvidia_smi(tmp_path):
+    machine = Machine(tmp_path)
+    script = r"init\ndevice device=0 uuid=7 name=A\nkernel id=1 stream=7 name=k\n"
+    fake(tmp_path / "streams", f"printf '{script}' | {REPLAY} {STANDINS}/libcupti.so.13")
+    fake(tmp_path / "nvidia-smi", "echo 700.00")
+    env = machine.env | {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
+    for fields, failure in (("uuid=7", None), ("uuid=8", "has counters"), ("limit=700 uuid=7", "nvidia-smi's")):
+        machine.nvml(f"bus=1 {fields} {ALL_OF_NVML} reasons=0")
+        lines = gpu_check(tmp_path, "counters", env=env, status=int(bool(failure)))
+        assert failure is None or failure in next(line for line in lines if line.startswith("FAIL"))

@@ -38,3 +38,12 @@ if(CUDA_HEADERS)
   target_link_libraries(cudart PRIVATE cupti)
   target_link_options(cudart PRIVATE LINKER:--default-symver)
 endif()
+
+# One NVML for each header that scripts/install-cupti-headers found.
+file(GLOB installed CONFIGURE_DEPENDS ${CMAKE_BINARY_DIR}/nvml/*/targets/*/include/nvml.h)
+foreach(header ${installed})
+  string(REGEX MATCH "/nvml/([0-9.]+)/targets/" _ ${header})
+  get_filename_component(folder ${header} DIRECTORY)
+  add_standin(nvml-${CMAKE_MATCH_1} nvml-${CMAKE_MATCH_1} libnvidia-ml.so.1 nvml.c)
+  target_include_directories(nvml-${CMAKE_MATCH_1} SYSTEM PRIVATE ${folder})
+endforeach()

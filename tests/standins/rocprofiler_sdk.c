@@ -285,6 +285,7 @@ int rocprofiler_query_available_agents(int agents_version, int (*callback)(int, 
         agents[i][0] = sizeof agents[0];
         agents[i][1] = CPU_AGENT + i;
         agents[i][2] = i ? 2 : 1;
+        agents[i][13] = (0x4e - 0x16 * (uint64_t)i) << 8 << 32; /* on buses 0x38 and 0x22 */
         agents[i][31] = (uintptr_t) "gfx942";
         agents[i][33] = (uintptr_t) "Stand-in GPU";
         agents[i][35] = i;

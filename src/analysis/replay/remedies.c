@@ -78,6 +78,21 @@ static void change_operations(struct replay *replay, const struct piece *pieces,
     }
 }
 
+/* Each piece is the part of a kernel that it would not have taken. */
+static void shorten_kernels(struct replay *replay, const struct piece *pieces, size_t count)
+{
+    for (const struct piece *piece = pieces; piece < pieces + count; piece++) {
+        uint32_t operation = graph_operation(replay->graph, piece->operation);
+        if (operation == NO_INDEX)
+            continue;
+        uint32_t work = replay->graph->operations.items[operation].work;
+        int64_t length_ns = range_length(replay->graph->nodes.items[work].time);
+        if (length_ns > 0)
+            replay_shorten(replay, work,
+                           (double)MIN_OF(range_length(piece->time), length_ns) / (double)length_ns);
+    }
+}
+
 /* Were only the waits gone that left a gap, the next one would wait instead. But copies go on holding their
  * callers, unless they are much of what the finding is about. */
 static void drop_gpu_waits(struct replay *replay, const struct piece *pieces, size_t count)
@@ -99,6 +114,8 @@ void remedy_apply(struct replay *replay, const struct piece *pieces, size_t coun
         drop_gpu_waits(replay, pieces, count);
     else if (cause == CAUSE_LOCK_CONTENTION)
         replay_ignore_edges(replay, EDGE_LOCK);
+    else if (cause == CAUSE_THROTTLED)
+        shorten_kernels(replay, pieces, count);
     else if (cause == CAUSE_LATE_RANK)
         cut_lateness(replay, pieces, count);
     else if (!cause_is_of_copying(cause))

@@ -110,6 +110,7 @@ static const char *const advice[CAUSE_COUNT] = {
     [CAUSE_NOTHING_TO_OVERLAP] =
         "Split the work into pieces, and copy the next piece while kernels work on this one.",
     [CAUSE_UNKNOWN_COPY] = "Record the host's calls and the streams' flags as well: gpuline record does.",
+    [CAUSE_THROTTLED] = "Check the GPU's power supply and its cooling.",
     [CAUSE_LATE_RANK] = "Find what slows that rank; until then, give the others work to do while they wait.",
     [CAUSE_EXPOSED_COMMUNICATION] =
         "Start exchanges earlier and compute while they run, or send less: fewer, larger or narrower messages.",
@@ -176,6 +177,11 @@ static const char *sentence_for(struct trace_reader *reader, const struct findin
 {
     const struct site_key *key = &finding->evidence->site.key;
     const struct lateness *lateness = &finding->evidence->lateness;
+    if (key->detail == DETAIL_POWER)
+        return "Raise the GPU's power limit if the card and its supply allow it, or use a smaller type, which "
+               "draws less.";
+    if (key->detail == DETAIL_HEAT)
+        return "Cool the GPU better: check its fans, the air that reaches it, and its neighbours.";
     if (key->detail == DETAIL_TASKS)
         return "Threads ran out of tasks. Make more and smaller ones, make them sooner, or loosen what they "
                "depend on.";

@@ -223,6 +223,7 @@ bool explain(struct trace_reader *reader, const struct explain_request *request,
 void explanation_free(struct explanation *explanation)
 {
     slow_steps_free(&explanation->slow_steps);
+    throttling_free(&explanation->throttling);
     deadlock_free(&explanation->deadlock);
     free(explanation->devices.items);
     finding_list_free(&explanation->findings);

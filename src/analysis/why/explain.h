@@ -52,6 +52,7 @@ struct explanation {
     bool bound_has_gaps;       /* much of that share is latency between queued operations */
     struct kernel_mix kernels; /* in the window */
     struct deadlock deadlock;
+    struct throttling throttling;
     struct saving all_ranks_on_time;
     struct replay_report replay;
 };

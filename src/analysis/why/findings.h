@@ -4,6 +4,7 @@
 #include "analysis/ranks/deadlock.h"
 #include "analysis/replay/savings.h"
 #include "analysis/why/device_causes.h"
+#include "analysis/why/throttling.h"
 
 #define EVIDENCE_MAX 5
 
@@ -32,6 +33,7 @@ struct finding {
     uint64_t count;
     struct saving saving;
     const struct deadlock *deadlock; /* for that cause */
+    struct slowdown slowdown;        /* for CAUSE_THROTTLED: of the first evidence's kernel */
 
     /* Of the first evidence's place in the program, on all devices. */
     int64_t leading_ns, leading_steady_ns;

@@ -27,6 +27,7 @@ const char *const cause_names[CAUSE_COUNT] = {
     [CAUSE_EVENT_WAIT] = "event-wait",
     [CAUSE_NOTHING_TO_OVERLAP] = "nothing-to-overlap",
     [CAUSE_UNKNOWN_COPY] = "unknown",
+    [CAUSE_THROTTLED] = "throttled",
     [CAUSE_LATE_RANK] = "late-rank",
     [CAUSE_EXPOSED_COMMUNICATION] = "exposed-communication",
     [CAUSE_DEADLOCK] = "deadlock",
@@ -38,6 +39,8 @@ const char *cause_subject(enum cause cause)
 {
     if (cause == CAUSE_EXPOSED_COMMUNICATION)
         return "communication";
+    if (cause == CAUSE_THROTTLED)
+        return "kernels";
     return cause_is_of_idling(cause)        ? "idle"
            : cause_is_of_copying(cause)     ? "copy"
            : cause < CAUSE_THREAD_IMBALANCE ? "ranks"

@@ -22,6 +22,7 @@ enum cause {
     CAUSE_EVENT_WAIT,
     CAUSE_NOTHING_TO_OVERLAP,
     CAUSE_UNKNOWN_COPY,
+    CAUSE_THROTTLED,
     CAUSE_LATE_RANK,
     CAUSE_EXPOSED_COMMUNICATION,
     CAUSE_DEADLOCK,
@@ -55,7 +56,7 @@ static inline bool cause_has_remedy(unsigned cause)
            cause != CAUSE_NOT_RECORDED && cause != CAUSE_DEADLOCK;
 }
 
-/* "idle", "copy", "communication", "ranks" or "threads". */
+/* "idle", "copy", "kernels", "communication", "ranks" or "threads". */
 const char *cause_subject(enum cause cause);
 
 enum detail {
@@ -73,6 +74,8 @@ enum detail {
     DETAIL_IN_TURN,      /* the rank that waited does the same afterwards */
     DETAIL_TASKS,        /* the threads ran tasks at the barrier */
     DETAIL_UNMATCHED,    /* the other ranks are not known, so it may hold waiting */
+    DETAIL_POWER,        /* what throttled the GPU */
+    DETAIL_HEAT,
 };
 
 /* Who came late to an exchange: a rank, or in a trace without ranks a device. For the other causes among ranks

@@ -67,6 +67,8 @@ static void collect_device_pieces(const struct device_inquiry *whole, const stru
             device_explain(&part, &(struct device_causes){
                                       .device = device->device, .pid = device->pid, .api = device->api});
     }
+    ledger.window = time;
+    throttling_charge(&explanation->throttling, whole->reader, time, &ledger);
     ledger_free(&ledger);
 }
 
@@ -151,6 +153,8 @@ static void complete_finding(const struct device_inquiry *inquiry, const struct 
                              struct savings *savings, struct finding *finding)
 {
     finding->saving = savings_get(savings, finding_remedy(finding, REMEDY_WHOLE));
+    if (finding->cause == CAUSE_THROTTLED)
+        finding->slowdown = throttling_slowdown(&explanation->throttling, &finding->evidence->site.key);
     /* With all of the window replayed, a cause that left nothing to remove saves nothing. */
     if (!explanation->replay.is_sampled && cause_has_remedy(finding->cause) &&
         finding->cause != CAUSE_LATE_RANK)
@@ -175,6 +179,9 @@ void findings_replay(const struct device_inquiry *inquiry, int64_t frame_ns, str
                               .steady_from_ns = explanation->steady_from_ns,
                               .frame_ns = frame_ns};
     struct site_code code = {0};
+    inquiry->ledger->window = explanation->window;
+    throttling_measure(&explanation->throttling, inquiry->reader, explanation->window);
+    throttling_charge(&explanation->throttling, inquiry->reader, explanation->window, inquiry->ledger);
     replay_stretches(inquiry, explanation, &savings, &code);
     explanation->findings = findings_of_ledger(reader_catalog(inquiry->reader), inquiry->ledger);
     for (size_t i = 0; i < explanation->findings.count; i++) {

@@ -96,6 +96,7 @@ static const char *const *phrases_of(const struct site_key *key)
         [CAUSE_EXPOSED_COMMUNICATION] = {"Nothing was computed while data moved", " in "},
         [CAUSE_OTHER_PROCESS] = {"The GPU was running the jobs of"},
         [CAUSE_UNKNOWN_IDLE] = {"The trace does not show what the host was doing"},
+        [CAUSE_THROTTLED] = {"The GPU was throttled by its hardware", ", which slowed "},
         [CAUSE_PAGEABLE] = {"Copies used pageable memory", ", from "},
         [CAUSE_SAME_STREAM] = {"Copies were on the kernels' stream", ", from "},
         [CAUSE_DEFAULT_STREAM] = {"Copies took turns with kernels because of the default stream", ", from "},
@@ -105,6 +106,8 @@ static const char *const *phrases_of(const struct site_key *key)
         [CAUSE_UNKNOWN_COPY] = {"The trace does not show why no kernel ran beside copies", " from "}};
     static const char *const by_detail[][2] = {
         [DETAIL_PREEMPTED] = {"The host's thread had no core"},
+        [DETAIL_POWER] = {"The GPU was throttled to keep within its power limit", ", which slowed "},
+        [DETAIL_HEAT] = {"The GPU was throttled as it was too hot", ", which slowed "},
         [DETAIL_ASLEEP] = {"The host's thread was asleep"},
         [DETAIL_IN_QUEUE] = {"Work had been issued, but the driver had not started it"},
         [DETAIL_EVENT] = {"Queued work waited for an event from elsewhere"},
@@ -240,6 +243,11 @@ void describe_finding(struct buffer *out, struct trace_reader *reader, const str
     if (part_ns < whole_ns - whole_ns / 20)
         buffer_printf(out, " (%s of this cause)", percent_text(part_ns, whole_ns).text);
     describe_reason(out, reader, finding->evidence);
+    const struct slowdown *slowdown = &finding->slowdown;
+    if (finding->cause == CAUSE_THROTTLED)
+        buffer_printf(out, ": it took %s at %.0f MHz, and %s at %.0f MHz when not throttled",
+                      duration_text(slowdown->throttled_ns).text, slowdown->throttled_mhz,
+                      duration_text(slowdown->usual_ns).text, slowdown->usual_mhz);
     buffer_put_char(out, '.');
 }
 

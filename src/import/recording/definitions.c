@@ -322,6 +322,7 @@ bool recording_take_definition(struct recording_reader *reader, struct cursor cu
     case RECORD_CAPTURE: losses_take_capture_edge(reader, (uint64_t)record.number, record.head.id); return true;
     case RECORD_PAUSE: losses_take_pause(reader, record.number, record.head.id); return true;
     case RECORD_DEVICE_PLACE: return place_device(reader, &record, text);
+    case RECORD_GPU_COUNTER: return gpu_counters_define(reader, record.head.id, text);
     case RECORD_HOST: define_host(reader, text); return true;
     case RECORD_RANK: return define_rank(reader, &record);
     case RECORD_RANGES_USED: recording_start_projection(reader); return true;

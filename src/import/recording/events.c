@@ -276,14 +276,16 @@ bool recording_take_counter(struct recording_reader *reader, struct cursor curso
     int64_t time_ns = recording_ticks_to_ns(reader, record.ticks);
     if (time_ns < reader->window_from_ns)
         return true;
-    struct span span = {time_ns, time_ns, .name = recording_string(reader, record.head.id).id,
-                        .track = recording_named_track(reader, TRACK_COUNTER, record.head.id),
-                        .kind = KIND_COUNTER};
+    struct span span = {time_ns, time_ns, .kind = KIND_COUNTER};
+    if (!gpu_counters_name_sample(reader, record.head.id, &span)) {
+        span.name = recording_string(reader, record.head.id).id;
+        span.track = recording_named_track(reader, TRACK_COUNTER, record.head.id);
+        reader->host_events++;
+    }
     if (fabs(record.value) < (double)TIME_LIMIT_NS && record.value == floor(record.value))
         span.amount = (int64_t)record.value;
     else
         span_set_real_value(&span, record.value);
-    reader->host_events++;
     sink_add(reader->sink, &(struct sink_event){.span = span});
     return true;
 }

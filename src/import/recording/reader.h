@@ -85,6 +85,11 @@ struct losses {
     int64_t paused_ns;
 };
 
+struct gpu_counters {
+    ARRAY(struct gpu_counter) all;
+    struct dictionary ids;
+};
+
 struct recording_reader {
     struct import *import;
     struct recording_part part;
@@ -98,6 +103,7 @@ struct recording_reader {
     struct snapshots snapshots;
     struct losses losses;
     struct holes holes;
+    struct gpu_counters gpu_counters;
 
     ARRAY(struct recorded_string) strings; /* by the recording's ids */
     ARRAY(struct recorded_process) processes;
@@ -157,6 +163,12 @@ void recording_put_stack(struct recording_reader *reader, uint32_t id);
 /* The text of a RECORD_ARG_PLACE, in the sink. */
 uint32_t recording_place(struct recording_reader *reader, uint64_t place); /* into `reader->args` */
 void recording_finish_stacks(struct recording_reader *reader);
+
+/* gpu_counters.c. A sample gets its name and track, unless `id` is of no GPU's counter. They are finished once
+ * devices have been joined. */
+bool gpu_counters_define(struct recording_reader *reader, uint32_t id, struct slice text);
+bool gpu_counters_name_sample(struct recording_reader *reader, uint32_t id, struct span *sample);
+void gpu_counters_finish(struct recording_reader *reader);
 
 /* losses.c. */
 void losses_take_reading(struct recording_reader *reader, int64_t time_ns);

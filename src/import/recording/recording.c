@@ -237,8 +237,8 @@ static void note_outcome(struct recording_reader *reader, uint64_t size)
     if (reader->part.is_going || reader->part.from_ns || reader->operations ||
         (reader->host_events && reader->streams.count == 0))
         return;
-    /* The work may have been on another host, or all in a pause. */
-    if (dictionary_get(&reader->properties, slice_of(PROPERTY_OTHER_HOSTS)) != DICTIONARY_ABSENT ||
+    /* The work may be in another file, or may all have been in a pause. */
+    if (dictionary_get(&reader->properties, slice_of(PROPERTY_WORK_ELSEWHERE)) != DICTIONARY_ABSENT ||
         (reader->losses.is_paused && reader->losses.paused_ns == INT64_MIN))
         return;
     if (reader->snapshots.number && reader->streams.count) {
@@ -310,6 +310,7 @@ bool recording_read_part(struct import *import, struct recording_part part, stru
     note_outcome(&reader, window_offset(&window));
     ok = (!reader.projection || projection_finish(reader.projection, error)) && ok;
     recording_join_devices(&reader);
+    gpu_counters_finish(&reader);
 
     window_close(&window);
     recording_free_definitions(&reader);

@@ -1,0 +1,7 @@
+/* The helper of --gpu-counters. */
+#include "core/counters_helper.h"
+
+int main(void)
+{
+    return gpuline_entry_poll_counters();
+}

@@ -195,15 +195,15 @@ test("any mark can mark a frame, with any budget", async (t) => {
   await becomes(async () => /^There are no frames here/.test(await page.textContent("#no-frames")), true);
   await page.selectOption("#frame-markers", { label: "flip (left) (5)" });
   const counts = async () => (await page.textContent("#frame-counts")).split(" · ").slice(0, 2);
-  await becomes(counts, ["4 frames, median 10 ms", "1 late"]);
+  await becomes(counts, ["4 frames, median 10 ms", "1 over 15 ms"]);
   await page.fill("#frame-budget", "5ms");
   await page.keyboard.press("Enter");
   await becomes(() => [...hash(page).values()].includes("5ms"), true);
   await page.reload();
-  await becomes(counts, ["4 frames, median 10 ms", "4 late"]);
+  await becomes(counts, ["4 frames, median 10 ms", "4 over 5 ms"]);
   await page.fill("#frame-marker", "flip|end");
   await page.keyboard.press("Enter");
-  await becomes(counts, ["5 frames, median 10 ms", "5 late"]);
+  await becomes(counts, ["5 frames, median 10 ms", "5 over 5 ms"]);
   page.removeAllListeners("console"); // the browser logs each refused request
   await page.fill("#frame-marker", "(");
   await page.keyboard.press("Enter");

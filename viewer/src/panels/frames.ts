@@ -9,7 +9,7 @@ import { counted, duration, percent, shortName, whole } from "../format";
 import { literal } from "../state";
 import type { Range, State } from "../state";
 import { FrameChoices, markerNamed } from "./frame_choices";
-import { FrameGraph, frameWords, lengthOf } from "./frame_graph";
+import { FrameGraph, frameWords, lengthOf, startText } from "./frame_graph";
 import { registerPanel } from "./panel";
 import type { Host, Panel } from "./panel";
 import { numberColumn, table } from "./table";
@@ -33,7 +33,7 @@ function rateWords({ fps, low_1_fps, low_01_fps, jitter_ns, stutters }: FrameRat
 function figuresOf(series: Series, { vblanks }: Frames): HTMLElement[] {
   const counts = [
     `${counted(series.frames, "frame")}, median ${duration(series.median_ns)}`,
-    `${whole(series.late)} ${series.late_after_ns === null ? "janky" : "late"}`,
+    `${whole(series.late)} ${series.late_after_ns === null ? "janky" : `over ${duration(series.late_after_ns)}`}`,
     series.missed_vblanks === null ? "" : `${counted(series.missed_vblanks, "vblank")} missed`,
     vblanks === null ? "no vblanks were recorded" : "",
     series.frames_left_out ? `${whole(series.frames_left_out)} left out, as events are missing there` : "",
@@ -148,7 +148,7 @@ class FramesPanel implements Panel {
       rows: this.worst.slice(0, WORST_MAX),
       columns: [
         numberColumn("worst frames", (frame) => frame.duration_ns, duration),
-        { ...numberColumn("at", (frame) => frame.start_ns, duration), leastFirst: true },
+        { ...numberColumn("at", (frame) => frame.start_ns, startText), leastFirst: true },
         ...(report.vblanks === null ? [] : [numberColumn<Frame>("missed", (frame) => frame.missed_vblanks)]),
         { title: "why it was late", value: (frame) => frame.message ?? null },
       ],

@@ -192,9 +192,13 @@ function paintLit(frame: Scene): void {
   const { lit } = frame.timeline.state;
   if (!lit) return;
   const [left, right] = [Math.max(frame.x(lit.from), 0), Math.min(frame.x(lit.to), frame.right)];
-  frame.context.globalAlpha = 0.16;
-  if (left <= right) box(frame, frame.theme.path, left, 0, Math.max(right - left, 1), frame.height);
+  if (left > right) return;
+  // Its edges show it, since a strong tint would change the colours of what it is meant to show.
+  frame.context.globalAlpha = 0.06;
+  box(frame, frame.theme.path, left, 0, right - left, frame.height);
   frame.context.globalAlpha = 1;
+  box(frame, frame.theme.path, left, HEADER_HEIGHT, right - left, 3);
+  for (const x of [left - 1, right]) box(frame, frame.theme.path, x, 0, 1, frame.height);
 }
 
 function paintVblanks(frame: Scene): void {

@@ -15,7 +15,8 @@ export function markerNamed(name: string): string {
 }
 
 /** A kernel's name for a thread has the process's in it. */
-function whose({ process, track }: Series): string {
+function whose({ process, track, pid }: Series): string {
+  if (!process) return pid === null ? track : `process ${pid}, ${track}`;
   return track.startsWith(process) ? track : `${process}, ${track}`;
 }
 
@@ -110,11 +111,11 @@ export class FrameChoices {
     this.fill();
   }
 
-  /** Gives the place of the chosen one. At first that has the most frames. */
+  /** Gives the place of the chosen one. At first that has the most late frames, or else the most frames. */
   offerSeries({ series, crtc }: Frames): number {
     const names = series.map(({ pid, track }) => `${pid ?? ""}/${track}`);
-    const fullest = series.reduce((best, each, place) => (each.frames > series[best].frames ? place : best), 0);
-    const place = names.includes(this.get("series")) ? names.indexOf(this.get("series")) : fullest;
+    const [first] = [...series].sort((a, b) => b.late - a.late || b.frames - a.frames);
+    const place = names.includes(this.get("series")) ? names.indexOf(this.get("series")) : series.indexOf(first);
     this.series.offer(
       series.map((each, i) => [names[i], `${whose(each)}: ${whole(each.late)} of ${whole(each.frames)} late`]),
       names[place],

@@ -55,6 +55,8 @@ export function graphAxis(picture: Picture, row: Row): string[] {
 export function paintGraph(brush: Brush, row: Row, top: number, height: number): void {
   const samples = samplesOf(brush.picture, row);
   const [low, high] = fittedRange(samples) ?? [0, 0];
+  if (!samples.length && brush.picture.lanes.has(row.source))
+    brush.texts.push({ text: "no value in view", colour: brush.faint, x: brush.left + 6, y: top + height / 2 });
   const line = pixelOf(LINE_FILLS[Number(brush.isDark)]);
   const bottom = top + height;
   const y = (value: number): number =>

@@ -9,8 +9,8 @@
 #include "query/rows.h"
 #include "view/rows.h"
 
-#define STANDS_OUT_FACTOR 1.5
-#define STANDS_OUT_SHARE 0.01
+#define NOTICEABLE_SHARE 0.01
+#define LARGE_SHARE 0.1
 
 const char *const rank_part_names[RANK_PART_COUNT] = {
     [RANK_COMPUTING] = "computing", [RANK_COMMUNICATING] = "communicating", [RANK_IN_MPI] = "mpi",
@@ -176,7 +176,7 @@ bool least_waiting_find(const struct rank_time *times, size_t count, enum rank_p
     if (present < 2 || all_shares == 0)
         return false;
     least->others_share = (all_shares - least->share) / (double)(present - 1);
-    least->stands_out = least->others_share > STANDS_OUT_FACTOR * least->share &&
-                        least->others_share - least->share >= STANDS_OUT_SHARE;
+    double lead = least->others_share - least->share;
+    least->stands_out = lead >= LARGE_SHARE || (lead >= NOTICEABLE_SHARE && lead > least->share);
     return true;
 }

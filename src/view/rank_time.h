@@ -53,7 +53,7 @@ struct rank_time rank_time_of(struct trace_reader *reader, const struct rank *ra
 struct least_waiting {
     size_t place;               /* among the ranks */
     double share, others_share; /* its own, and the mean of the others' */
-    bool stands_out;            /* the others wait over half as long again, and for 1% of the time more */
+    bool stands_out;            /* the others wait 10% of the time more, or 1% and over twice as long */
 };
 
 /* False if fewer than two ranks were present, or none waited. */

@@ -41,7 +41,7 @@ async function texts(page) {
 }
 
 const request = (stage, ring, seqno) => `i915_request_${stage}: dev=0, ring=${ring}, ctx=7, seqno=${seqno}`;
-/** Three requests of one context, whose events share their times and their numbers. */
+/** Requests of one context, whose events share their times and their numbers. The last two are merged. */
 const CROWDED = kernelTrace("crowded.txt", [
   [0, "game-5", "tracing_mark_write: level loaded"],
   [10, "game-5", request("add", 0, 1)],
@@ -52,6 +52,11 @@ const CROWDED = kernelTrace("crowded.txt", [
   [40, "k-2", request("in", 0, 5)],
   [40.5, "game-5", request("add", 2, 1)],
   [60, "k-2", request("out", 0, 5)],
+  [70, "game-5", request("add", 0, 6)],
+  [71, "game-5", request("add", 0, 7)],
+  [72, "k-2", request("in", 0, 6)],
+  [73, "k-2", request("in", 0, 7)],
+  [90, "k-2", request("out", 0, 7)],
   [100, "game-5", "tracing_mark_write: done"],
 ]);
 
@@ -157,6 +162,8 @@ for (const [where, open] of Object.entries({ served: viewShared, saved: openRepo
     await becomes(lit, own);
     await page.keyboard.press("Escape");
     await becomes(lit, []);
+    await pointAt(page, await xOf(page, 80e6), FIRST_ROW_Y);
+    await becomes(lit, ["70,000,000 i915_request_add 6", "72,000,000 i915_request_in 6"]);
   });
 
   test(`${where}: a counter has an axis that fits, and a value for the pointer and the keys`, async (t) => {

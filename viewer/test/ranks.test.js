@@ -7,7 +7,7 @@ import { becomes, cells, facts, hash, openUrl, scratch, viewShared, writeTrace }
 
 const SOLVER = `${ROOT}/docs/examples/solver`;
 const LAPTOP = { viewport: { width: 1366, height: 640 } };
-const [PURPLE, MPI, WARN] = ["156,63,176", "165,71,111", "194,65,12"];
+const [PURPLE, MPI, AMBER] = ["156,63,176", "165,71,111", "242,161,0"];
 
 /** Every GPU is always busy: the slow rank computes for 9 ms of each 10, and the others for 4, and then wait. */
 function trainingJob(name, size, slow) {
@@ -93,7 +93,7 @@ for (const [where, open] of Object.entries({ served: viewShared, saved: openRepo
       "Over the whole trace, rank 1 waits least, so it looks like the slow one: " +
         "it is in exposed communication for 10.0% of the time, and the others for 60.0%.",
     );
-    await becomes(() => column(page, 0.33, 4), [PURPLE, WARN, PURPLE, PURPLE]);
+    await becomes(() => column(page, 0.33, 4), [PURPLE, AMBER, PURPLE, PURPLE]);
     assert.deepEqual(await column(page, 0.1, 4), [0, 0, 0, 0]);
     assert.deepEqual(await column(page, 0.975, 4), [PURPLE, PURPLE, PURPLE, PURPLE]);
     assert.deepEqual((await cells(page, "#rank-totals")).slice(0, 2), [
@@ -102,7 +102,7 @@ for (const [where, open] of Object.entries({ served: viewShared, saved: openRepo
     ]);
 
     await page.click("#rank-order");
-    await becomes(() => column(page, 0.33, 4), [WARN, PURPLE, PURPLE, PURPLE]);
+    await becomes(() => column(page, 0.33, 4), [AMBER, PURPLE, PURPLE, PURPLE]);
     await page.selectOption("#rank-measure", "computing");
     await becomes(() => [...hash(page).values()].includes("computing"), true);
     await page.reload();
@@ -121,7 +121,7 @@ for (const [where, open] of Object.entries({ served: viewShared, saved: openRepo
       async () => (await cells(page, "#rank-totals"))[2],
       ["2", "780 µs, 0.8%", "96 ms", "18", "480 kB", "480 kB", "96.78 ms", "node2"],
     );
-    await becomes(() => column(page, 0.13, 4), [MPI, MPI, WARN, MPI]);
+    await becomes(() => column(page, 0.13, 4), [MPI, MPI, AMBER, MPI]);
 
     await command(page, "walk the map");
     await page.waitForSelector("#heat:focus");
@@ -156,9 +156,9 @@ test("the totals follow the marked range, and a report says that its do not", as
 
 test("hundreds of ranks all have a row, and the slow one can be put first", async (t) => {
   const page = await viewShared(t, trainingJob("large", 260, 258), "#tab=ranks&view=0-20000000", LAPTOP);
-  await becomes(async () => (await column(page, 0.33, 260)).indexOf(WARN), 258);
+  await becomes(async () => (await column(page, 0.33, 260)).indexOf(AMBER), 258);
   await command(page, "slowest first");
-  await becomes(async () => (await column(page, 0.33, 260)).lastIndexOf(WARN), 0);
+  await becomes(async () => (await column(page, 0.33, 260)).lastIndexOf(AMBER), 0);
 });
 
 test("two runs that are compared each have their own ranks", async (t) => {

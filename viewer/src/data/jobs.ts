@@ -5,8 +5,8 @@ import { get, isReport } from "./routes";
 
 // A driver may speak of a job a little before its submission, and after its end.
 const NEARBY_NS = 1e6;
-/** Some drivers count a context's jobs on each ring apart. */
-const RING_KEYS = ["dev", "ring"];
+/** An event that differs in one of these is another job's: on another ring, or waiting for this one. */
+const OWNER_KEYS = ["dev", "ring", "fence", "id"];
 
 export function isJob(span: Span): boolean {
   return span.job !== undefined;
@@ -56,18 +56,24 @@ function fenceOf({ job_context, args }: Span): { context: unknown; seqno: unknow
     : { context: args.fence_context, seqno: args.fence_seqno };
 }
 
-function agree(one: Span, other: Span, keys: string[]): boolean {
-  return keys.every((key) => !(key in one.args && key in other.args) || one.args[key] === other.args[key]);
+function agree(one: Span, other: Span): boolean {
+  return OWNER_KEYS.every(
+    (key) => !(key in one.args && key in other.args) || one.args[key] === other.args[key],
+  );
 }
 
 /**
  * The events that its stages were read from, and the others that name its fence. Events can share a time, so one
- * that does not name the job is taken only if nothing else at that moment could have given the stage.
+ * that does not name the job is taken only if nothing else at that moment could have given the stage. A job that
+ * the driver merged with the next ends by that one's event, which is not its own.
  */
 export async function eventsOfJob(job: Span): Promise<Span[]> {
   const { context, seqno } = job.args;
+  const hasFence = context !== undefined && seqno !== undefined;
   const names = (event: Span): boolean =>
     seqno !== undefined && fenceOf(event).seqno === seqno && fenceOf(event).context === context;
+  const namesSibling = (event: Span): boolean =>
+    hasFence && fenceOf(event).context === context && (fenceOf(event).seqno ?? seqno) !== seqno;
   const moments = [job.queued_ns, job.submitted_ns, job.unfinished ? null : job.end_ns].filter(
     (ns) => ns !== null,
   );
@@ -75,7 +81,9 @@ export async function eventsOfJob(job: Span): Promise<Span[]> {
   const atMoments = await Promise.all(
     moments.map(async (ns) => (await marks(ns, ns)).filter(({ role }) => role !== "scheduling")),
   );
-  const sure = atMoments.flatMap((all) => (all.length === 1 ? all : all.filter(names)));
+  const sure = atMoments.flatMap((all) =>
+    all.filter((event) => (all.length === 1 ? !namesSibling(event) : names(event))),
+  );
   const sharesFence = ({ args }: Span): boolean =>
     "fence" in args && sure.some((own) => own.args.fence === args.fence);
   const ofStages = atMoments.flatMap((all) =>
@@ -84,15 +92,11 @@ export async function eventsOfJob(job: Span): Promise<Span[]> {
 
   // A report takes no filter, and has few enough events to go through them here.
   const filter = isReport ? "" : `args.seqno=${String(seqno)}`;
-  const nearby =
-    context === undefined || seqno === undefined
-      ? [] // a number alone may be that of a job on another ring
-      : await marks(Math.min(...moments) - NEARBY_NS, Math.max(...moments) + NEARBY_NS, filter);
+  const nearby = hasFence
+    ? await marks(Math.min(...moments) - NEARBY_NS, Math.max(...moments) + NEARBY_NS, filter)
+    : [];
   const named = nearby.filter(
-    (event) =>
-      !("fence_seqno" in event.args) &&
-      names(event) &&
-      sure.filter(names).every((own) => agree(own, event, RING_KEYS)),
+    (event) => "seqno" in event.args && names(event) && sure.every((own) => agree(own, event)),
   );
   const unique = new Map([...sure, ...ofStages, ...named].map((event) => [event.id, event]));
   return [...unique.values()].sort((a, b) => Number(a.start_ns) - Number(b.start_ns));

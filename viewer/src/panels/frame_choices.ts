@@ -115,7 +115,9 @@ export class FrameChoices {
   offerSeries({ series, crtc }: Frames): number {
     const names = series.map(({ pid, track }) => `${pid ?? ""}/${track}`);
     const [first] = [...series].sort((a, b) => b.late - a.late || b.frames - a.frames);
-    const place = names.includes(this.get("series")) ? names.indexOf(this.get("series")) : series.indexOf(first);
+    const place = names.includes(this.get("series"))
+      ? names.indexOf(this.get("series"))
+      : series.indexOf(first);
     this.series.offer(
       series.map((each, i) => [names[i], `${whose(each)}: ${whole(each.late)} of ${whole(each.frames)} late`]),
       names[place],

@@ -1,5 +1,5 @@
 // Ranks against time, on the timeline's axis. The slow rank is the one that does not wait, so where a rank waits
-// less than half as long as the others, its cell turns from the colour of waiting to that of a warning.
+// less than half as long as the others, its cell turns from the colour of waiting to amber.
 import { FULL_SHARE } from "../data/api";
 import type { RankRow, RankTime } from "../data/ranks";
 import { facts, make, swatch } from "../dom";
@@ -45,7 +45,7 @@ export class RankMap implements Grid {
   readonly top = 0;
   readonly cellWidth: number;
   readonly cellHeight: number;
-  private readonly colours: { own: string; warn: string; absent: string };
+  private readonly colours: { own: string; slow: string; absent: string };
   /** For each bin, of the ranks that were recorded in it. */
   private readonly sums: { share: number; ranks: number }[];
   private readonly scale: number;
@@ -61,8 +61,8 @@ export class RankMap implements Grid {
     this.cellWidth = timeline.width / this.columns;
     this.cellHeight = Math.max(1, Math.min(ROW_MAX_PX, Math.floor(room / rows.length)));
     const look = timeline.state.trace.looks.find(({ meaning }) => meaning === MEASURES[measure].look);
-    const { warn, faint, accent } = readTheme();
-    this.colours = { own: look ? colourOf(look) : accent, warn, absent: faint };
+    const { slow, faint, accent } = readTheme();
+    this.colours = { own: look ? colourOf(look) : accent, slow, absent: faint };
     this.sums = Array.from({ length: this.columns }, (_, bin) => {
       const present = rows.filter((row) => !isAbsent(row, bin));
       return { share: present.reduce((sum, row) => sum + row[measure][bin], 0), ranks: present.length };
@@ -80,12 +80,12 @@ export class RankMap implements Grid {
 
   paintCells(put: (cell: Cell, colour: string, strength: number) => void): void {
     const { rows, measure } = this.contents;
-    const { own, warn, absent } = this.colours;
+    const { own, slow, absent } = this.colours;
     rows.forEach((shares, row) =>
       shares[measure].forEach((share, column) => {
         const lead = measure === "computing" ? 0 : (this.othersShare(shares, column) ?? 0) - share;
         if (isAbsent(shares, column)) put({ row, column }, absent, ABSENT_STRENGTH);
-        else if (lead > share) put({ row, column }, warn, lead / this.scale);
+        else if (lead > share) put({ row, column }, slow, lead / this.scale);
         else if (share) put({ row, column }, own, share / this.scale);
       }),
     );
@@ -151,7 +151,7 @@ export class RankMap implements Grid {
   }
 
   key(): Child[] {
-    const { own, warn, absent } = this.colours;
+    const { own, slow, absent } = this.colours;
     const { measure } = this.contents;
     const top = `${(100 * this.scale) / FULL_SHARE}%${this.scale < FULL_SHARE ? " or more" : ""}`;
     const grey = swatch(absent);
@@ -160,7 +160,7 @@ export class RankMap implements Grid {
       make("span", "", `${MEASURES[measure].words}: 0`, ramp(own), top),
       measure === "computing"
         ? ""
-        : make("span", "", "the others wait longer than this rank, by 0", ramp(warn), top),
+        : make("span", "", "the others wait longer than this rank, by 0", ramp(slow), top),
       make("span", "", grey, "not recorded, or not in the job"),
     ];
   }

@@ -50,7 +50,10 @@ function columnsOf(totals: Totals): Column<RankTime>[] {
     { title: "rank", value: (row) => row.rank, leastFirst: true },
     ...measuresOf(totals).map(timeColumn),
     ...(byRank.size ? ofMpi : []),
-    numberColumn("recorded", (row) => row.present_ns, duration),
+    {
+      ...numberColumn("recorded", (row) => row.present_ns, duration),
+      hint: "Without holes, and without joining and leaving the job",
+    },
     ...(totals.ranks.some(({ host }) => host) ? [{ title: "host", value: (row: RankTime) => row.host }] : []),
   ];
 }

@@ -1,7 +1,18 @@
 // The page's theme, and the colour of each span in it. The hues are those of src/view/palette.c.
 import type { Look } from "../data/api";
 
-const THEME_NAMES = ["page", "band", "line", "ink", "faint", "accent", "vblank", "path", "warn"] as const;
+const THEME_NAMES = [
+  "page",
+  "band",
+  "line",
+  "ink",
+  "faint",
+  "accent",
+  "vblank",
+  "path",
+  "warn",
+  "slow",
+] as const;
 export type Theme = Record<(typeof THEME_NAMES)[number], string>;
 
 /** Light, then dark. Regions are quiet in both, so that the devices' work stands out. */

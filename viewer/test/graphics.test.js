@@ -185,6 +185,7 @@ for (const [where, open] of Object.entries({ served: viewShared, saved: openRepo
     await pointAt(page, await xOf(page, 2.7e6), y);
     await becomes(() => page.textContent("#tooltip h3"), "1,004");
     assert.equal((await facts(page, "#tooltip")).since, "2,000,000 ns");
+    await page.focus("#timeline");
     await page.keyboard.press("Enter");
     await becomes(async () => (await facts(page, "#selected")).value, "1000");
     await page.keyboard.press(".");
@@ -223,4 +224,44 @@ test("a mark's text is written beside it", async (t) => {
     async () => (await texts(page)).filter((text) => ["level loaded", "sent"].includes(text)),
     ["level loaded", "sent"],
   );
+});
+
+test("the costliest passes and a frame that compiles lead to the timeline", async (t) => {
+  const span = (cat, name, pid, ts, dur, args) => ({ ph: "X", cat, name, pid, tid: pid + 7, ts, dur, args });
+  let ts = 1000;
+  const events = Array.from({ length: 120 }, (_, i) => {
+    const [start, hitch, args] = [ts, i === 20 ? 90000 : 0, (pass) => ({ correlation: 2 * i + pass })];
+    ts += 10000 + hitch;
+    return [
+      span("user_annotation", "frame", 1, start, 10000 + hitch),
+      ...(hitch ? [span("cuda_runtime", "vkCreateGraphicsPipelines", 1, start, hitch)] : []),
+      ...[1, 2].map((pass) =>
+        span("cuda_runtime", "cudaLaunchKernel", 1, start + hitch + 10 * pass, 5, args(pass)),
+      ),
+      span("kernel", "shadow", 0, start + hitch + 100, 2000, args(1)),
+      span("kernel", "lighting", 0, start + hitch + 2100, 6000, args(2)),
+    ];
+  });
+  const page = await viewShared(t, writeTrace("passes.json", events.flat()), "#tab=frames", LAPTOP);
+  await becomes(
+    () => cells(page, "#frame-passes"),
+    [
+      ["6 ms", "75.0%", "120", "lighting"],
+      ["2 ms", "25.0%", "120", "shadow"],
+    ],
+  );
+  assert.match(
+    await page.textContent("#frame-rate"),
+    /^93\.0 fps · 10\.0 at the 1% low · jitter .* · 1 stutter$/,
+  );
+  await page.click("#worst-frames tbody tr");
+  assert.match(
+    await page.textContent("#frame-caption"),
+    /At 200\.0 ms: 100 ms, 90\.00 ms in 1 pipeline creation/,
+  );
+  await page.click("#frame-caption button");
+  await page.click("#frame-passes tbody tr");
+  await becomes(() => hash(page).get("search"), "^lighting$");
+  await page.click("[data-tab=selected]");
+  await becomes(() => page.textContent("#selected h3"), "vkCreateGraphicsPipelines");
 });

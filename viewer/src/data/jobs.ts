@@ -96,7 +96,7 @@ export async function eventsOfJob(job: Span): Promise<Span[]> {
     ? await marks(Math.min(...moments) - NEARBY_NS, Math.max(...moments) + NEARBY_NS, filter)
     : [];
   const named = nearby.filter(
-    (event) => "seqno" in event.args && names(event) && sure.every((own) => agree(own, event)),
+    (event) => event.args.seqno === seqno && names(event) && sure.every((own) => agree(own, event)),
   );
   const unique = new Map([...sure, ...ofStages, ...named].map((event) => [event.id, event]));
   return [...unique.values()].sort((a, b) => Number(a.start_ns) - Number(b.start_ns));

@@ -7,7 +7,7 @@ import { literal } from "../state";
 import type { State } from "../state";
 
 const KEYS = ["marker", "budget", "crtc", "series"] as const;
-type Key = (typeof KEYS)[number];
+export type Key = (typeof KEYS)[number];
 const NAME_MAX = 60;
 
 export function markerNamed(name: string): string {
@@ -68,8 +68,11 @@ export class FrameChoices {
     else this.set("budget", text);
   }
 
-  focus(key: "marker" | "budget"): void {
-    (key === "marker" ? this.markers.select : this.fields.budget).focus();
+  focus(key: Key): void {
+    const { markers, fields, displays, series } = this;
+    ({ marker: markers.select, budget: fields.budget, crtc: displays.select, series: series.select })[
+      key
+    ].focus();
   }
 
   values(): string[] {

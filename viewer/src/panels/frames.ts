@@ -9,6 +9,7 @@ import { counted, duration, percent, shortName, whole } from "../format";
 import { literal } from "../state";
 import type { Range, State } from "../state";
 import { FrameChoices, markerNamed } from "./frame_choices";
+import type { Key } from "./frame_choices";
 import { FrameGraph, frameWords, lengthOf, startText } from "./frame_graph";
 import { registerPanel } from "./panel";
 import type { Host, Panel } from "./panel";
@@ -229,6 +230,7 @@ function commands(host: Host): Command[] {
     run: () => (host.showPanel("frames"), run()),
     ...more,
   });
+  const focus = (key: Key): Promise<void> => panel.show().then(() => panel.choices.focus(key));
   const served = { applies: () => !isReport };
   const canMark = (): boolean => {
     const span = host.timeline.selection;
@@ -244,8 +246,10 @@ function commands(host: Host): Command[] {
     inPanel("go to the previous frame", () => panel.step(-1, false), { keys: ["{"] }),
     inPanel("go to the next late frame", () => panel.step(1, true), { keys: [">"] }),
     inPanel("go to the previous late frame", () => panel.step(-1, true), { keys: ["<"] }),
-    inPanel("choose what marks a frame", () => panel.choices.focus("marker"), served),
-    inPanel("set the time after which a frame is late", () => panel.choices.focus("budget"), served),
+    inPanel("choose whose frames are shown", () => focus("series")),
+    inPanel("choose what marks a frame", () => focus("marker"), served),
+    inPanel("choose the display", () => focus("crtc"), served),
+    inPanel("set the time after which a frame is late", () => focus("budget"), served),
     inPanel(
       "let the selected span's name mark a frame",
       async () => panel.choices.setMarker(markerNamed((await getSpan(host.state.selected)).name)),

@@ -161,6 +161,10 @@ class RanksPanel implements Panel {
     this.state.choose(MEASURE, offered[(offered.indexOf(this.measureOf(totals)) + 1) % offered.length]);
   }
 
+  async showOtherRun(): Promise<void> {
+    this.state.choose(RUN, (await this.run()).run === "a" ? "b" : "");
+  }
+
   async goToSlowest(): Promise<void> {
     const totals = await this.totals();
     const measure = this.measureOf(totals);
@@ -283,6 +287,7 @@ function commands(host: Host): Command[] {
     inPanel("go to the slowest rank", () => panel.goToSlowest()),
     inPanel("sort with the slowest first, or by rank", () => panel.toggleOrder()),
     inPanel("map the next kind of time", () => panel.showNextMeasure()),
+    inPanel("show the other of two compared runs", () => panel.showOtherRun()),
     inPanel("walk the map with the arrows", () => panel.focus("map")),
     inPanel("show the matrix of messages", () => panel.focus("matrix")),
   ];

@@ -36,7 +36,7 @@ rank_list ranks_list(struct trace_reader *reader)
             (track->type != TRACK_THREAD && track_overlap_device(catalog, track) == NO_INDEX))
             continue;
         uint32_t *place = dictionary_at(&places, KEY_OF(number));
-        if (*place == DICTIONARY_ABSENT) {
+        if (*place >= ranks.count) {
             *place = (uint32_t)ranks.count;
             *ARRAY_PUSH(ranks) = (struct rank){.number = number};
         }
@@ -67,6 +67,8 @@ static void advance(struct pass *pass, int64_t to_ns)
     to_ns = MIN_OF(to_ns, pass->range.to_ns);
     for (enum rank_part part = 0; part < RANK_PART_COUNT; part++) {
         struct time_range time = {pass->now_ns, MIN_OF(pass->until_ns[part], to_ns)};
+        if (part != RANK_UNRECORDED)
+            time.from_ns = MAX_OF(time.from_ns, pass->until_ns[RANK_UNRECORDED]);
         if (part == RANK_COMMUNICATING)
             time.from_ns = MAX_OF(time.from_ns, pass->until_ns[RANK_COMPUTING]);
         if (time.from_ns < time.to_ns)
@@ -152,7 +154,7 @@ struct rank_time rank_time_of(struct trace_reader *reader, const struct rank *ra
 {
     struct rank_time time = {0};
     rank_visit(reader, rank, range, add_time, &time);
-    /* What was recorded within a hole still counts, so no part is more than the whole. */
+    /* A device or another thread may work while one thread joins the job; no part is more than the whole. */
     time.present_ns = range.to_ns - range.from_ns - time.ns[RANK_UNRECORDED] - time.ns[RANK_IN_SETUP];
     time.present_ns = MAX_OF(time.present_ns, time.ns[RANK_COMPUTING] + time.ns[RANK_COMMUNICATING]);
     time.present_ns = MAX_OF(time.present_ns, time.ns[RANK_IN_MPI]);

@@ -12,7 +12,7 @@
 #include "view/ranks.h"
 #include "view/stretches.h"
 
-/* The first two exclude each other. The rest may lie over them. */
+/* The first two exclude each other, and the last excludes all, as no conclusion is drawn from a hole. */
 enum rank_part {
     RANK_COMPUTING,     /* one of its devices runs anything but communication */
     RANK_COMMUNICATING, /* they run communication kernels, and nothing else */

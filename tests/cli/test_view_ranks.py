@@ -4,7 +4,7 @@ import json
 import random
 
 import pytest
-from support import ROOT, summary
+from support import FIXTURES, ROOT, summary
 from test_view import Server
 
 LENGTH_US = 400
@@ -105,3 +105,21 @@ def test_time_in_mpi_is_that_of_summary():
     with Server(solver) as server:
         ranks = ask(server, "ranks", 0, 1_000_000)["ranks"]
     assert [rank["mpi_ns"] for rank in ranks] == [rank["mpi_ns"] for rank in summary(solver)["ranks"]]
+
+
+def test_a_hole_is_in_no_share(tmp_path):
+    lost = json.loads((ROOT / "docs" / "examples" / "lost-work.json").read_text())
+    (tmp_path / "0.json").write_text(json.dumps(lost | {"distributedInfo": {"rank": 0}}))
+    with Server(tmp_path) as server:
+        [rank] = ask(server, "ranks", 0, 5910)["ranks"]
+    gpu = summary(tmp_path)["gpu"]
+    assert (rank["computing_ns"], rank["unrecorded_ns"]) == (gpu["busy_ns"], gpu["not_recorded_ns"])
+    assert rank["present_ns"] == 5_910_000 - 2_010_000
+
+
+def test_arrows_are_said_to_be_left_out_only_where_there_are_messages(tmp_path):
+    crowd = ",".join(f'{{"ph":"i","name":"m","pid":9,"tid":9,"ts":{us}}}' for us in range(200_001))
+    (tmp_path / "crowd.json").write_text(f"[{crowd}]")
+    for others, too_many in (((), False), ((FIXTURES / "two-ranks",), True)):
+        with Server(tmp_path / "crowd.json", *others) as server:
+            assert ask(server, "messages", 0, 10**12) == {"arrows": [], "too_many": too_many}

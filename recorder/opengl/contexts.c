@@ -211,18 +211,22 @@ void contexts_leave(struct call *call, enum window_system system, const void *ne
     context->released_ns = clock_now_ns();
 }
 
+static void let_go(struct call *call)
+{
+    pthread_mutex_lock(&lock);
+    call->context->holders--;
+    sweep_locked();
+    pthread_mutex_unlock(&lock);
+    call->context = NULL;
+}
+
 void contexts_enter(struct call *call, enum window_system system, const void *display, const void *handle,
                     bool succeeded)
 {
     if (!succeeded)
         return;
-    if (is_replaced(call->context, system, handle)) {
-        pthread_mutex_lock(&lock);
-        call->context->holders--;
-        sweep_locked();
-        pthread_mutex_unlock(&lock);
-        call->context = NULL;
-    }
+    if (is_replaced(call->context, system, handle))
+        let_go(call);
     if (handle && !call->context)
         call->context = make_current(system, display, handle);
 }
@@ -237,8 +241,11 @@ static void mark_destroyed(const void *handle, const void *display)
     pthread_mutex_unlock(&lock);
 }
 
-void contexts_forget(const void *handle)
+/* A context that we know by this handle went with its display, and may have been current then. */
+void contexts_created(struct call *call, const void *handle)
 {
+    if (call->context && call->context->handle == handle)
+        let_go(call);
     mark_destroyed(handle, NULL);
 }
 

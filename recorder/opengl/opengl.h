@@ -59,7 +59,7 @@ struct work {
     int64_t bytes;
     uint64_t correlation, awaited;
     struct moment start, end;
-    uint64_t clock_offset_ns;
+    uint64_t clock_offset_ns, flushed_ns;
 };
 
 /* How often something happened that gets a note. */
@@ -95,7 +95,7 @@ struct context {
     uint64_t label_changes; /* when those were looked up */
 
     struct work *ring, *open;
-    uint64_t started, collected;
+    uint64_t started, flushed, collected;
     uint64_t last_correlation, awaited;
     uint64_t clock_offset_ns, calibrated_ns, last_end_ns;
     uint32_t batch_passes, last_batch_passes; /* between two collections */
@@ -140,10 +140,12 @@ void contexts_enter(struct call *call, enum window_system system, const void *di
                     bool succeeded);
 void contexts_destroy(struct call *call, const void *handle);
 void contexts_terminate(struct call *call, const void *display);
-void contexts_forget(const void *handle);
+void contexts_created(struct call *call, const void *handle);
 
-/* passes.c. `passes_close` ends the open work; `passes_split` does so unless the level is coarse. */
+/* passes.c. `passes_close` ends the open work. `passes_flush` does so before a call that flushes, and
+ * `passes_split` unless the level is coarse. */
 void passes_close(struct context *context);
+void passes_flush(struct context *context);
 void passes_split(struct call *call);
 void passes_draw(struct call *call, bool uses_program);
 void passes_begin_primitive(struct call *call);
@@ -198,8 +200,9 @@ void swaps_count(struct call *call, uint64_t surface, bool succeeded);
 bool timers_prepare(struct context *context);
 struct work *timers_begin(struct context *context, enum work_shape shape); /* NULL if it cannot be timed */
 void timers_end(struct context *context);
-void timers_collect(struct context *context); /* records the work that has ended */
-void timers_drain(struct context *context);   /* waits a while for the rest */
+void timers_note_flush(struct context *context); /* before a call that hands all work to the device */
+void timers_collect(struct context *context);    /* records the work that has ended */
+void timers_drain(struct context *context);      /* waits a while for the rest */
 void timers_spoil(struct context *context);
 void timers_write_notes(struct context *context, bool all);
 

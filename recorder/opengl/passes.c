@@ -40,6 +40,13 @@ void passes_close(struct context *context)
         work->name = labels_name_by_objects(context, work);
 }
 
+void passes_flush(struct context *context)
+{
+    passes_close(context);
+    if (context)
+        timers_note_flush(context);
+}
+
 void passes_split(struct call *call)
 {
     if (!opengl_is_coarse)
@@ -77,7 +84,7 @@ struct work *passes_open_for_call(struct call *call, enum work_shape shape, enum
         current_pass(call);
         return NULL;
     }
-    passes_close(call->context);
+    (shape == WORK_BLOCKING ? passes_flush : passes_close)(call->context);
     struct work *work = open_work(call, shape, kind);
     call->ends_work = work != NULL;
     return work;

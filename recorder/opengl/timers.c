@@ -55,10 +55,20 @@ static bool calibrate_afresh(struct context *context)
     return has_clock;
 }
 
+/* Looking one up later could clear an error of EGL's that the program has yet to ask for. */
+static bool find_functions(const struct context *context)
+{
+    return TIMER_FUNCTION(context, glGetQueryiv) && TIMER_FUNCTION(context, glGenQueries) &&
+           TIMER_FUNCTION(context, glQueryCounter) && TIMER_FUNCTION(context, glGetQueryObjectuiv) &&
+           TIMER_FUNCTION(context, glGetQueryObjectui64v) &&
+           (!context->is_software || (REAL(glFenceSync) && REAL(glDeleteSync)));
+}
+
 bool timers_prepare(struct context *context)
 {
     int bits = 0;
-    TIMER_FUNCTION(context, glGetQueryiv)(GL_TIMESTAMP, GL_QUERY_COUNTER_BITS, &bits);
+    if (find_functions(context))
+        TIMER_FUNCTION(context, glGetQueryiv)(GL_TIMESTAMP, GL_QUERY_COUNTER_BITS, &bits);
     context->timer_bits = bits > 0 && bits <= 64 ? (unsigned)bits : 0;
     if (context->timer_bits && context->is_es)
         queries_check_disjoint(context);
@@ -131,6 +141,12 @@ void timers_end(struct context *context)
     context->started++;
 }
 
+void timers_note_flush(struct context *context)
+{
+    for (uint64_t now_ns = clock_now_ns(); context->flushed < context->started; context->flushed++)
+        context->ring[context->flushed % TIMED_WORK_MAX].flushed_ns = now_ns;
+}
+
 /* 0 if there is no result, as after a reset of the device. */
 static uint64_t time_of(struct context *context, const struct work *work, struct moment moment)
 {
@@ -164,6 +180,10 @@ static void write_work(struct context *context, const struct work *work, uint64_
         DRAFT_INTEGER(&draft, "draws", work->draws);
     if (work->shape == WORK_DRAWS && !opengl_is_coarse)
         DRAFT_INTEGER(&draft, "framebuffer", work->framebuffer);
+    /* Work that starts before a flush was handed over by the driver itself, and so by then. */
+    if (!work->is_in_call && work->shape != WORK_BLOCKING)
+        draft_value(&draft, LITERAL(ARG_KEY_SUBMITTED), RECORD_ARG_TIME,
+                    work->flushed_ns < start_ns ? work->flushed_ns : start_ns);
     if (work->awaited)
         draft_value(&draft, LITERAL(ARG_KEY_AWAITED), RECORD_ARG_WAITS, work->awaited);
     draft_write(&draft);
@@ -208,6 +228,7 @@ void timers_collect(struct context *context)
         context->last_batch_passes = context->batch_passes;
     context->batch_passes = 0;
     timers_write_notes(context, false);
+    timers_note_flush(context); /* asking for a result flushes */
     if (context->collected == context->started || !queries_unbind_buffer(context, &buffer))
         return;
     /* A result that is ready implies all before it, so mostly one question does. */

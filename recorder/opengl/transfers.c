@@ -75,7 +75,7 @@ void transfers_map(struct call *call, int64_t bytes, bool reads)
     call->bytes = bytes;
     call_keep(call);
     if (reads)
-        passes_close(call->context);
+        passes_flush(call->context);
 }
 
 void transfers_on_device(struct call *call, enum span_kind kind, int64_t bytes)

@@ -20,7 +20,7 @@ static struct handle_map fences, surfaces;
 
 void waits_flush(struct call *call)
 {
-    passes_close(call->context);
+    passes_flush(call->context);
     call_keep(call);
     call->collects = true;
 }
@@ -67,6 +67,9 @@ void waits_on_host(struct call *call, const void *fence, uint64_t timeout)
     call->is_wait = true;
     call->is_kept = timeout != 0;
     call->awaited = work_before(fence);
+    /* A wait for a fence of its own flushes a context. */
+    if (call->context && call->awaited && call->awaited == call->context->last_correlation)
+        timers_note_flush(call->context);
 }
 
 void waits_returned(struct call *call, bool is_signalled)

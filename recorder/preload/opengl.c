@@ -61,7 +61,9 @@ static __attribute__((noinline)) void *find_anywhere(enum opengl_function functi
     if (find_exported(function))
         return reals[function];
     void *found = look_up(LOOKUP_GLX_ARB, names[function]);
-    return reals[function] = found ? found : look_up(LOOKUP_EGL, names[function]);
+    found = found ? found : look_up(LOOKUP_EGL, names[function]);
+    reals[function] = found;
+    return found;
 }
 
 static void *find_real(enum opengl_function function)
@@ -82,8 +84,10 @@ static __attribute__((noinline)) void *bind_target(enum opengl_function function
     int saved_errno = errno;
     pthread_once(&once, load_recorder);
     void *real = find_real(function);
+    void *target = hooks ? hooks[function] : real;
+    targets[function] = target;
     errno = saved_errno;
-    return targets[function] = hooks ? hooks[function] : real;
+    return target;
 }
 
 static inline void *target_of(enum opengl_function function)

@@ -92,6 +92,9 @@ def test_a_pass_on_llvmpipe_has_all_its_tiles_and_none_of_the_sleep(tmp_path):
     assert sorted(length(a) / length(b) for a, b in zip(passes, waits, strict=True))[FRAMES // 2] > 0.5
     assert Counter(kind for kind, *_ in links(trace)) == {"launch": FRAMES, "wait": FRAMES}
     assert notes(summary(trace)) == {}
+    # The work was on the host until the flush, so the sleep is the host's and not the driver's.
+    findings = json.loads(run("explain", "--json", trace).out)["findings"]
+    assert sum(row["ns"] for row in findings if row["cause"].startswith("host-")) > (FRAMES - 2) * 20_000_000
 
 
 @pytest.mark.parametrize("flavour", ["egl", "es"])
@@ -156,8 +159,21 @@ def test_every_pass_is_timed_or_counted(tmp_path):
 
 def test_a_context_that_went_with_its_display_is_left_alone(tmp_path, screen):
     report = summary(record(tmp_path, CASES, "closed-display", "glx", env=screen)[0])
-    assert notes(report)["never-finished"] == 1
-    assert "cuda-unavailable" not in notes(report)
+    assert report["gpu"]["kernels"] == 4
+    assert notes(report).get("never-finished", 0) + notes(report).get("untimed", 0) == 4
+
+
+def test_a_program_with_no_finished_work_is_not_told_of_cuda(tmp_path):
+    trace, _ = record(tmp_path, CASES, "unswapped")
+    assert notes(summary(trace)).keys() == {"never-finished", "no-device-work"}
+
+
+@pytest.mark.parametrize("sanitizer", ["address", "thread"])
+def test_a_sanitizer_can_start(tmp_path, sanitizer):
+    source = tmp_path / "empty.c"
+    source.write_text("int main(void) { return 0; }")
+    program = build(tmp_path / "empty", source, f"-fsanitize={sanitizer}")
+    assert "Sanitizer" not in record(tmp_path, "setarch", "-R", program)[1].err
 
 
 LINKED = ("-lEGL", "-lGLESv2")

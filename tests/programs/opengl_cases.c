@@ -444,11 +444,23 @@ static void flood(void)
     }
 }
 
-static void closed_display(void)
+static void unswapped(void)
 {
     start(true);
     glClear(GL_COLOR_BUFFER_BIT);
-    close_display();
+    _exit(0);
+}
+
+static void closed_display(void)
+{
+    for (int i = 0; i < 4; i++) {
+        start(true);
+        glClear(GL_COLOR_BUFFER_BIT);
+        glFinish();
+        glClear(GL_COLOR_BUFFER_BIT);
+        assert(glGetError() == GL_NO_ERROR);
+        close_display();
+    }
 }
 
 int main(int argc, char **argv)
@@ -456,9 +468,11 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } cases[] = {{"planted", planted},     {"plain", plain}, {"names", names},
-                 {"transfers", transfers}, {"state", state}, {"threads", threads},
-                 {"windows", windows},     {"flood", flood}, {"closed-display", closed_display}};
+    } cases[] = {{"planted", planted},     {"plain", plain},
+                 {"names", names},         {"transfers", transfers},
+                 {"state", state},         {"threads", threads},
+                 {"windows", windows},     {"flood", flood},
+                 {"unswapped", unswapped}, {"closed-display", closed_display}};
     flavour = argc > 2 ? argv[2] : flavour;
     for (size_t i = 0; argc > 1 && i < sizeof cases / sizeof *cases; i++) {
         if (strcmp(argv[1], cases[i].name) == 0) {

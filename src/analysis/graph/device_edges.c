@@ -170,6 +170,12 @@ static const struct stop *require_launch(struct sweep_state *sweep, uint32_t ind
         return NULL;
     const struct stop *stop = call_around(builder, call);
     operation->call = stop ? stop->node : NO_INDEX;
+    int64_t flushed_ns;
+    if (host_flushed_later(builder->host, &builder->graph->spans.items[index], call, &flushed_ns) &&
+        flushed_ns < builder->graph->range.to_ns) {
+        require(sweep, add_point(builder, call->track, flushed_ns), EDGE_LAUNCH);
+        return stop;
+    }
     /* A call that is still running has issued the operation as it began. */
     bool had_returned = call->end_ns <= span_at(builder, index)->start_ns;
     require(sweep,

@@ -329,6 +329,8 @@ static void add_waits_of_thread(struct waiting *waiting)
             continue;
         } else if (role_waits_for_gpu(span->role) || span->role == CALL_BLOCKING_COPY) {
             add_explicit_wait(waiting, &calls[i], span->role);
+        } else if (span->role == CALL_PRESENT && wait_for_linked(waiting, &calls[i], &(bool){false})) {
+            continue; /* what is left of it is the work of presenting */
         } else if (span->kind == KIND_API || span->kind == KIND_SYNC) {
             add_held_call(waiting, &calls[i], span->role);
         }

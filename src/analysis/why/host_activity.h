@@ -55,6 +55,10 @@ uint32_t host_thread_numbered(struct host *host, int64_t tid);
 /* The call that issued an operation. For a job it has no length, and no name unless a span was around it. */
 bool host_issuer(struct host *host, const struct found_span *operation, struct found_span *call);
 
+/* OpenGL keeps work on the host until a flush. This is when that came, if it was after the issuing call. */
+bool host_flushed_later(struct host *host, const struct found_span *operation, const struct span *call,
+                        int64_t *flushed_ns);
+
 /* For an operation that has no link: the first call in `range` that issues work, on `*thread`. If that is
  * NO_INDEX, it is first set to the thread that makes most such calls near the device, if any does. */
 bool host_guess_issuer(struct host *host, uint32_t device, struct time_range range, uint32_t *thread,

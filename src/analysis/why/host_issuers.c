@@ -1,5 +1,6 @@
 /* The call behind an operation: by its link, by a job's submission, or else by a guess. */
 #include "analysis/why/host-private.h"
+#include "base/decimal.h"
 #include "query/links.h"
 
 /* How long before a launch the call that makes its stream wait is looked for. */
@@ -25,6 +26,17 @@ bool host_issuer(struct host *host, const struct found_span *operation, struct f
     if (operation->span.kind == KIND_JOB)
         return issuer_of_job(host, operation, call);
     return query_launcher(host->reader, operation->ref, call);
+}
+
+bool host_flushed_later(struct host *host, const struct found_span *operation, const struct span *call,
+                        int64_t *flushed_ns)
+{
+    struct arg flushed;
+    if (call->api != API_OPENGL || !query_known_arg(host->reader, operation->ref, KNOWN_SUBMITTED, &flushed) ||
+        flushed.type != ARG_TIME)
+        return false;
+    *flushed_ns = saturating_add(operation->span.start_ns, MIN_OF(flushed.value, 0));
+    return *flushed_ns > call->end_ns;
 }
 
 static uint64_t count_launches(struct host *host, uint32_t track)

@@ -183,6 +183,9 @@ void idle_explain_gap(struct idle_inquiry *inquiry, const struct found_span *nex
                       (issuer.span.role == CALL_BLOCKING_COPY || issuer.span.role == CALL_COPY) &&
                       call->end_ns > time.to_ns;
     gap.of_host = (struct time_range){time.from_ns, was_queued ? time.from_ns : span_within(call, time).to_ns};
+    int64_t flushed_ns;
+    if (host_flushed_later(inquiry->host, next, call, &flushed_ns))
+        gap.of_host.to_ns = MIN_OF(MAX_OF(flushed_ns, time.from_ns), time.to_ns);
     int64_t issued_ns = gap.of_host.to_ns;
     if (inquiry->busy_ns == 0)
         gap.of_host = charge_outside_thread(&gap, call->track, gap.of_host);

@@ -59,7 +59,7 @@ export class RankMap implements Grid {
     [this.rows, this.columns] = [rows.length, rows[0][measure].length];
     this.left = timeline.left;
     this.cellWidth = timeline.width / this.columns;
-    this.cellHeight = Math.max(1, Math.min(ROW_MAX_PX, Math.floor(room / rows.length)));
+    this.cellHeight = Math.max(1, Math.min(ROW_MAX_PX, Math.round(room / rows.length)));
     const look = timeline.state.trace.looks.find(({ meaning }) => meaning === MEASURES[measure].look);
     const { slow, faint, accent } = readTheme();
     this.colours = { own: look ? colourOf(look) : accent, slow, absent: faint };

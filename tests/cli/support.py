@@ -57,6 +57,12 @@ def start(*command, status=0, env=None, input=None, **options):
     return result
 
 
+def assert_does_the_main_job(prefix, folder):
+    """With the gpuline that is installed under `prefix`."""
+    path = {"PATH": f"{prefix}/bin:{os.environ['PATH']}"}
+    start(PROGRAMS / "main_job", BUILD / "bin" / "opencl-overlap", env=path, cwd=folder)
+
+
 def run(*args, **options):
     return start(GPULINE, *args, **options)
 

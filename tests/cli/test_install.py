@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from support import BUILD, PROGRAMS, ROOT, TWO_STREAMS, commands, start
+from support import BUILD, PROGRAMS, ROOT, TWO_STREAMS, assert_does_the_main_job, commands, start
 
 pytestmark = pytest.mark.unsanitized
 CONSUMER = PROGRAMS / "consumer"
@@ -89,7 +89,7 @@ def test_the_debian_package(tmp_path):
     (package,) = tmp_path.glob("*.deb")
     assert "libzstd1" in start("dpkg-deb", "--field", package, "Depends").out
     start("dpkg-deb", "--extract", package, tmp_path / "root")
-    assert_records_and_explains(tmp_path / "root" / "usr", tmp_path)
+    assert_does_the_main_job(tmp_path / "root" / "usr", tmp_path)
 
 
 def test_from_a_git_url_with_clang_and_no_optional_library(tmp_path):

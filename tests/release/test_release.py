@@ -1,6 +1,5 @@
 """The packages in dist/, clean systems and aarch64. `make test-release` runs it, with Debian's mirror."""
 
-import json
 import os
 import re
 import shutil
@@ -8,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support import BUILD, ROOT, start
+from support import BUILD, PROGRAMS, ROOT, assert_does_the_main_job, start
 
 DIST = ROOT / "dist"
 SERVES = """
@@ -85,8 +84,8 @@ def test_a_clean_debian_12_builds_a_release_and_runs_the_package(tmp_path):
     packages = "/tmp/*.deb pocl-opencl-icd ocl-icd-libopencl1"
     inside(root, f"apt-get update -qq && apt-get install -qq --no-install-recommends {packages}")
     shutil.copy(BUILD / "bin" / "opencl-overlap", root / "tmp")
-    script = "cd /tmp && gpuline record -o a.gpuline -- ./opencl-overlap && gpuline explain a.gpuline"
-    assert "was idle" in inside(root, script + SERVES, user="65534:65534")
+    shutil.copy(PROGRAMS / "main_job", root / "tmp")
+    inside(root, "cd /tmp\n./main_job ./opencl-overlap" + SERVES, user="65534:65534")
     assert "copy/kernel overlap" in inside(
         root, "apt-get install -qq make && cd /opt/gpuline-* && make demo && ! command -v node"
     )
@@ -103,7 +102,9 @@ def test_the_tarball_on_an_older_glibc_without_root(tmp_path):
         max(int(minor) for minor in re.findall(r"GLIBC_2\.(\d+)", start("objdump", "-p", *binaries).out)) <= 28
     )
     shutil.copy(ROOT / "tests" / "fixtures" / "two-streams.json", root / "tmp")
+    shutil.copy(PROGRAMS / "main_job", root / "tmp")
     script = """cd /tmp && PATH=$(echo /opt/*/bin):$PATH
+        ./main_job
         gpuline record --trace io -o io.gpuline -- head -c 5 two-streams.json >/dev/null
         gpuline convert two-streams.json -o a.gpuline && gpuline list io.gpuline --kind io"""
     assert "read" in inside(root, script + SERVES, user="65534:65534")
@@ -124,8 +125,15 @@ def test_the_wheel(tmp_path):
         "import gpuline; gpuline.mark('a')",
     )
     assert start(python, "-c", f"import gpuline; print(gpuline.open('{trace}').summary().events)").out == "1\n"
-    start(tmp_path / "bin" / "gpuline", "record", "-o", trace, "--", BUILD / "bin" / "opencl-overlap")
-    assert json.loads(start(tmp_path / "bin" / "gpuline", "summary", "--json", trace).out)["gpu"]["kernels"] > 0
+    assert_does_the_main_job(tmp_path, tmp_path)
+
+
+def test_a_clone_installs_as_the_manual_says(tmp_path):
+    clone, prefix = tmp_path / "clone", tmp_path / "prefix"
+    patiently("git", "clone", "--quiet", f"file://{ROOT}", clone)
+    patiently("make", "install", f"PREFIX={prefix}", cwd=clone)
+    shutil.rmtree(clone)
+    assert_does_the_main_job(prefix, tmp_path)
 
 
 def test_the_unit_tests_pass_on_aarch64(tmp_path):

@@ -66,6 +66,11 @@ bool file_copy(int from, uint64_t size, int to)
     return true;
 }
 
+bool file_empty(int fd)
+{
+    return ftruncate(fd, 0) == 0 && lseek(fd, 0, SEEK_SET) == 0;
+}
+
 bool file_is_locked(int fd)
 {
     if (flock(fd, LOCK_SH | LOCK_NB) != 0)

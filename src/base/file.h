@@ -10,6 +10,9 @@ bool file_write_all(int fd, const void *data, size_t size);
 bool file_read_at(int fd, void *data, size_t size, uint64_t offset);
 bool file_copy(int from, uint64_t size, int to);
 
+/* To write it anew. False, with errno set, on failure. */
+bool file_empty(int fd);
+
 /* Whether another opening of the file has an exclusive flock on it, as gpuline record has on what it writes. */
 bool file_is_locked(int fd);
 

@@ -17,6 +17,9 @@
 /* An import has buffers beside its budget, and slows down if that is small. */
 #define PART_BYTES (128 * MIB)
 #define TWO_PARTS_BYTES (64 * MIB)
+/* A file that shows so soon that it is not in order is read again with what that has taught. */
+#define CHEAP_TRY_EVENTS 1000000
+#define CHEAP_TRIES_MAX 4
 
 /* What has come of importing one part. */
 struct part {
@@ -162,11 +165,28 @@ static bool write_in_parts(struct importing *importing, int fd, const char *name
 static bool write_as_one(struct importing *importing, int fd, const char *name, struct error *error)
 {
     size_t memory_bytes = importing->inputs->memory_bytes;
-    struct sink *sink = sink_new(fd, name, memory_bytes);
-    bool ok = unwrap_and_import(importing->files->all.items, importing->files->all.count, sink, memory_bytes,
-                                importing->inputs, importing->traces_read, error) &&
-              (sink_failed(sink) || check_folders(importing, error)) && sink_finish(sink, error);
-    sink_free(sink);
+    const struct input_files *files = importing->files;
+    struct order_lessons lessons = {.has_no_order = files->all.count != 1 ||
+                                                    !files->all.items[0].is_comparable ||
+                                                    getenv(SORT_ALL_VARIABLE)};
+    bool ok = false, reads_again = true;
+    for (int tries = 1; reads_again; tries++) {
+        struct sink *sink = sink_new(fd, name, memory_bytes);
+        sink_give_lessons(sink, &lessons);
+        ok = unwrap_and_import(files->all.items, files->all.count, sink, memory_bytes, importing->inputs,
+                               importing->traces_read, error) &&
+             (sink_failed(sink) || check_folders(importing, error)) && sink_finish(sink, error);
+        reads_again = sink_is_out_of_order(sink);
+        /* So no more than one whole reading is ever lost. */
+        lessons.has_no_order |= tries == CHEAP_TRIES_MAX || sink_event_count(sink) > CHEAP_TRY_EVENTS;
+        sink_free(sink);
+        if (reads_again) {
+            *error = (struct error){0};
+            reads_again =
+                file_empty(fd) || error_set(error, ERROR_OUTPUT, "cannot write %s: %s", name, strerror(errno));
+        }
+    }
+    free(lessons.late_tracks.items);
     return ok;
 }
 

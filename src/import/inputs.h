@@ -14,6 +14,10 @@
 /* With its pid after it, the folder to which ranks on other hosts write. */
 #define REMOTE_FOLDER_SUFFIX ".ranks-"
 
+/* If it is set, no event is stored before all are sorted. That gives the same trace, and tests hold it to that.
+ */
+#define SORT_ALL_VARIABLE "GPULINE_SORT_ALL"
+
 #define DEFAULT_MEMORY_BYTES (1024 * MIB)
 #define MEMORY_MIN_BYTES (4 * MIB)
 #define MEMORY_MAX_BYTES (MIB * MIB)

@@ -19,7 +19,8 @@ void clocks_free(struct clocks *clocks)
 
 uint32_t clocks_add(struct clocks *clocks)
 {
-    *ARRAY_PUSH(clocks->all) = (struct clock_state){.first_ns = INT64_MAX, .last_ns = INT64_MIN};
+    *ARRAY_PUSH(clocks->all) =
+        (struct clock_state){.first_ns = INT64_MAX, .last_ns = INT64_MIN, .first_begin_ns = INT64_MAX};
     return (uint32_t)clocks->all.count - 1;
 }
 

@@ -8,6 +8,7 @@
 struct clock_state {
     struct sink_clock clock;
     int64_t first_ns, last_ns; /* of its events; INT64_MAX and INT64_MIN with none */
+    int64_t first_begin_ns;    /* of those that are yet to be paired */
     uint32_t domain;           /* in the alignment, after clocks_fit */
     bool is_stored;            /* its events have been judged before, and the notes on them are adopted */
     struct islands islands;

@@ -70,6 +70,7 @@ struct exchanges {
     struct dictionary jobs_by_process, jobs_by_rank;
     struct buffer packed;
     struct gathering gathering;
+    struct sort_key latest_rank;
     uint64_t given_back;
 };
 
@@ -189,8 +190,10 @@ static bool hold_call(struct exchanges *exchanges, const struct span *span, cons
     struct sort_key key = {
         .major = hash_bytes(name, 0), .middle = (uint64_t)values[WORD_NUMBER], .minor = part};
     sorter_push(exchanges->numbered, key, part == PART_RECEIVE ? NO_SLICE : buffer_slice(&exchanges->packed));
+    exchanges->latest_rank = key;
     if (part == PART_RECEIVE) {
         int64_t posted_ns = saturating_add(span->start_ns, values[WORD_POSTED]);
+        exchanges->latest_rank.middle = key_from_signed(posted_ns);
         sorter_push(exchanges->receives, (struct sort_key){key.major, key_from_signed(posted_ns), key.middle},
                     buffer_slice(&exchanges->packed));
     }
@@ -202,6 +205,11 @@ bool exchanges_hold(struct exchanges *exchanges, const struct span *span, const 
 {
     return span->kind == KIND_KERNEL ? hold_kernel(exchanges, span, envelope, payload)
                                      : hold_call(exchanges, span, envelope, payload);
+}
+
+struct sort_key exchanges_latest_rank(const struct exchanges *exchanges)
+{
+    return exchanges->latest_rank;
 }
 
 static void number_kernels(struct exchanges *exchanges)

@@ -50,6 +50,9 @@ void exchanges_free(struct exchanges *exchanges);
 bool exchanges_hold(struct exchanges *exchanges, const struct span *span, const struct envelope *envelope,
                     struct slice payload);
 
+/* Of the call that was last held: among those with its times, it is given back in the order of this. */
+struct sort_key exchanges_latest_rank(const struct exchanges *exchanges);
+
 struct matched_exchange {
     uint32_t track;
     int64_t start_ns, end_ns;

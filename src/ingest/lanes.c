@@ -98,6 +98,21 @@ struct placed_span lane_layout_place(struct lane_layout *layout, const struct sp
     return placed;
 }
 
+void lane_layout_end(struct lane_layout *layout, struct placed_span *placed, const struct span *span)
+{
+    for (size_t i = 0; i < layout->parents.count; i++)
+        if (layout->parents.items[i].depth == placed->depth &&
+            layout->parents.items[i].end_ns == placed->end_ns)
+            layout->parents.items[i].end_ns = span->end_ns;
+    for (size_t i = 0; i < layout->open.count; i++)
+        if (layout->open.items[i].depth == placed->depth && layout->open.items[i].index == placed->index)
+            layout->open.items[i].end_ns = span->end_ns;
+    occupy(layout, placed->depth, span->end_ns);
+    placed->end_ns = span->end_ns;
+    placed->kind = span->kind;
+    placed->role = span->role;
+}
+
 const struct placed_span *lane_layout_innermost(struct lane_layout *layout, int64_t time_ns)
 {
     while (layout->open.count && layout->open.items[layout->open.count - 1].end_ns < time_ns)

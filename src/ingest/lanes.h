@@ -36,5 +36,8 @@ void lane_layout_free(struct lane_layout *layout);
 /* Times must not be negative. `nests` is false for a stream, where one kernel is never part of another. */
 struct placed_span lane_layout_place(struct lane_layout *layout, const struct span *span, bool nests);
 
+/* For a span that was placed with an end that is never reached, and is now known. */
+void lane_layout_end(struct lane_layout *layout, struct placed_span *placed, const struct span *span);
+
 /* The span that started last of those placed that end at or after `time_ns`; NULL if there is none. */
 const struct placed_span *lane_layout_innermost(struct lane_layout *layout, int64_t time_ns);

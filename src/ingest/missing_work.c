@@ -144,6 +144,8 @@ void missing_work_see_span(struct missing_work *missing, const struct span *span
         struct device_state *device = &missing->devices[track->device];
         device->first_start_ns = MIN_OF(device->first_start_ns, span->start_ns);
         see_resumed_start(device, span->start_ns);
+    } else if (!missing_work_heeds(span)) {
+        return;
     } else if (span->role == CALL_ALLOCATE || span->role == CALL_DEVICE_WAIT) {
         struct process_state *process = &missing->processes[track->process];
         process->settled_ns = MIN_OF(process->settled_ns, span->end_ns);

@@ -10,6 +10,7 @@
  * the first of them until operation 13 starts. Each event costs O(1), and a launch with no work one search. */
 #pragma once
 #include "ingest/sink.h"
+#include "model/roles.h"
 
 /* The property of a recording that went on after a pause. A device may then still run what was launched in the
  * pause, and its runtime is switched on a moment late, so its hole lasts until its next recorded operation. */
@@ -26,6 +27,13 @@ struct missing_work;
 
 /* Holes and notes are added to the catalog. `extents` has an entry for each source. */
 struct missing_work *missing_work_new(struct catalog *catalog, const enum source_extent *extents);
+
+/* Whether a span on the host can matter to missing_work_see_span. */
+static inline bool missing_work_heeds(const struct span *span)
+{
+    return span->role == CALL_LAUNCH || span->role == CALL_ALLOCATE || span->role == CALL_DEVICE_WAIT ||
+           span->role == CALL_BEGIN_CAPTURE || span->role == CALL_END_CAPTURE;
+}
 
 /* First all spans, by track and then start. */
 void missing_work_see_span(struct missing_work *missing, const struct span *span);

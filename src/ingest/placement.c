@@ -31,6 +31,7 @@ struct placement {
     size_t budget_bytes, pending_bytes;
     uint64_t unbound_points;
 
+    bool has_no_worker;
     struct worker worker; /* it has the writer and the encoder while it is busy */
     struct pending_lane leaving;
     uint64_t leaving_lane;
@@ -53,6 +54,14 @@ struct placement *placement_new(struct block_writer *writer, struct sorter *link
                                     .encoder = span_encoder_new(),
                                     .budget_bytes = budget_bytes,
                                     .failure = failure};
+    return placement;
+}
+
+struct placement *placement_of_track(struct block_writer *writer, uint32_t track)
+{
+    struct placement *placement = placement_new(writer, NULL, SIZE_MAX, NULL);
+    placement->track = track;
+    placement->has_no_worker = true;
     return placement;
 }
 
@@ -113,7 +122,7 @@ static void write_lane(struct placement *placement, struct pending_lane *lane, s
     written.first = lane->first + lane->spans.count;
     written.spans.count = written.args.ends.count = written.args.bytes.size = 0;
     *lane = written;
-    if (placement->leaving.spans.count < WORKERS_SPANS_MIN)
+    if (placement->leaving.spans.count < WORKERS_SPANS_MIN || placement->has_no_worker)
         write_leaving(placement);
     else
         worker_start(&placement->worker, write_leaving, placement);
@@ -202,12 +211,25 @@ static void make_room(struct placement *placement)
         write_and_release_lanes(placement);
 }
 
-static void move_to_track(struct placement *placement, uint32_t track)
+void placement_add_at(struct placement *placement, size_t depth, const struct sink_event *event)
 {
-    if (track == placement->track)
-        return;
-    if (placement->by_lane)
-        write_sorted_lanes(placement);
+    while (placement->lanes.count <= depth)
+        *ARRAY_PUSH(placement->lanes) = (struct pending_lane){0};
+    add_to_lane(placement, &placement->lanes.items[depth], depth, event);
+}
+
+size_t placement_bytes(const struct placement *placement)
+{
+    size_t bytes = placement->pending_bytes;
+    for (size_t depth = 0; depth < placement->totals.count; depth++) {
+        const struct span_totals *totals = &placement->totals.items[depth];
+        bytes += totals->all.capacity * sizeof *totals->all.items + totals->slot_count * sizeof *totals->slots;
+    }
+    return bytes;
+}
+
+void placement_flush(struct placement *placement)
+{
     write_and_release_lanes(placement);
     worker_wait(&placement->worker);
     for (size_t depth = 0; depth < placement->totals.count; depth++) {
@@ -215,6 +237,15 @@ static void move_to_track(struct placement *placement, uint32_t track)
         span_totals_free(&placement->totals.items[depth]);
     }
     placement->totals.count = 0;
+}
+
+static void move_to_track(struct placement *placement, uint32_t track)
+{
+    if (track == placement->track)
+        return;
+    if (placement->by_lane)
+        write_sorted_lanes(placement);
+    placement_flush(placement);
     lane_layout_free(&placement->layout);
     placement->unbound_points += placement->waiting.count;
     placement->lanes.count = placement->waiting.count = 0;
@@ -251,9 +282,7 @@ void placement_add(struct placement *placement, const struct sink_event *event, 
         add_to_sorter(placement, placed.depth, placed.index, &event->span, event->args);
         return;
     }
-    if (placed.depth == placement->lanes.count)
-        *ARRAY_PUSH(placement->lanes) = (struct pending_lane){0};
-    add_to_lane(placement, &placement->lanes.items[placed.depth], placed.depth, event);
+    placement_add_at(placement, placed.depth, event);
     if (placement->pending_bytes > placement->budget_bytes)
         make_room(placement);
 }

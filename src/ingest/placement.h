@@ -22,3 +22,11 @@ uint64_t placement_finish(struct placement *placement);
  */
 void placement_add(struct placement *placement, const struct sink_event *event, bool nests);
 void placement_add_point(struct placement *placement, const struct link_point *point);
+
+/* For a caller that lays out one track's lanes itself, makes its links, and keeps to a budget. */
+struct placement *placement_of_track(struct block_writer *writer, uint32_t track);
+void placement_add_at(struct placement *placement, size_t depth, const struct sink_event *event);
+size_t placement_bytes(const struct placement *placement);
+
+/* Writes what it holds, however little. */
+void placement_flush(struct placement *placement);

@@ -9,6 +9,8 @@
  * link ends, then link ends and links. */
 enum {
     SHARE_SPANS = 7,
+    SHARE_SPANS_IN_ORDER = 3, /* beside the rounds and their lanes */
+    SHARE_ROUNDS = 2,
     SHARE_PAIRS = 3,
     SHARE_STRINGS = 2,
     SHARE_LINK_ENDS = 4,
@@ -39,6 +41,10 @@ struct sink {
     struct exchanges *exchanges; /* NULL until a span is one */
     uint32_t exchanges_scope;
     struct memory_counters memory;
+    struct order_lessons *lessons;
+    struct in_order *order;          /* NULL unless events may be stored as they come */
+    struct early_pairs *early_pairs; /* NULL until begins and ends are paired as they come */
+    bool is_out_of_order;
     uint64_t event_count;
     bool is_going, is_part;
     const atomic_bool *stop; /* of a part */
@@ -50,5 +56,10 @@ static inline size_t sink_share(const struct sink *sink, size_t sixteenths)
     return sink->budget_bytes / 16 * sixteenths;
 }
 
+/* As sink_add. `rank` is as for event_batch_add. */
+void sink_add_ranked(struct sink *sink, const struct sink_event *event, const struct sort_key *rank);
+
+/* The span's track is held from then on; but for a match, which may be that of a span that was stored early. */
+void sink_push_match(struct sink *sink, const struct sink_event *event);
 void sink_push_span(struct sink *sink, struct sorter *sorter, const struct sink_event *event);
 void sink_note_bad_time(struct sink *sink, uint32_t track);

@@ -5,6 +5,7 @@
 
 #include "base/symbol.h"
 #include "base/text.h"
+#include "ingest/in_order.h"
 #include "ingest/packed_event.h"
 #include "ingest/pairing.h"
 
@@ -29,6 +30,8 @@ void sink_free(struct sink *sink)
 {
     if (!sink)
         return;
+    in_order_free(sink->order);
+    pairing_free_early(sink);
     sorter_free(sink->spans);
     sorter_free(sink->pairs);
     sorter_free(sink->strays);
@@ -50,13 +53,46 @@ void sink_free(struct sink *sink)
 
 bool sink_failed(const struct sink *sink)
 {
-    return error_is_set(&sink->failure) || sink->writer.failure || (sink->is_part && *sink->stop);
+    return error_is_set(&sink->failure) || sink->writer.failure || sink->is_out_of_order ||
+           (sink->is_part && *sink->stop);
 }
 
 void sink_make_part(struct sink *sink, const atomic_bool *stop)
 {
     sink->is_part = true;
     sink->stop = stop;
+}
+
+void sink_give_lessons(struct sink *sink, struct order_lessons *lessons)
+{
+    sink->lessons = lessons;
+}
+
+bool sink_is_out_of_order(const struct sink *sink)
+{
+    return sink->is_out_of_order;
+}
+
+void sink_expect_order(struct sink *sink)
+{
+    if (!sink->lessons || sink->lessons->has_no_order || sink->order || sink->event_count ||
+        sorter_count(sink->spans))
+        return;
+    sorter_free(sink->spans);
+    sink->spans = sorter_new(sink_share(sink, SHARE_SPANS_IN_ORDER), &sink->failure);
+    sink->order = in_order_new(sink, sink->lessons);
+}
+
+void sink_expect_no_order(struct sink *sink)
+{
+    if (sink->order)
+        in_order_hold_all(sink->order);
+}
+
+void sink_ask_for_open_spans(struct sink *sink, open_span_lister *list, void *context)
+{
+    if (sink->order)
+        in_order_ask_for_open_spans(sink->order, list, context);
 }
 
 struct catalog *sink_catalog(struct sink *sink)
@@ -213,7 +249,7 @@ void sink_note_bad_time(struct sink *sink, uint32_t track)
               catalog_track_source(&sink->catalog, track));
 }
 
-void sink_push_span(struct sink *sink, struct sorter *sorter, const struct sink_event *event)
+static void push_span(struct sink *sink, struct sorter *sorter, const struct sink_event *event)
 {
     /* Of spans that start together, a parent comes before its child; on a stream, an operation with no length
      * comes first, and so needs no lane of its own. */
@@ -224,6 +260,23 @@ void sink_push_span(struct sink *sink, struct sorter *sorter, const struct sink_
     event_pack(&sink->scratch, event);
     sorter_push(sorter, (struct sort_key){span->track, key_from_signed(span->start_ns), (uint64_t)order},
                 buffer_slice(&sink->scratch));
+}
+
+static void hold_track(struct sink *sink, uint32_t track)
+{
+    if (sink->order)
+        in_order_hold(sink->order, track);
+}
+
+void sink_push_span(struct sink *sink, struct sorter *sorter, const struct sink_event *event)
+{
+    hold_track(sink, event->span.track);
+    push_span(sink, sorter, event);
+}
+
+void sink_push_match(struct sink *sink, const struct sink_event *event)
+{
+    push_span(sink, sink->spans, event);
 }
 
 /* The bytes of the first ARGUMENTS_MAX. */
@@ -256,7 +309,21 @@ static bool hold_exchange(struct sink *sink, const struct sink_event *event)
     return exchanges_hold(sink->exchanges, &event->span, &envelope, buffer_slice(&sink->scratch));
 }
 
-void sink_add(struct sink *sink, const struct sink_event *given)
+static void pass_on(struct sink *sink, const struct sink_event *event, const struct sort_key *rank)
+{
+    /* The order in which kernels are given back is not known before the end. */
+    if (span_exchange(&event->span) && event->span.kind == KIND_KERNEL)
+        hold_track(sink, event->span.track);
+    if (!span_exchange(&event->span) || !hold_exchange(sink, event)) {
+        if (!sink->order || !in_order_add(sink->order, event, rank))
+            push_span(sink, sink->spans, event);
+    } else if (sink->order) {
+        struct sort_key among = exchanges_latest_rank(sink->exchanges);
+        in_order_add(sink->order, event, &(struct sort_key){TIE_EXCHANGE, among.major, among.middle});
+    }
+}
+
+void sink_add_ranked(struct sink *sink, const struct sink_event *given, const struct sort_key *rank)
 {
     struct sink_event event = *given;
     struct span *span = &event.span;
@@ -282,6 +349,9 @@ void sink_add(struct sink *sink, const struct sink_event *given)
     meanings_apply(&sink->meanings, span);
     struct clock_state *state = clock_of_track(&sink->clocks, span->track);
     if (span->start_ns <= 0 && !state->clock.trusted) {
+        /* Whether it is the trace's origin is not known before the end. */
+        if (sink->catalog.tracks.items[span->track].device == NO_INDEX)
+            sink_expect_no_order(sink);
         sink_push_span(sink, sink->strays, &event);
         return;
     }
@@ -289,10 +359,19 @@ void sink_add(struct sink *sink, const struct sink_event *given)
         islands_add(&state->islands, span, sink->catalog.tracks.items[span->track].device != NO_INDEX);
     state->first_ns = MIN_OF(state->first_ns, span->start_ns);
     state->last_ns = MAX_OF(state->last_ns, span->end_ns);
-    if (span->flags & (SPAN_ALLOCATES | SPAN_FREES) && span->kind == KIND_MARK && !state->is_stored)
+    if (span->flags & (SPAN_ALLOCATES | SPAN_FREES) && span->kind == KIND_MARK && !state->is_stored) {
+        hold_track(sink, span->track);
         memory_counters_hold(sink, &event);
-    else if (!span_exchange(span) || !hold_exchange(sink, &event))
-        sink_push_span(sink, sink->spans, &event);
+    } else {
+        pass_on(sink, &event, rank);
+    }
+}
+
+void sink_add(struct sink *sink, const struct sink_event *event)
+{
+    sink_add_ranked(sink, event, NULL);
+    if (sink->order)
+        in_order_pace(sink->order);
 }
 
 static void add_half(struct sink *sink, struct pair_key key, bool is_end, const struct sink_event *event)
@@ -306,7 +385,13 @@ static void add_half(struct sink *sink, struct pair_key key, bool is_end, const 
     }
     struct clock_state *state = clock_of_track(&sink->clocks, half.span.track);
     state->last_ns = MAX_OF(state->last_ns, half.span.start_ns);
-    pairing_push(sink->pairs, &sink->scratch, key, is_end, &half);
+    if (!is_end)
+        state->first_begin_ns = MIN_OF(state->first_begin_ns, half.span.start_ns);
+    if (!is_end && half.span.start_ns <= 0)
+        sink_expect_no_order(sink);
+    pairing_add(sink, key, is_end, &half);
+    if (sink->order)
+        in_order_pace(sink->order);
 }
 
 void sink_begin(struct sink *sink, struct pair_key key, const struct sink_event *event)
@@ -330,6 +415,7 @@ void sink_add_link_point(struct sink *sink, const struct link_point *point)
         sink_note_bad_time(sink, point->track);
         return;
     }
+    hold_track(sink, point->track);
     sink->scratch.size = 0;
     link_point_pack(&sink->scratch, point);
     struct sort_key key = {point->track, key_from_signed(point->time_ns + point->slack_ns), LINK_POINT_ORDER};

@@ -27,6 +27,33 @@ bool sink_finish(struct sink *sink, struct error *error);
  * with no error, once *stop is set. */
 void sink_make_part(struct sink *sink, const atomic_bool *stop);
 
+/* What has been learnt of an input's order, from reading it. All zeros is nothing. Free `late_tracks.items`. */
+struct order_lessons {
+    bool has_no_order;
+    ARRAY(uint32_t) late_tracks;
+    bool knows_origin;
+    int64_t origin_ns;
+};
+
+/* For an input that can be read again, which lets the sink store events as they come; see in_order.h. If they
+ * turn out not to be in order, it fails with no error. The input is then to be read into a new sink, with the
+ * same lessons, and gives the same trace. */
+void sink_give_lessons(struct sink *sink, struct order_lessons *lessons);
+bool sink_is_out_of_order(const struct sink *sink);
+
+/* An importer's word, before its first event, that each of the host's tracks is likely to be nearly in order;
+ * and that it is not, after all. */
+void sink_expect_order(struct sink *sink);
+void sink_expect_no_order(struct sink *sink);
+
+/* Adds the track and the start of each span that has begun and is yet to be added. */
+typedef ARRAY(struct span) span_list;
+typedef void open_span_lister(void *context, span_list *open);
+
+/* For an importer that pairs its own, so that a long region does not come too late. `list` is called from
+ * within sink_add, sink_begin and sink_end, until it is set to NULL. */
+void sink_ask_for_open_spans(struct sink *sink, open_span_lister *list, void *context);
+
 /* Importers add to it, and may change what they added until sink_finish. Add tracks with sink_add_track. */
 struct catalog *sink_catalog(struct sink *sink);
 note_list *sink_notes(struct sink *sink);
@@ -126,6 +153,7 @@ struct pair_key {
     uint32_t scope;
     uint64_t id;
     bool by_name;
+    bool is_of_thread; /* then they are likely to come in order of time, and there are few such keys */
 };
 
 void sink_begin(struct sink *sink, struct pair_key key, const struct sink_event *event);

@@ -4,6 +4,8 @@
 
 #include "base/decimal.h"
 #include "base/progress.h"
+#include "ingest/early_links.h"
+#include "ingest/in_order.h"
 #include "ingest/linking.h"
 #include "ingest/overlong.h"
 #include "ingest/packed_event.h"
@@ -80,7 +82,7 @@ static void pass_on_exchanges(struct sink *sink)
             *ARRAY_PUSH(links) = matched.end;
         event.links = links.items;
         event.link_count = links.count;
-        sink_push_span(sink, sink->spans, &event);
+        sink_push_match(sink, &event);
     }
     free(links.items);
     exchanges_free(sink->exchanges);
@@ -192,10 +194,16 @@ static uint64_t write_lanes(struct sink *sink, struct sorter *link_ends, struct 
         placement_new(&sink->writer, link_ends, sink_share(sink, SHARE_LANES), &sink->failure);
     link_end_list links = {0};
     uint64_t done = 0;
-    for (struct sorted_record record; !sink->writer.failure && sorter_next(sink->spans, &record);) {
-        place_record(sink, placement, &watchers, &record, &links);
+    struct early_links early = {.clocks = &sink->clocks, .link_ends = link_ends, .missing = missing};
+    for (struct sorted_record record;
+         !sink->writer.failure && !sink->is_out_of_order && sorter_next(sink->spans, &record);) {
+        if (!sink->order || !in_order_has_stored(sink->order, (uint32_t)record.key.major))
+            place_record(sink, placement, &watchers, &record, &links);
+        else if (!early_links_take(&early, &record))
+            in_order_hold(sink->order, (uint32_t)record.key.major);
         progress_step("sorting and storing", done++, sorter_count(sink->spans));
     }
+    early_links_free(&early);
     free(links.items);
     return placement_finish(placement);
 }
@@ -219,17 +227,28 @@ static void write_index(struct sink *sink)
     store_file_release(written);
 }
 
-static void write_store(struct sink *sink)
+/* Afterwards every span is in the sorter or stored, and every clock is mapped. */
+static void gather_spans(struct sink *sink)
 {
+    if (sink->order)
+        in_order_settle(sink->order);
     pairing_drain(sink->pairs, sink, last_time_on_track);
     release(&sink->pairs);
     leave_out_far_islands(sink);
     admit_strays(sink);
     release(&sink->strays);
+    if (sink->order)
+        in_order_finish(sink->order);
     clocks_fit(&sink->clocks, sink_share(sink, SHARE_STRAYS));
     memory_counters_finish(sink);
     pass_on_exchanges(sink);
     clocks_align(&sink->clocks);
+    if (sink->order && !sink->is_out_of_order)
+        in_order_check_times(sink->order);
+}
+
+static void write_store(struct sink *sink)
+{
     map_holes(sink);
     give_streams_flags(&sink->catalog);
 
@@ -267,6 +286,8 @@ static void write_store(struct sink *sink)
 
 bool sink_finish(struct sink *sink, struct error *error)
 {
+    if (!sink_failed(sink))
+        gather_spans(sink);
     if (!sink_failed(sink))
         write_store(sink);
     if (error_is_set(&sink->failure))

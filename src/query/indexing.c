@@ -19,8 +19,20 @@ struct builder {
     const struct lane *lane;
 };
 
+/* Copies its bins, if it has been stored. */
+static bool take_stored(struct builder *builder, enum block_type type, uint64_t key, void *bins, size_t size)
+{
+    const struct decoded_block *stored =
+        reader_block_holding(builder->reader, type, builder->lane->key, key, &(size_t){0});
+    if (stored)
+        memcpy(bins, stored->items, TILE_BINS * size);
+    return stored;
+}
+
 static void build_tile(struct builder *builder, unsigned level, uint64_t index, struct bin *bins)
 {
+    if (take_stored(builder, BLOCK_TILE, tile_key(level, index), bins, sizeof *bins))
+        return;
     struct bin_row row = {.range = tile_range(level, index), .count = TILE_BINS, .bins = bins};
     memset(bins, 0, TILE_BINS * sizeof *bins);
     bool dense = reader_lane_blocks(builder->reader, builder->lane, row.range) >= TILE_MIN_BLOCKS;
@@ -40,6 +52,8 @@ static void build_tile(struct builder *builder, unsigned level, uint64_t index, 
 static void build_counter_tile(struct builder *builder, unsigned level, uint64_t index,
                                struct counter_bin *bins)
 {
+    if (take_stored(builder, BLOCK_COUNTER_TILE, tile_key(level, index), bins, sizeof *bins))
+        return;
     struct bin_row row = {.range = tile_range(level, index), .count = TILE_BINS};
     memset(bins, 0, TILE_BINS * sizeof *bins);
     bool dense = reader_lane_blocks(builder->reader, builder->lane, row.range) >= COUNTER_TILE_MIN_BLOCKS;
@@ -74,28 +88,63 @@ static void write_totals(struct builder *builder)
     span_totals_free(&totals);
 }
 
+static bool is_of_counter(const struct builder *builder)
+{
+    return reader_catalog(builder->reader)->tracks.items[lane_track(builder->lane->key)].type == TRACK_COUNTER;
+}
+
+/* From the top of the tree to the lane's end, each tile that lies wholly before that way. */
+static void index_lane_so_far(struct builder *builder)
+{
+    int64_t end_ns = builder->lane->end_ns;
+    for (unsigned level = tile_top_level(end_ns); level-- > 0;) {
+        uint64_t index = (uint64_t)end_ns >> (level + TILE_SHIFT);
+        size_t blocks =
+            index % 2 ? reader_lane_blocks(builder->reader, builder->lane, tile_range(level, index - 1)) : 0;
+        if (blocks >= TILE_MIN_BLOCKS)
+            build_tile(builder, level, index - 1, (struct bin[TILE_BINS]){0});
+        if (blocks >= COUNTER_TILE_MIN_BLOCKS && is_of_counter(builder))
+            build_counter_tile(builder, level, index - 1, (struct counter_bin[TILE_BINS]){0});
+    }
+}
+
 static void index_lane(struct builder *builder, bool with_totals)
 {
     const struct lane *lane = builder->lane;
-    bool is_counter =
-        reader_catalog(builder->reader)->tracks.items[lane_track(lane->key)].type == TRACK_COUNTER;
     if (lane->block_count >= TILE_MIN_BLOCKS)
         build_tile(builder, tile_top_level(lane->end_ns), 0, (struct bin[TILE_BINS]){0});
-    if (is_counter && lane->block_count >= COUNTER_TILE_MIN_BLOCKS)
+    if (is_of_counter(builder) && lane->block_count >= COUNTER_TILE_MIN_BLOCKS)
         build_counter_tile(builder, tile_top_level(lane->end_ns), 0, (struct counter_bin[TILE_BINS]){0});
     if (with_totals && lane->count >= BLOCK_SPANS_MAX)
         write_totals(builder);
 }
 
-void index_write(struct block_writer *writer, const struct segment *segment, const struct time_map *map,
-                 size_t memory_bytes)
+static struct trace_reader *open_segment(const struct segment *segment, const struct time_map *map,
+                                         size_t memory_bytes)
 {
     struct trace_reader *reader =
         reader_of_plan(store_plan_of_segment(segment, map), "", memory_bytes, &(struct error){0});
+    /* Each block is read once. */
+    if (reader)
+        reader->cache.budget_bytes = 0;
+    return reader;
+}
+
+void index_write_so_far(struct block_writer *writer, const struct segment *segment, size_t memory_bytes)
+{
+    struct trace_reader *reader = open_segment(segment, &(struct time_map){0}, memory_bytes);
+    for (size_t i = 0; reader && i < reader_lanes(reader).count; i++)
+        index_lane_so_far(
+            &(struct builder){.writer = writer, .reader = reader, .lane = &reader_lanes(reader).items[i]});
+    reader_close(reader);
+}
+
+void index_write(struct block_writer *writer, const struct segment *segment, const struct time_map *map,
+                 size_t memory_bytes)
+{
+    struct trace_reader *reader = open_segment(segment, map, memory_bytes);
     if (!reader)
         return;
-    /* Each block is read once. */
-    reader->cache.budget_bytes = 0;
     struct lane_list lanes = reader_lanes(reader);
     for (size_t i = 0; i < lanes.count; i++) {
         progress_report("indexing", lanes.items[i].first_block, reader->store->directory.count);

@@ -11,3 +11,7 @@ struct trace_reader *reader_of_plan(struct store_plan plan, const char *name, si
  * its totals no longer hold, and are written anew. */
 void index_write(struct block_writer *writer, const struct segment *segment, const struct time_map *map,
                  size_t memory_bytes);
+
+/* For a segment whose lanes still grow at their ends: the tiles that can no longer change. Neither function
+ * makes a tile that the segment has. */
+void index_write_so_far(struct block_writer *writer, const struct segment *segment, size_t memory_bytes);

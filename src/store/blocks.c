@@ -35,8 +35,23 @@ void directory_sort(block_directory *directory)
     while (in_order < directory->count &&
            compare_entries(&directory->items[in_order - 1], &directory->items[in_order]) <= 0)
         in_order++;
-    if (in_order < directory->count)
-        sort_items(directory->items, directory->count, sizeof *directory->items, compare_entries);
+    if (in_order >= directory->count)
+        return;
+    struct directory_entry *items = directory->items;
+    size_t rest = directory->count - in_order;
+    if (rest > in_order) {
+        sort_items(items, directory->count, sizeof *items, compare_entries);
+        return;
+    }
+    /* A writer's directory is sorted again and again as it grows, so the new entries are merged in. */
+    struct directory_entry *added =
+        memcpy(xrealloc(NULL, rest, sizeof *items), items + in_order, rest * sizeof *items);
+    sort_items(added, rest, sizeof *items, compare_entries);
+    for (size_t to = directory->count; rest > 0;)
+        items[--to] = in_order > 0 && compare_entries(&items[in_order - 1], &added[rest - 1]) > 0
+                          ? items[--in_order]
+                          : added[--rest];
+    free(added);
 }
 
 size_t directory_find(const block_directory *directory, unsigned type, uint64_t lane, uint64_t first)

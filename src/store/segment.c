@@ -252,6 +252,7 @@ struct store_file *store_file_of_writer(struct block_writer *writer)
     block_writer_flush(writer);
     if (writer->failure)
         return NULL;
+    directory_sort(&writer->directory);
     struct error error;
     struct store_file *file = file_new(fcntl(writer->fd, F_DUPFD_CLOEXEC, 0), "", &error);
     for (size_t i = 0; file && i < writer->directory.count; i++) {
@@ -261,8 +262,6 @@ struct store_file *store_file_of_writer(struct block_writer *writer)
             *ARRAY_PUSH(file->directory) = writer->directory.items[i];
     }
     struct block_reader reader = {0};
-    if (file)
-        directory_sort(&file->directory);
     if (!file || !read_segments(file, &reader, &error)) {
         writer->failure = EIO;
         store_file_release(file);

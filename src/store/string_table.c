@@ -26,6 +26,8 @@ void string_table_flush(struct string_table *table)
     struct block_label label = {.type = BLOCK_STRINGS,
                                 .count = table->next_id - table->first_pending_id,
                                 .first = table->first_pending_id};
+    if (table->other_writer)
+        worker_wait(table->other_writer);
     if (label.count)
         block_write(table->writer, label, buffer_slice(&table->pending));
     table->pending.size = 0;

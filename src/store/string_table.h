@@ -2,6 +2,7 @@
  * under a tight budget one text can get several ids: readers compare texts, not ids. */
 #pragma once
 #include "base/dictionary.h"
+#include "base/worker.h"
 #include "store/blocks.h"
 
 #define SHORT_STRING_BYTES 32
@@ -15,6 +16,7 @@ struct short_string {
 
 struct string_table {
     struct block_writer *writer;
+    struct worker *other_writer; /* if set, it has the writer while it is busy */
     size_t budget_bytes;
     struct dictionary ids;
     const char *const *fixed;

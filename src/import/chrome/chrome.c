@@ -356,6 +356,7 @@ bool chrome_read(struct import *import, struct error *error)
                                    .clock = sink_add_clock(sink),
                                    .rank = NO_RANK,
                                    .python_process = NO_INDEX};
+    sink_expect_order(sink);
     reader.thread_scope = sink_new_scope(sink);
     reader.own_scope = sink_new_scope(sink);
 

@@ -123,6 +123,8 @@ static void describe_transfer(const struct chrome_event *event, struct span *spa
 static void classify_kineto(struct chrome_reader *reader, const struct kineto_category *category,
                             uint32_t thread, struct span *span)
 {
+    /* A thread's operators come first, and then its calls. */
+    sink_expect_no_order(reader->sink);
     bool is_dma = category->kind == KIND_KERNEL && slice_is(reader->event.head.name.text, "dma_request");
     span->kind = is_dma ? KIND_COPY : category->kind;
     uint32_t device = NO_INDEX;

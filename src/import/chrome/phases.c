@@ -159,7 +159,8 @@ static void take_span(struct chrome_reader *reader, struct span *span, char phas
         sink_add(reader->sink, &event);
     else
         sink_begin(reader->sink,
-                   (struct pair_key){.scope = reader->thread_scope, .id = thread, .by_name = false}, &event);
+                   (struct pair_key){.scope = reader->thread_scope, .id = thread, .is_of_thread = true},
+                   &event);
 }
 
 static void take_end(struct chrome_reader *reader, struct span *span)
@@ -167,7 +168,7 @@ static void take_end(struct chrome_reader *reader, struct span *span)
     uint32_t thread = chrome_thread_of(reader);
     span->track = chrome_flow_track(reader, thread);
     struct sink_event event = with_args(reader, span);
-    sink_end(reader->sink, (struct pair_key){.scope = reader->thread_scope, .id = thread, .by_name = false},
+    sink_end(reader->sink, (struct pair_key){.scope = reader->thread_scope, .id = thread, .is_of_thread = true},
              &event);
 }
 

@@ -261,7 +261,9 @@ bool recording_take_range(struct recording_reader *reader, struct cursor cursor)
             reader->projection,
             (struct host_moment){reader->process, has_no_thread ? EVERY_THREAD : span.track, span.start_ns}, id,
             record.head.type == RECORD_END, span.name);
-    struct pair_key key = {reader->processes.items[reader->process].range_scope, id, false};
+    struct pair_key key = {.scope = reader->processes.items[reader->process].range_scope,
+                           .id = id,
+                           .is_of_thread = !record.handle};
     (record.head.type == RECORD_BEGIN ? sink_begin : sink_end)(
         reader->sink, key, &(struct sink_event){.span = span, .args = buffer_slice(&reader->args)});
     return true;

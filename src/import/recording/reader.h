@@ -183,6 +183,8 @@ void recording_note_newer(struct recording_reader *reader);
 /* Call it before any other entry of a chunk: the stacks that it did not begin with are empty. */
 void recording_settle_stacks(struct recording_reader *reader);
 
+open_span_lister recording_list_open_regions;
+
 /* Ends what is still open, and frees the writers. */
 void recording_finish_regions(struct recording_reader *reader);
 

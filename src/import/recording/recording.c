@@ -290,6 +290,8 @@ bool recording_read_part(struct import *import, struct recording_part part, stru
     sink_clock(reader.sink, reader.host_clock)->epoch_offset_ns = reader.epoch_offset_ns;
     reader.correlation_key = sink_intern(reader.sink, slice_of("correlation"));
     import_source(import);
+    sink_expect_order(reader.sink);
+    sink_ask_for_open_spans(reader.sink, recording_list_open_regions, &reader);
     struct window window;
     window_open(&window, import->stream);
     window.storage_offset = sizeof header;

@@ -152,8 +152,21 @@ bool recording_take_operator(struct recording_reader *reader, struct cursor curs
     return stack->open.count && operators_spell(&reader->operators, reader->sink, cursor, &stack->args);
 }
 
+void recording_list_open_regions(void *context, span_list *open)
+{
+    const struct recording_reader *reader = context;
+    for (size_t i = 0; i < reader->writers.count; i++) {
+        const struct recorded_writer *writer = &reader->writers.items[i];
+        for (const struct span_stack *stack = writer->stacks; stack < writer->stacks + STACK_COUNT; stack++)
+            for (size_t depth = 0; depth < stack->open.count; depth++)
+                if (!stack->open.items[depth].is_unknown)
+                    *ARRAY_PUSH(*open) = stack->open.items[depth].span;
+    }
+}
+
 void recording_finish_regions(struct recording_reader *reader)
 {
+    sink_ask_for_open_spans(reader->sink, NULL, NULL);
     for (size_t i = 0; i < reader->writers.count; i++)
         reader->last_ns = MAX_OF(reader->last_ns, reader->writers.items[i].last_ns);
     for (size_t i = 0; i < reader->writers.count; i++) {

@@ -151,6 +151,7 @@ void snapshots_begin(struct recording_reader *reader, struct time_range window)
 {
     struct snapshots *snapshots = &reader->snapshots;
     snapshots_settle(reader);
+    sink_expect_no_order(reader->sink);
     snapshots->is_settled = false;
     snapshots->number++;
     /* Version 2 does not say where a window ends. */

@@ -1,0 +1,386 @@
+#include "ingest/in_order.h"
+
+#include <stdlib.h>
+
+#include "base/decimal.h"
+#include "ingest/early_links.h"
+#include "ingest/pairing.h"
+#include "ingest/rounds.h"
+#include "ingest/sink-private.h"
+#include "model/catalog_items.h"
+
+/* About 50,000 events. A longer round lets them come later, but falls out of the processor's cache. */
+#define ROUND_MAX_BYTES (4 * MIB)
+/* A round's events are in memory this many times over, with the room that arrays grow by. */
+#define ROUND_COPIES 8
+/* A track is busy once it has filled this part of a round. */
+#define BUSY_DIVISOR 16
+#define EMPTY_BATCH_BYTES 256
+#define BUSY_TRACK_MIN_BYTES (256 * KIB)
+
+enum track_state {
+    UNSEEN,
+    QUIET,
+    STORED_EARLY,
+    HELD,
+};
+
+struct track_entry {
+    enum track_state state;
+    uint32_t place; /* in `gathering`, while it is quiet or stored early */
+};
+
+struct gathering {
+    uint32_t track;
+    struct event_batch arrived;
+    struct early_track *early; /* NULL while it is quiet */
+};
+
+struct in_order {
+    struct sink *sink;
+    struct order_lessons *lessons;
+    bool lists_open_spans;
+    open_span_lister *list_open;
+    void *list_context;
+    span_list open_spans;
+
+    ARRAY(struct track_entry) tracks;
+    ARRAY(struct gathering) gathering;
+    size_t round_bytes, arrived_bytes, due_bytes;
+    bool holds_new_tracks;
+
+    uint32_t clock;       /* of all that are stored early; NO_INDEX before the first is */
+    int64_t origin_ns;    /* on that clock */
+    size_t listed_tracks; /* in the latest catalog that was written */
+    struct rounds rounds;
+};
+
+static struct track_entry *entry_of(struct in_order *order, uint32_t track)
+{
+    while (order->tracks.count <= track)
+        *ARRAY_PUSH(order->tracks) = (struct track_entry){.state = UNSEEN};
+    return &order->tracks.items[track];
+}
+
+struct in_order *in_order_new(struct sink *sink, struct order_lessons *lessons)
+{
+    struct in_order *order = xmalloc(sizeof *order);
+    size_t round_bytes = MIN_OF(sink_share(sink, SHARE_ROUNDS) / ROUND_COPIES, ROUND_MAX_BYTES);
+    *order = (struct in_order){.sink = sink,
+                               .lessons = lessons,
+                               .round_bytes = round_bytes,
+                               .due_bytes = round_bytes,
+                               .clock = NO_INDEX,
+                               .rounds = {.writer = &sink->writer,
+                                          .lanes_bytes = sink_share(sink, SHARE_LANES),
+                                          .waiting_bytes = 3 * round_bytes}};
+    for (size_t i = 0; i < lessons->late_tracks.count; i++)
+        entry_of(order, lessons->late_tracks.items[i])->state = HELD;
+    sink->strings.other_writer = &order->rounds.worker;
+    return order;
+}
+
+void in_order_free(struct in_order *order)
+{
+    if (!order)
+        return;
+    rounds_finish(&order->rounds);
+    for (size_t i = 0; i < order->gathering.count; i++)
+        event_batch_free(&order->gathering.items[i].arrived);
+    free(order->gathering.items);
+    free(order->tracks.items);
+    free(order->open_spans.items);
+    free(order);
+}
+
+void in_order_ask_for_open_spans(struct in_order *order, open_span_lister *list, void *context)
+{
+    order->lists_open_spans = true;
+    order->list_open = list;
+    order->list_context = context;
+    /* A round now would not know of the open spans that are about to be added. */
+    order->due_bytes = order->round_bytes * (list ? 1 : 2);
+}
+
+void in_order_give_up(struct in_order *order)
+{
+    order->sink->is_out_of_order = order->lessons->has_no_order = true;
+}
+
+static void blame(struct in_order *order, uint32_t track)
+{
+    order->sink->is_out_of_order = true;
+    *ARRAY_PUSH(order->lessons->late_tracks) = track;
+}
+
+static void learn_origin(struct in_order *order, int64_t origin_ns)
+{
+    order->sink->is_out_of_order = order->lessons->knows_origin = true;
+    order->lessons->origin_ns = origin_ns;
+}
+
+/* An exchange is with the sink's exchanges already, and comes from there. */
+static void pass_to_sorters(struct sink *sink, const struct event_batch *batch)
+{
+    for (size_t i = 0; i < batch->entries.count; i++) {
+        struct sink_event event = event_batch_get(batch, i);
+        struct sort_key rank = event_batch_rank(batch, i);
+        if (rank.major == TIE_PLAIN)
+            sink_push_span(sink, sink->spans, &event);
+        else if (rank.major == TIE_PAIRED)
+            pairing_push_whole(sink, (struct pair_key){.scope = (uint32_t)rank.middle, .id = rank.minor},
+                               &event);
+    }
+}
+
+void in_order_hold(struct in_order *order, uint32_t track)
+{
+    struct track_entry *entry = entry_of(order, track), was = *entry;
+    if (was.state == STORED_EARLY) {
+        if (!order->sink->is_out_of_order)
+            blame(order, track);
+        return;
+    }
+    entry->state = HELD;
+    if (was.state != QUIET)
+        return;
+    struct gathering *gathering = &order->gathering.items[was.place];
+    pass_to_sorters(order->sink, &gathering->arrived);
+    event_batch_free(&gathering->arrived);
+    *gathering = order->gathering.items[--order->gathering.count];
+    order->tracks.items[gathering->track].place = was.place;
+}
+
+static void hold_quiet_tracks(struct in_order *order)
+{
+    for (size_t i = order->gathering.count; i-- > 0;)
+        if (!order->gathering.items[i].early)
+            in_order_hold(order, order->gathering.items[i].track);
+}
+
+void in_order_hold_all(struct in_order *order)
+{
+    if (order->clock != NO_INDEX)
+        in_order_give_up(order);
+    else if (!order->holds_new_tracks)
+        hold_quiet_tracks(order);
+    order->holds_new_tracks = true;
+}
+
+bool in_order_holds(struct in_order *order, uint32_t index)
+{
+    struct track_entry *entry = entry_of(order, index);
+    if (entry->state != UNSEEN)
+        return entry->state == HELD;
+    const struct track *track = &order->sink->catalog.tracks.items[index];
+    if (order->holds_new_tracks || track->device != NO_INDEX || !track_nests(track)) {
+        entry->state = HELD;
+        return true;
+    }
+    *entry = (struct track_entry){.state = QUIET, .place = (uint32_t)order->gathering.count};
+    *ARRAY_PUSH(order->gathering) = (struct gathering){.track = index};
+    order->arrived_bytes += EMPTY_BATCH_BYTES;
+    return false;
+}
+
+bool in_order_has_stored(const struct in_order *order, uint32_t track)
+{
+    return track < order->tracks.count && order->tracks.items[track].state == STORED_EARLY;
+}
+
+static void collect_round(struct in_order *order)
+{
+    worker_wait(&order->rounds.worker);
+    for (size_t i = 0; i < order->rounds.tracks.count; i++) {
+        const struct round_track *track = &order->rounds.tracks.items[i];
+        if (track->has_failed)
+            blame(order, track->index);
+        early_links_keep(order->sink->spans, &track->early->to_link);
+    }
+}
+
+/* The earliest start that is known of, on a clock. */
+static int64_t first_time(const struct in_order *order, uint32_t clock)
+{
+    const struct clocks *clocks = &order->sink->clocks;
+    int64_t first_ns = MIN_OF(clocks->all.items[clock].first_ns, clocks->all.items[clock].first_begin_ns);
+    for (size_t i = 0; i < order->open_spans.count; i++)
+        if (clocks->of_tracks.items[order->open_spans.items[i].track] == clock)
+            first_ns = MIN_OF(first_ns, order->open_spans.items[i].start_ns);
+    return order->lessons->knows_origin ? MIN_OF(first_ns, order->lessons->origin_ns) : first_ns;
+}
+
+/* A file that lists each span where it ends has its longest ones last, and nothing warns of them. */
+static bool seems_in_order(const struct in_order *order, const struct event_batch *batch)
+{
+    int64_t latest_ns = INT64_MIN;
+    for (size_t i = 0; !order->lists_open_spans && i < batch->entries.count; i++) {
+        const struct batched_head *head = event_batch_head(batch, i);
+        if (head->tie_class == TIE_PAIRED)
+            continue;
+        if (head->span.start_ns < latest_ns && head->span.end_ns > latest_ns)
+            return false;
+        latest_ns = MAX_OF(latest_ns, head->span.start_ns);
+    }
+    return true;
+}
+
+static bool may_store_early(const struct in_order *order, const struct gathering *gathering)
+{
+    uint32_t clock = order->sink->clocks.of_tracks.items[gathering->track];
+    const struct sink_clock *own = &order->sink->clocks.all.items[clock].clock;
+    return (order->clock == NO_INDEX || order->clock == clock) && !own->floating && !own->fit.readings.count &&
+           !own->fit.knots.count &&
+           order->rounds.tracks.count < order->rounds.lanes_bytes / BUSY_TRACK_MIN_BYTES &&
+           seems_in_order(order, &gathering->arrived);
+}
+
+static void start_storing(struct in_order *order, struct gathering *gathering)
+{
+    if (order->clock == NO_INDEX) {
+        order->clock = order->sink->clocks.of_tracks.items[gathering->track];
+        order->origin_ns = first_time(order, order->clock);
+    }
+    gathering->early = early_track_new(&order->sink->writer, gathering->track, order->origin_ns);
+    order->tracks.items[gathering->track].state = STORED_EARLY;
+    *ARRAY_PUSH(order->rounds.tracks) =
+        (struct round_track){.early = gathering->early, .index = gathering->track};
+}
+
+static void choose_busy_tracks(struct in_order *order)
+{
+    size_t quiet_bytes = 0;
+    for (size_t i = order->gathering.count; i-- > 0;) {
+        struct gathering *gathering = &order->gathering.items[i];
+        size_t bytes = event_batch_bytes(&gathering->arrived);
+        if (gathering->early)
+            continue;
+        if (bytes < order->round_bytes / BUSY_DIVISOR)
+            quiet_bytes += bytes + EMPTY_BATCH_BYTES;
+        else if (may_store_early(order, gathering))
+            start_storing(order, gathering);
+        else
+            in_order_hold(order, gathering->track);
+    }
+    if (quiet_bytes > 2 * order->round_bytes)
+        hold_quiet_tracks(order);
+}
+
+/* Tiles are made by reading the file, which needs a catalog; and so does a file that is cut short. Of several
+ * catalogs a reader takes the one with the lowest `first`, so these count down, and the last has 0. */
+static void write_catalog_so_far(struct in_order *order)
+{
+    struct sink *sink = order->sink;
+    struct catalog so_far = {.origin_ns = order->origin_ns};
+    struct buffer contents = {0};
+    catalog_append(&so_far, &sink->catalog);
+    catalog_mask_credentials(&so_far, 0);
+    catalog_encode(&so_far, &contents);
+    string_table_flush(&sink->strings);
+    order->listed_tracks = so_far.tracks.count;
+    block_write(&sink->writer,
+                (struct block_label){.type = BLOCK_CATALOG, .first = UINT64_MAX - order->listed_tracks},
+                buffer_slice(&contents));
+    buffer_free(&contents);
+    catalog_free(&so_far);
+}
+
+/* False if there is nothing for the worker to do. */
+static bool prepare_round(struct in_order *order, bool is_last)
+{
+    collect_round(order);
+    order->arrived_bytes = order->open_spans.count = 0;
+    if (order->sink->is_out_of_order)
+        return false;
+    if (order->list_open)
+        order->list_open(order->list_context, &order->open_spans);
+    pairing_list_open(order->sink, &order->open_spans);
+    if (!is_last)
+        choose_busy_tracks(order);
+    if (order->clock == NO_INDEX)
+        return false;
+    if (first_time(order, order->clock) < order->origin_ns) {
+        learn_origin(order, first_time(order, order->clock));
+        return false;
+    }
+    for (size_t i = 0; i < order->gathering.count; i++) {
+        struct gathering *gathering = &order->gathering.items[i];
+        if (!gathering->early)
+            continue;
+        if (gathering->track >= order->listed_tracks)
+            write_catalog_so_far(order);
+        event_batch_swap(&gathering->early->incoming, &gathering->arrived);
+    }
+    for (const struct span *open = order->open_spans.items;
+         open && open < order->open_spans.items + order->open_spans.count; open++) {
+        if (!in_order_has_stored(order, open->track))
+            continue;
+        struct early_track *early = order->gathering.items[order->tracks.items[open->track].place].early;
+        *ARRAY_PUSH(early->open_starts) = open->start_ns;
+    }
+    return true;
+}
+
+bool in_order_add(struct in_order *order, const struct sink_event *event, const struct sort_key *rank)
+{
+    uint32_t track = event->span.track;
+    if (!in_order_has_stored(order, track) && in_order_holds(order, track))
+        return false;
+    order->arrived_bytes +=
+        event_batch_add(&order->gathering.items[order->tracks.items[track].place].arrived, event, rank);
+    return true;
+}
+
+void in_order_pace(struct in_order *order)
+{
+    if (order->arrived_bytes < order->due_bytes)
+        return;
+    if (prepare_round(order, false)) {
+        /* The names go before the spans that have them. */
+        if (rounds_make_tiles_next(&order->rounds))
+            string_table_flush(&order->sink->strings);
+        rounds_start(&order->rounds, false);
+    }
+    /* They will not be stored, and must not fill the memory until the importer sees that the sink has failed.
+     */
+    for (size_t i = 0; order->sink->is_out_of_order && i < order->gathering.count; i++)
+        event_batch_free(&order->gathering.items[i].arrived);
+}
+
+void in_order_settle(struct in_order *order)
+{
+    order->holds_new_tracks = true;
+    hold_quiet_tracks(order);
+}
+
+void in_order_finish(struct in_order *order)
+{
+    order->list_open = NULL;
+    if (prepare_round(order, true)) {
+        rounds_start(&order->rounds, true);
+        collect_round(order);
+    }
+    rounds_finish(&order->rounds);
+    for (size_t i = 0; i < order->gathering.count; i++)
+        event_batch_free(&order->gathering.items[i].arrived);
+    order->gathering.count = 0;
+}
+
+void in_order_check_times(struct in_order *order)
+{
+    const struct clocks *clocks = &order->sink->clocks;
+    if (order->clock == NO_INDEX)
+        return;
+    const struct clock_state *state = &clocks->all.items[order->clock];
+    int64_t guessed_ns = clocks_map_time(clocks, state, order->origin_ns);
+    if (state->clock.fit.knots.count || state->clock.floating || state->has_far_islands ||
+        clocks->alignment.domains.items[state->domain].fit.knots.count || !time_is_valid(guessed_ns) ||
+        !time_is_valid(clocks_map_time(clocks, state, state->last_ns)))
+        in_order_give_up(order);
+    else if (guessed_ns != order->sink->catalog.origin_ns)
+        learn_origin(order, saturating_add(order->origin_ns, order->sink->catalog.origin_ns - guessed_ns));
+    /* An importer may say what a track is until the end. */
+    for (uint32_t track = 0; track < order->tracks.count; track++)
+        if (in_order_has_stored(order, track) && !track_nests(&order->sink->catalog.tracks.items[track]))
+            blame(order, track);
+}

@@ -1,0 +1,63 @@
+#include "ingest/rounds.h"
+
+#include <stdlib.h>
+
+#include "query/stores.h"
+
+/* Making tiles starts with a look at all blocks, so it waits for this many new ones, or this part of all. */
+#define BLOCKS_BETWEEN_TILES 256
+#define TILES_DIVISOR 256
+
+bool rounds_make_tiles_next(const struct rounds *rounds)
+{
+    size_t blocks = rounds->writer->directory.count;
+    return blocks - rounds->tiled_blocks >= MAX_OF(BLOCKS_BETWEEN_TILES, blocks / TILES_DIVISOR);
+}
+
+static void make_tiles(struct rounds *rounds)
+{
+    struct store_file *written = store_file_of_writer(rounds->writer);
+    if (written)
+        index_write_so_far(rounds->writer, written->segments.items, rounds->lanes_bytes);
+    store_file_release(written);
+    rounds->tiled_blocks = rounds->writer->directory.count;
+}
+
+static void keep_to_budget(struct rounds *rounds)
+{
+    size_t count = rounds->tracks.count, bytes = 0;
+    for (size_t i = 0; i < count; i++)
+        bytes += placement_bytes(rounds->tracks.items[i].early->placement);
+    for (size_t i = 0; bytes > rounds->lanes_bytes && i < count; i++)
+        if (placement_bytes(rounds->tracks.items[i].early->placement) > rounds->lanes_bytes / count)
+            placement_flush(rounds->tracks.items[i].early->placement);
+}
+
+static void run_round(void *context)
+{
+    struct rounds *rounds = context;
+    if (!rounds->is_last && rounds_make_tiles_next(rounds))
+        make_tiles(rounds);
+    for (size_t i = 0; i < rounds->tracks.count; i++) {
+        struct round_track *track = &rounds->tracks.items[i];
+        track->has_failed = !early_track_advance(track->early, rounds->is_last, &rounds->spare) ||
+                            event_batch_bytes(&track->early->waiting) > rounds->waiting_bytes;
+    }
+    keep_to_budget(rounds);
+}
+
+void rounds_start(struct rounds *rounds, bool is_last)
+{
+    rounds->is_last = is_last;
+    worker_start(&rounds->worker, run_round, rounds);
+}
+
+void rounds_finish(struct rounds *rounds)
+{
+    worker_stop(&rounds->worker);
+    for (size_t i = 0; i < rounds->tracks.count; i++)
+        early_track_finish(rounds->tracks.items[i].early);
+    free(rounds->tracks.items);
+    buffer_free(&rounds->spare);
+    *rounds = (struct rounds){.writer = rounds->writer};
+}

@@ -1,5 +1,6 @@
 #include "base/worker.h"
 
+#include <sched.h>
 #include <signal.h>
 
 #define STACK_BYTES ((size_t)1 << 20)
@@ -40,7 +41,7 @@ static bool start_thread(struct worker *worker)
 void worker_start(struct worker *worker, void (*task)(void *context), void *context)
 {
     worker_wait(worker);
-    worker->has_thread = worker->has_thread || start_thread(worker);
+    worker->has_thread = worker->has_thread || (sched_getscheduler(0) != SCHED_IDLE && start_thread(worker));
     if (!worker->has_thread) {
         task(context);
         return;

@@ -1,5 +1,6 @@
 /* A second thread that does one task at a time, while the first prepares the next. All zeros is ready for use.
- * If no thread can be started, tasks run at once on the caller's. */
+ * If no thread can be started, tasks run at once on the caller's. So they do for a caller of idle priority,
+ * whose new thread would stay at that priority when another caller takes over. */
 #pragma once
 #include <pthread.h>
 #include <semaphore.h>

@@ -20,15 +20,15 @@ static void take_own_name(const char *name, const char *program)
     }
 }
 
-static void close_all_but_input(void)
+void helper_process_close_from(int first)
 {
     struct rlimit limit;
 #ifdef SYS_close_range
-    if (syscall(SYS_close_range, STDOUT_FILENO, ~0U, 0) == 0)
+    if (syscall(SYS_close_range, first, ~0U, 0) == 0)
         return;
 #endif
     if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
-        for (rlim_t fd = STDOUT_FILENO; fd < limit.rlim_cur; fd++)
+        for (rlim_t fd = (rlim_t)first; fd < limit.rlim_cur; fd++)
             close((int)fd);
 }
 
@@ -38,7 +38,7 @@ pid_t helper_process_fork(const char *name, const char *program, int input)
     if (pid == 0) {
         take_own_name(name, program);
         dup2(input, STDIN_FILENO);
-        close_all_but_input();
+        helper_process_close_from(STDOUT_FILENO);
     }
     return pid;
 }

@@ -6,3 +6,6 @@
  * pipes open and make a dead launcher look alive. `program` is the program's first word, where it lies in
  * gpuline's own argv. */
 pid_t helper_process_fork(const char *name, const char *program, int input);
+
+/* Closes this descriptor and all above it. */
+void helper_process_close_from(int first);

@@ -10,6 +10,7 @@
 #include "base/units.h"
 #include "capture/launch.h"
 #include "capture/source_table.h"
+#include "capture/trace_maker.h"
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/reading.h"
@@ -29,6 +30,7 @@
 struct recording {
     struct record_files files;
     size_t memory_bytes;
+    struct trace_maker maker;
     struct terminal terminal;
     bool has_own_events; /* besides the kernel's */
 };
@@ -179,6 +181,33 @@ static void explain_interruptions(const char *raw_path)
         string_replace(&interruption_message, NULL);
 }
 
+/* The maker reads one recording, and a flight recorder's is short. */
+static void start_making(struct recording *recording, const struct launch_options *launch)
+{
+    const struct record_files *files = &recording->files;
+    if (launch->argv[0] && files->system_fd < 0 && !launch->choices.window_ns &&
+        !getenv(SORT_ALL_VARIABLE))
+        trace_maker_start(&recording->maker,
+                          &(struct trace_maker_setup){.recording_path = files->raw_path,
+                                                      .recording_fd = files->raw_fd,
+                                                      .output_fd = files->output.fd,
+                                                      .memory_bytes = recording->memory_bytes,
+                                                      .on_finishing = console_start_progress,
+                                                      .on_finished = console_stop_progress});
+}
+
+static bool write_trace(struct recording *recording, const struct inputs *inputs, bool is_whole,
+                        struct error *error)
+{
+    struct record_files *files = &recording->files;
+    enum making making = trace_maker_finish(&recording->maker, is_whole && inputs->count == 1);
+    if (making == MAKING_GIVEN_UP)
+        new_file_close(&files->output);
+    return making == MAKING_DONE ||
+           ((making == MAKING_NOT_BEGUN || new_file_open(&files->output, files->output_path, 0600, error)) &&
+            inputs_write(inputs, files->output.fd, files->output_path, error));
+}
+
 static void finish(struct recording *recording, int write_failure, bool quiet, struct error *error)
 {
     record_files_restore(&recording->files);
@@ -197,7 +226,7 @@ static void finish(struct recording *recording, int write_failure, bool quiet, s
         paths[inputs.count++] = files->system_path;
     if (access(files->remote_folder, F_OK) == 0)
         paths[inputs.count++] = files->remote_folder;
-    bool stored = inputs_write(&inputs, files->output.fd, files->output_path, error) &&
+    bool stored = write_trace(recording, &inputs, !write_failure, error) &&
                   record_files_may_replace(files->output_path, NULL, error) &&
                   new_file_commit(&recording->files.output, error);
     explain_interruptions(NULL);
@@ -249,6 +278,7 @@ static int run(const struct options *options, struct error *error)
             console_say("paused until gpuline start %s", recording.files.output_path);
         else if (!launch.argv[0] && !launch.duration_ns && !options->values[OPTION_QUIET])
             console_say("recording the system until Ctrl-C");
+        start_making(&recording, &launch);
         launch_and_record(&launch, recording.files.raw_fd, &result, error);
     }
     if (result.started)
@@ -256,6 +286,7 @@ static int run(const struct options *options, struct error *error)
                options->values[OPTION_QUIET] || (system_rank_count() > 1 && system_rank() > 0), error);
     else if (recording.files.raw_fd >= 0)
         record_files_remove_raw(&recording.files);
+    trace_maker_finish(&recording.maker, false);
     record_files_close(&recording.files);
     if (WIFSIGNALED(result.wait_status) && !options->values[OPTION_QUIET])
         console_say("the program died of signal %d (%s)", WTERMSIG(result.wait_status),

@@ -188,7 +188,7 @@ static const struct note_kind recording_notes[] = {
      NULL},
     {"write-failed", SEVERITY_LOSS, "The disk filled. The count is of the events lost.",
      "Record to a disk with more room."},
-    {"still-running", SEVERITY_WARNING,
+    {"run-not-over", SEVERITY_WARNING,
      "gpuline record is still running. Spans that are open end where the recording has come to.", NULL},
     {"only-the-end", SEVERITY_WARNING,
      "Only the end of a long run that is still going was read. Ranges of NVTX or ROCTX that began earlier are "

@@ -1,4 +1,4 @@
-"""A run that is still going: reading it by its -o name, and the trace that is made meanwhile."""
+"""A run that is still going: reading it by its -o name, and from its end."""
 
 import contextlib
 import json
@@ -7,6 +7,7 @@ import signal
 import subprocess
 import time
 
+import pytest
 from support import BUILD, GPULINE, counts, notes, region, run, spans, summary, write_trace
 
 CASES = BUILD / "tests" / "live_cases"
@@ -58,12 +59,13 @@ class Run:
         self.process.stdout.close()
 
 
+@pytest.mark.records
 def test_a_run_is_read_by_its_name_while_it_goes_on_though_an_earlier_trace_has_that_name(tmp_path):
     run("convert", write_trace(tmp_path / "a.json", [region("earlier", 1, 1)]), "-o", tmp_path / "run.gpuline")
     with Run(tmp_path) as going:
         going.do("begin outer", "regions 3")
         until(lambda: counts(spans(going.trace)) == {"outer": 1, "region": 3})
-        assert notes(summary(going.trace)) == {"still-running": 1}
+        assert notes(summary(going.trace)) == {"run-not-over": 1}
         said = run("summary", going.trace).err
         assert "still going" in said and "kill" not in said
         going.do("end")
@@ -71,6 +73,7 @@ def test_a_run_is_read_by_its_name_while_it_goes_on_though_an_earlier_trace_has_
     assert (summary(going.trace)["events"], notes(summary(going.trace))) == (4, {})
 
 
+@pytest.mark.records
 def test_a_killed_run_is_not_said_to_go_on(tmp_path):
     with Run(tmp_path) as going:
         going.do("regions 3")
@@ -94,6 +97,7 @@ def test_times_below_zero_count_from_the_end(tmp_path):
     assert "must be before" in run("list", path, "--from", "-1ms", "--to", "-2ms", status=2).err
 
 
+@pytest.mark.records
 def test_only_the_end_of_a_long_run_is_read_and_it_keeps_its_times_and_open_regions(tmp_path):
     def last_second():
         return json.loads(run("list", "--json", "--from", "-1s", going.trace).out)
@@ -110,7 +114,7 @@ def test_only_the_end_of_a_long_run_is_read_and_it_keeps_its_times_and_open_regi
         time.sleep(2.5)  # so that those lie before what is read
         going.do("begin late")
         listed = until(lambda: has_only("outer", "late"))
-        assert notes(listed) == {"still-running": 1, "only-the-end": 1}
+        assert notes(listed) == {"run-not-over": 1, "only-the-end": 1}
         going.finish()
     stored = spans(going.trace, "--from", "-1ms")
     assert [span["name"] for span in stored] == ["outer", "late"]

@@ -93,6 +93,9 @@ struct gpu_counters {
 struct recording_reader {
     struct import *import;
     struct recording_part part;
+    struct window window;
+    bool is_in_damage;
+    uint32_t unwritten; /* as the header counts them */
     struct sink *sink;
     int64_t epoch_offset_ns;
     uint32_t host_clock, correlation_key;

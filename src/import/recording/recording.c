@@ -161,25 +161,26 @@ static void read_frame(struct recording_reader *reader, const struct chunk_frame
     *process = reader->process;
 }
 
-static void read_frames(struct recording_reader *reader, struct window *window)
+/* Those that start before `end`. A frame that the file ends in is left for later, unless `is_last`. */
+static void read_frames(struct recording_reader *reader, uint64_t end, bool is_last)
 {
+    struct window *window = &reader->window;
     struct chunk_frame_header header;
-    bool in_damage = false;
-    uint64_t end = reader->part.size ? reader->part.size : UINT64_MAX;
     while (window_offset(window) < end && window_need(window, sizeof header.frame) &&
            !sink_failed(reader->sink)) {
         memcpy(&header.frame, window->at, sizeof header.frame);
         size_t header_size = header.frame.magic == CHUNK_FRAME_MAGIC ? sizeof header : sizeof header.frame;
         bool damaged = (header.frame.magic != FRAME_MAGIC && header.frame.magic != CHUNK_FRAME_MAGIC) ||
                        header.frame.size > CHUNK_BYTES;
-        if (damaged && !in_damage)
+        if (damaged && !reader->is_in_damage)
             note_damage(reader, window_offset(window));
-        in_damage = damaged;
+        reader->is_in_damage = damaged;
         if (damaged) {
             window->at++;
             continue;
         }
-        if (!window_need(window, header_size + header.frame.size) && window_left(window) < header_size)
+        if (!window_need(window, header_size + header.frame.size) &&
+            (!is_last || window_left(window) < header_size))
             return;
         memcpy(&header, window->at, header_size);
         window->at += header_size;
@@ -187,6 +188,21 @@ static void read_frames(struct recording_reader *reader, struct window *window)
         read_frame(reader, &header, contents, window_offset(window));
         window->at += contents.size;
     }
+}
+
+/* The file may have grown since its end was met. */
+static void look_past_end(struct recording_reader *reader)
+{
+    if (!stream_problem(reader->import->stream))
+        reader->window.ended = reader->import->stream->ended = false;
+}
+
+bool recording_read_more(struct recording_reader *reader, size_t bytes)
+{
+    uint64_t end = window_offset(&reader->window) + bytes;
+    look_past_end(reader);
+    read_frames(reader, end, false);
+    return window_offset(&reader->window) >= end;
 }
 
 static void recover(struct recording_reader *reader)
@@ -221,7 +237,7 @@ static void note_outcome(struct recording_reader *reader, uint64_t size)
               "%s: byte %" PRIu64 ": the recording stops early, as when gpuline is killed or the disk fills; "
               "every whole event was read",
               reader->import->name, size);
-    notes_add(notes, "still-running", reader->part.is_going,
+    notes_add(notes, "run-not-over", reader->part.is_going,
               "the run is still going, so this is what it has recorded so far");
     /* The work of a window's last calls is overwritten, if the program goes on. */
     if (reader->work_expected > reader->work_delivered && reader->snapshots.window_count <= 1 &&
@@ -266,59 +282,79 @@ bool recording_read(struct import *import, struct error *error)
         error);
 }
 
-bool recording_read_part(struct import *import, struct recording_part part, struct error *error)
+static bool read_header(struct stream *stream, struct recording_header *header, struct error *error)
+{
+    if (stream_read(stream, (char *)header, sizeof *header) < sizeof *header)
+        return error_set(error, ERROR_INPUT, "byte 0: the recording is cut off within its header");
+    return header->version <= RECORDING_VERSION ||
+           error_set(error, ERROR_INPUT,
+                     "it is a recording of version %u, and this gpuline reads up to %d: use a newer gpuline",
+                     header->version, RECORDING_VERSION);
+}
+
+struct recording_reader *recording_open(struct import *import, struct recording_part part, struct error *error)
 {
     struct recording_header header;
-    if (stream_read(import->stream, (char *)&header, sizeof header) < sizeof header)
-        return error_set(error, ERROR_INPUT, "byte 0: the recording is cut off within its header");
-    if (header.version > RECORDING_VERSION)
-        return error_set(
-            error, ERROR_INPUT,
-            "it is a recording of version %u, and this gpuline reads up to %d: use a newer gpuline",
-            header.version, RECORDING_VERSION);
-
-    struct recording_reader reader = {.import = import,
-                                      .part = part,
-                                      .sink = import->sink,
-                                      .host_clock = sink_add_clock(import->sink),
-                                      .window_from_ns = part.from_ns};
+    if (!read_header(import->stream, &header, error))
+        return NULL;
+    struct recording_reader *reader = xmalloc(sizeof *reader);
+    *reader = (struct recording_reader){.import = import,
+                                        .part = part,
+                                        .unwritten = header.unwritten,
+                                        .sink = import->sink,
+                                        .host_clock = sink_add_clock(import->sink),
+                                        .window_from_ns = part.from_ns};
     if (part.from_ns)
-        holes_add(&reader.holes, HOLE_NOT_RECORDED, (struct time_range){INT64_MIN, part.from_ns});
+        holes_add(&reader->holes, HOLE_NOT_RECORDED, (struct time_range){INT64_MIN, part.from_ns});
     if (part.origin_ns)
-        sink_start_by(reader.sink, reader.host_clock, part.origin_ns);
-    reader.epoch_offset_ns = time_is_valid(header.epoch_offset_ns) ? header.epoch_offset_ns : 0;
-    sink_clock(reader.sink, reader.host_clock)->epoch_offset_ns = reader.epoch_offset_ns;
-    reader.correlation_key = sink_intern(reader.sink, slice_of("correlation"));
+        sink_start_by(reader->sink, reader->host_clock, part.origin_ns);
+    reader->epoch_offset_ns = time_is_valid(header.epoch_offset_ns) ? header.epoch_offset_ns : 0;
+    sink_clock(reader->sink, reader->host_clock)->epoch_offset_ns = reader->epoch_offset_ns;
+    reader->correlation_key = sink_intern(reader->sink, slice_of("correlation"));
     import_source(import);
-    sink_expect_order(reader.sink);
-    sink_ask_for_open_spans(reader.sink, recording_list_open_regions, &reader);
-    struct window window;
-    window_open(&window, import->stream);
-    window.storage_offset = sizeof header;
-    read_frames(&reader, &window);
-    reader.part.is_going &= !reader.finished;
-    if (reader.part.is_going)
-        sink_set_going(reader.sink);
-    else if (!reader.finished && import->fd >= 0)
-        recover(&reader);
-    snapshots_finish(&reader);
-    losses_finish(&reader);
-    recording_finish_regions(&reader);
-    recording_finish_stacks(&reader);
-    bool ok = recording_join_event_waits(&reader, error);
-    notes_add(sink_notes(reader.sink), "write-failed", header.unwritten,
+    sink_expect_order(reader->sink);
+    sink_ask_for_open_spans(reader->sink, recording_list_open_regions, reader);
+    window_open(&reader->window, import->stream);
+    reader->window.storage_offset = sizeof header;
+    return reader;
+}
+
+bool recording_finish(struct recording_reader *reader, struct error *error)
+{
+    struct import *import = reader->import;
+    if (reader->part.grows)
+        look_past_end(reader);
+    read_frames(reader, reader->part.size ? reader->part.size : UINT64_MAX, true);
+    reader->part.is_going &= !reader->finished;
+    if (reader->part.is_going)
+        sink_set_going(reader->sink);
+    else if (!reader->finished && import->fd >= 0)
+        recover(reader);
+    snapshots_finish(reader);
+    losses_finish(reader);
+    recording_finish_regions(reader);
+    recording_finish_stacks(reader);
+    bool ok = recording_join_event_waits(reader, error);
+    notes_add(sink_notes(reader->sink), "write-failed", reader->unwritten,
               "%s: the recording could not be written in full, as when the disk is full, and events were lost",
               import->name);
-    note_outcome(&reader, window_offset(&window));
-    ok = (!reader.projection || projection_finish(reader.projection, error)) && ok;
-    recording_join_devices(&reader);
-    gpu_counters_finish(&reader);
+    note_outcome(reader, window_offset(&reader->window));
+    ok = (!reader->projection || projection_finish(reader->projection, error)) && ok;
+    recording_join_devices(reader);
+    gpu_counters_finish(reader);
 
-    window_close(&window);
-    recording_free_definitions(&reader);
-    clock_fit_free(&reader.ticks);
-    buffer_free(&reader.args);
-    buffer_free(&reader.text);
-    free(reader.links.items);
+    window_close(&reader->window);
+    recording_free_definitions(reader);
+    clock_fit_free(&reader->ticks);
+    buffer_free(&reader->args);
+    buffer_free(&reader->text);
+    free(reader->links.items);
+    free(reader);
     return ok;
+}
+
+bool recording_read_part(struct import *import, struct recording_part part, struct error *error)
+{
+    struct recording_reader *reader = recording_open(import, part, error);
+    return reader && recording_finish(reader, error);
 }

@@ -1,0 +1,163 @@
+"""A trace that is made while its program runs equals the one made afterwards, with all events sorted."""
+
+import hashlib
+import json
+import os
+import random
+import re
+import signal
+import time
+from pathlib import Path
+
+import pytest
+from support import BUILD, LINK_GPULINE, REPLAY, ROOT, needs_cuda, notes, region, run, start, summary, write_trace
+from test_live import Run, until
+
+KEEP = {"GPULINE_KEEP_RECORDING": "1"}
+SORT_ALL = {"GPULINE_SORT_ALL": "1"}
+# A round then has a few thousand events.
+MEMORY_MIB = 16
+MEMORY = ("--memory", f"{MEMORY_MIB}M")
+
+
+def contents(trace):
+    """The export has the catalog, the notes, each span with its arguments, and each link."""
+    exported = trace.with_name("exported.json")
+    run("convert", trace, "-o", exported)
+    report = summary(trace)
+    return hashlib.sha256(exported.read_bytes()).hexdigest(), report["events"], report
+
+
+def stored_early(trace):
+    """Whether a block of spans comes before the last catalog."""
+    types = re.findall(rb"\xb7GLk....([\x02\x03])[\0\1]\0\0", trace.read_bytes(), re.DOTALL)
+    return b"\x03" in types and b"\x02" in types[types.index(b"\x03") :]
+
+
+def afterwards(source):
+    trace = source.with_name("afterwards.gpuline")
+    run("convert", source, "-o", trace, *MEMORY, env=SORT_ALL)
+    assert not stored_early(trace)
+    return contents(trace)
+
+
+def followed(recording, seed=0):
+    trace = recording.with_name("followed.gpuline")
+    start(BUILD / "tests" / "follow_recording", recording, recording.with_name("copy"), trace, seed, MEMORY_MIB)
+    return trace
+
+
+def assert_followed_alike(recording, seed=0):
+    trace = followed(recording, seed)
+    assert stored_early(trace)
+    assert contents(trace) == afterwards(recording)
+
+
+def record(folder, *command, **options):
+    run("record", "-o", folder / "run.gpuline", "--no-drop", "--", *command, env=KEEP | options.pop("env", {}), **options)
+    return folder / "run.gpuline.recording"
+
+
+def maker_of(going):
+    pid = going.process.pid
+    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    return next(int(child) for child in children if Path(f"/proc/{child}/comm").read_text() == "trace-maker\n")
+
+
+def policies(pid):
+    return sorted(os.sched_getscheduler(int(thread)) for thread in os.listdir(f"/proc/{pid}/task"))
+
+
+def has_ended(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rsplit(")")[1].split()[0] == "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return True
+
+
+@pytest.mark.records
+@pytest.mark.parametrize("mishap", [None, signal.SIGKILL, signal.SIGSTOP])
+def test_the_trace_is_made_at_idle_priority_and_is_the_same_if_its_maker_dies_or_starves(mishap, tmp_path):
+    with Run(tmp_path, *MEMORY) as going:
+        going.do("begin main", "mixed 1 400000")
+        maker = maker_of(going)
+        until(lambda: policies(maker) == [os.SCHED_OTHER, os.SCHED_IDLE])
+        if mishap:
+            os.kill(maker, mishap)
+        going.do("mixed 2 20000", "end")
+        going.finish()
+    until(lambda: has_ended(maker))
+    assert contents(going.trace) == afterwards(going.recording)
+    assert notes(summary(going.trace)) == {}
+
+
+@pytest.mark.records
+@pytest.mark.parametrize("seed", range(4))
+def test_a_launcher_that_is_killed_at_any_moment_leaves_all_that_could_be_read(seed, tmp_path):
+    generator = random.Random(seed)
+    with Run(tmp_path, *MEMORY) as going:
+        going.do("begin main", f"mixed {seed} {generator.randrange(50_000, 100_000)}")
+        maker = maker_of(going)
+        seen = until(lambda: (events := summary(going.trace)["events"]) > 20_000 and events)
+        going.tell(*(f"mixed {seed + i} 50000" for i in range(1, 7)), "end")
+        if seed % 2:
+            going.process.stdin.close()
+        time.sleep(generator.random() * 0.15)
+        going.process.kill()
+        going.process.wait()
+    until(lambda: has_ended(maker))
+    assert {path.name for path in tmp_path.iterdir() if path.name[0] != "."} <= {going.trace.name, going.recording.name}
+    expected, live = afterwards(going.recording), followed(going.recording, seed)
+    assert stored_early(live) and expected[1] >= seen
+    assert contents(going.trace) == expected == contents(live)
+
+
+@pytest.mark.records
+def test_messages_and_collectives_are_linked_alike(tmp_path):
+    start("mpicc.openmpi", "-O1", ROOT / "bench" / "mpi_halo.c", *LINK_GPULINE, "-o", tmp_path / "halo")
+    mpirun = ("mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "--mca", "mpi_yield_when_idle", "1", "-n", "3")
+    assert_followed_alike(record(tmp_path, *mpirun, tmp_path / "halo", 500))
+
+
+@needs_cuda
+@pytest.mark.records
+@pytest.mark.parametrize("version", [28, 130100])
+def test_late_device_records_and_long_ranges_are_linked_and_projected_alike(version, tmp_path):
+    generator, lines = random.Random(version), ["init", "push name=epoch"]
+    for step in range(150):
+        lines.append("push name=step")
+        for number in range(40 * step + 1, 40 * step + 41):
+            lines += ["push name=layer", f"call id={number} name=cudaLaunchKernel_v7000", "pop"]
+            lines.append(f"kernel id={number} stream={generator.randrange(3)} name=k{number % 7}")
+        lines += ["pop", "await-flush"] if step % 10 == 0 else ["pop"]
+    standin = BUILD / "tests" / "cupti-toolkit" / "libcupti.so.13"
+    recording = record(tmp_path, REPLAY, standin, input="\n".join([*lines, ""]).encode(), env={"STANDIN_VERSION": str(version)})
+    assert_followed_alike(recording)
+
+
+def steps(count, phases):
+    for step in range(count):
+        ts = 10 + 10 * step
+        if phases == "BE":
+            yield from ({"ph": ph, "name": "step", "pid": 1, "tid": 1, "ts": ts + at} for ph, at in zip("BBEE", (0, 1, 3, 8), strict=True))
+        else:
+            yield from (region("step", ts, 8), region("part", ts + 1, 2, args={"step": step}))
+
+
+@pytest.mark.parametrize("phases", ["X", "BE"])
+@pytest.mark.parametrize("is_in_order", [True, False])
+def test_a_file_that_is_in_order_is_stored_as_it_is_read_and_any_other_is_read_again(phases, is_in_order, tmp_path):
+    main = {"ph": "B", "name": "main", "pid": 1, "tid": 1, "ts": 5}
+    events = [main, *steps(8000, phases)] if is_in_order else [*steps(8000, phases), main]
+    source, trace = write_trace(tmp_path / "a.json", events), tmp_path / "a.gpuline"
+    run("convert", source, "-o", trace, *MEMORY)
+    assert stored_early(trace) == is_in_order
+    assert contents(trace) == afterwards(source)
+
+
+def test_a_trace_that_was_stored_early_and_is_cut_short_still_opens(tmp_path):
+    trace = tmp_path / "a.gpuline"
+    run("convert", write_trace(tmp_path / "a.json", steps(20000, "X")), "-o", trace, *MEMORY)
+    trace.write_bytes(trace.read_bytes()[: trace.stat().st_size // 3])
+    report = json.loads(run("summary", "--json", trace).out)
+    assert 0 < report["events"] < 40000 and "truncated" in notes(report)

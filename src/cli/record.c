@@ -185,8 +185,7 @@ static void explain_interruptions(const char *raw_path)
 static void start_making(struct recording *recording, const struct launch_options *launch)
 {
     const struct record_files *files = &recording->files;
-    if (launch->argv[0] && files->system_fd < 0 && !launch->choices.window_ns &&
-        !getenv(SORT_ALL_VARIABLE))
+    if (launch->argv[0] && files->system_fd < 0 && !launch->choices.window_ns && !getenv(SORT_ALL_VARIABLE))
         trace_maker_start(&recording->maker,
                           &(struct trace_maker_setup){.recording_path = files->raw_path,
                                                       .recording_fd = files->raw_fd,

@@ -10,7 +10,19 @@ import time
 from pathlib import Path
 
 import pytest
-from support import BUILD, LINK_GPULINE, REPLAY, ROOT, needs_cuda, notes, region, run, start, summary, write_trace
+from support import (
+    BUILD,
+    LINK_GPULINE,
+    REPLAY,
+    ROOT,
+    needs_cuda,
+    notes,
+    region,
+    run,
+    start,
+    summary,
+    write_trace,
+)
 from test_live import Run, until
 
 KEEP = {"GPULINE_KEEP_RECORDING": "1"}
@@ -54,7 +66,16 @@ def assert_followed_alike(recording, seed=0):
 
 
 def record(folder, *command, **options):
-    run("record", "-o", folder / "run.gpuline", "--no-drop", "--", *command, env=KEEP | options.pop("env", {}), **options)
+    run(
+        "record",
+        "-o",
+        folder / "run.gpuline",
+        "--no-drop",
+        "--",
+        *command,
+        env=KEEP | options.pop("env", {}),
+        **options,
+    )
     return folder / "run.gpuline.recording"
 
 
@@ -106,7 +127,10 @@ def test_a_launcher_that_is_killed_at_any_moment_leaves_all_that_could_be_read(s
         going.process.kill()
         going.process.wait()
     until(lambda: has_ended(maker))
-    assert {path.name for path in tmp_path.iterdir() if path.name[0] != "."} <= {going.trace.name, going.recording.name}
+    assert {path.name for path in tmp_path.iterdir() if path.name[0] != "."} <= {
+        going.trace.name,
+        going.recording.name,
+    }
     expected, live = afterwards(going.recording), followed(going.recording, seed)
     assert stored_early(live) and expected[1] >= seen
     assert contents(going.trace) == expected == contents(live)
@@ -115,7 +139,16 @@ def test_a_launcher_that_is_killed_at_any_moment_leaves_all_that_could_be_read(s
 @pytest.mark.records
 def test_messages_and_collectives_are_linked_alike(tmp_path):
     start("mpicc.openmpi", "-O1", ROOT / "bench" / "mpi_halo.c", *LINK_GPULINE, "-o", tmp_path / "halo")
-    mpirun = ("mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "--mca", "mpi_yield_when_idle", "1", "-n", "3")
+    mpirun = (
+        "mpirun.openmpi",
+        "--allow-run-as-root",
+        "--oversubscribe",
+        "--mca",
+        "mpi_yield_when_idle",
+        "1",
+        "-n",
+        "3",
+    )
     assert_followed_alike(record(tmp_path, *mpirun, tmp_path / "halo", 500))
 
 
@@ -131,7 +164,9 @@ def test_late_device_records_and_long_ranges_are_linked_and_projected_alike(vers
             lines.append(f"kernel id={number} stream={generator.randrange(3)} name=k{number % 7}")
         lines += ["pop", "await-flush"] if step % 10 == 0 else ["pop"]
     standin = BUILD / "tests" / "cupti-toolkit" / "libcupti.so.13"
-    recording = record(tmp_path, REPLAY, standin, input="\n".join([*lines, ""]).encode(), env={"STANDIN_VERSION": str(version)})
+    recording = record(
+        tmp_path, REPLAY, standin, input="\n".join([*lines, ""]).encode(), env={"STANDIN_VERSION": str(version)}
+    )
     assert_followed_alike(recording)
 
 
@@ -139,14 +174,19 @@ def steps(count, phases):
     for step in range(count):
         ts = 10 + 10 * step
         if phases == "BE":
-            yield from ({"ph": ph, "name": "step", "pid": 1, "tid": 1, "ts": ts + at} for ph, at in zip("BBEE", (0, 1, 3, 8), strict=True))
+            yield from (
+                {"ph": ph, "name": "step", "pid": 1, "tid": 1, "ts": ts + at}
+                for ph, at in zip("BBEE", (0, 1, 3, 8), strict=True)
+            )
         else:
             yield from (region("step", ts, 8), region("part", ts + 1, 2, args={"step": step}))
 
 
 @pytest.mark.parametrize("phases", ["X", "BE"])
 @pytest.mark.parametrize("is_in_order", [True, False])
-def test_a_file_that_is_in_order_is_stored_as_it_is_read_and_any_other_is_read_again(phases, is_in_order, tmp_path):
+def test_a_file_that_is_in_order_is_stored_as_it_is_read_and_any_other_is_read_again(
+    phases, is_in_order, tmp_path
+):
     main = {"ph": "B", "name": "main", "pid": 1, "tid": 1, "ts": 5}
     events = [main, *steps(8000, phases)] if is_in_order else [*steps(8000, phases), main]
     source, trace = write_trace(tmp_path / "a.json", events), tmp_path / "a.gpuline"

@@ -46,7 +46,9 @@ static void open_region(struct recording_reader *reader, struct span_stack *stac
                         uint64_t name)
 {
     struct recorded_string label = recording_string(reader, name);
-    struct span span = {.start_ns = recording_ticks_to_ns(reader, ticks),
+    int64_t start_ns = recording_ticks_to_ns(reader, ticks);
+    /* The end of a run comes with few of the old readings of the clock, which must not move the origin. */
+    struct span span = {.start_ns = MAX_OF(start_ns, reader->part.origin_ns),
                         .name = label.region_name,
                         .category = label.category,
                         .track = recording_frame_track(reader),

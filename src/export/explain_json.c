@@ -172,6 +172,23 @@ static void write_window(struct exporter *exporter, const struct device_causes *
     json_end(json);
 }
 
+static void write_path_shares(struct json_writer *json, const struct path_shares *path)
+{
+    double all_ns = 0;
+    for (enum bound bound = 0; bound < BOUND_COUNT; bound++)
+        all_ns += path->ns[bound];
+    if (all_ns <= 0) {
+        json_write_null(json, "path_shares");
+        return;
+    }
+    json_begin_object(json, "path_shares");
+    for (enum bound bound = 0; bound < BOUND_COUNT; bound++)
+        if (bound != BOUND_DISPLAY)
+            json_write_real(json, bound == BOUND_UNKNOWN ? "unknown" : bound_names[bound],
+                            path->ns[bound] / all_ns);
+    json_end(json);
+}
+
 static void write_replay(struct exporter *exporter)
 {
     struct json_writer *json = &exporter->json;
@@ -188,6 +205,7 @@ static void write_replay(struct exporter *exporter)
         write_text(exporter, "message");
         json_end(json);
     }
+    write_path_shares(json, &explanation->path);
     json_new_line(json, 0);
     if (replay->real_ns == 0) {
         json_write_null(json, "replay_error");
@@ -267,7 +285,7 @@ void critical_path_write_json(struct json_writer *json, struct trace_reader *rea
     json_end(json);
 }
 
-static void write_what_if(struct json_writer *json, const struct what_if *what_if)
+void what_if_write_json(struct json_writer *json, const struct what_if *what_if)
 {
     json_new_line(json, 0);
     json_begin_object(json, "what_if");
@@ -325,6 +343,10 @@ void explain_write_json(struct buffer *out, struct trace_reader *reader, const s
     json_write_origin(json, reader_catalog(reader));
     json_write_integer_if(json, "steady_from_ns", saturating_add(explanation->steady_from_ns, exporter.base_ns),
                           catalog_has_times(reader_catalog(reader)));
+    json_begin_object(json, "window");
+    json_write_times(json, explanation->window, exporter.base_ns,
+                     range_length(explanation->window) > 0 && catalog_has_times(reader_catalog(reader)));
+    json_end(json);
     json_begin_array(json, "findings");
     for (size_t i = 0; i < explanation->findings.count; i++)
         write_finding(&exporter, &explanation->findings.items[i]);
@@ -341,7 +363,7 @@ void explain_write_json(struct buffer *out, struct trace_reader *reader, const s
     if (report->path)
         critical_path_write_json(json, reader, report->path, report->top_count, exporter.base_ns);
     if (report->what_if)
-        write_what_if(json, report->what_if);
+        what_if_write_json(json, report->what_if);
     json_write_notes(json, reader_notes(reader));
     json_end_document(json);
     buffer_free(&exporter.text);

@@ -16,6 +16,9 @@ struct explain_report {
 
 void explain_write_json(struct buffer *out, struct trace_reader *reader, const struct explain_report *report);
 
+/* The member "what_if". */
+void what_if_write_json(struct json_writer *json, const struct what_if *what_if);
+
 /* The member "critical_path". */
 void critical_path_write_json(struct json_writer *json, struct trace_reader *reader,
                               const struct critical_path *path, size_t top_count, int64_t base_ns);

@@ -15,9 +15,11 @@
 
 #include "base/decimal.h"
 #include "base/heap.h"
+#include "query/abandon.h"
 #include "query/reader-private.h"
 
 #define WINDOW_MIN_SPANS 2
+#define SPANS_BETWEEN_WATCHES 4096
 
 /* A lane that is under way keeps its own copy of its next few spans, so no block has to stay in the cache. */
 struct lane_place {
@@ -42,6 +44,7 @@ struct span_cursor {
     heap order;          /* of places, by their next spans */
     size_t window_spans; /* 0 before the first read */
     struct found_span current;
+    uint64_t watched_spans;
 };
 
 struct span_cursor *span_cursor_new(struct trace_reader *reader, struct time_range range, uint32_t kinds)
@@ -183,6 +186,13 @@ const struct found_span *span_cursor_next(struct span_cursor *cursor)
     else
         heap_pop(&cursor->order);
     return &cursor->current;
+}
+
+const struct found_span *span_cursor_next_wanted(struct span_cursor *cursor)
+{
+    if (++cursor->watched_spans % SPANS_BETWEEN_WATCHES == 0 && reader_is_abandoned(cursor->reader))
+        return NULL;
+    return span_cursor_next(cursor);
 }
 
 uint64_t query_lane_count(struct trace_reader *reader, const struct lane *lane, struct time_range range)

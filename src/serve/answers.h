@@ -61,6 +61,16 @@ void answer_explain(struct request *request);
 void answer_diff(struct request *request);
 void answer_path(struct request *request);
 void answer_gap(struct request *request);
+void answer_gaps(struct request *request);
+void answer_what_if(struct request *request);
+
+/* With all of its pieces, however many. */
+void write_exact_gaps(struct json_writer *json, struct trace_reader *reader, uint32_t device,
+                      struct time_range range, struct error *error);
+
+/* search.c */
+void answer_search(struct request *request);
+void answer_next(struct request *request);
 
 /* analyses.c */
 void answer_tree(struct request *request);

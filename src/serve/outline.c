@@ -110,6 +110,8 @@ void write_outline(struct json_writer *json, const char *key, struct trace_reade
     view.to_ns = MIN_OF(view.to_ns, end_ns);
     if (view.from_ns >= view.to_ns)
         view = focus_on_gpu(reader).range;
+    else
+        view.from_ns = MAX_OF(view.from_ns - (view.to_ns - view.from_ns) / FOCUS_MARGIN_DIVISOR, 0);
     json_begin_object(json, key);
     json_write_origin(json, catalog);
     json_write_string(json, "name", catalog->sources.count ? basename(catalog->sources.items[0].name) : "");

@@ -111,6 +111,7 @@ static void write_device(struct contents *contents, uint32_t device)
     write_stretches(json, "overlap", stretches.overlap);
     write_stretches(json, "overlap_with_blits", stretches.overlap_with_blits);
     write_stretches(json, "unrecorded", stretches.unrecorded);
+    write_exact_gaps(json, contents->reader, device, contents->range, contents->error);
     json_end(json);
     buffer_free(&label);
 }

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "query/scheduled.h"
+#include "analysis/why/explain.h"
 
 #define PIECES_MAX 200000
 
@@ -34,7 +34,7 @@ static void keep_piece(void *context, const struct path_piece *piece)
 void drawn_path_find(struct trace_reader *reader, struct time_range range, struct drawn_path *drawn)
 {
     *drawn = (struct drawn_path){0};
-    critical_path_find(reader, range, UNKNOWN, &drawn->path, keep_piece, drawn);
+    critical_path_find(reader, range, explained_process(reader, range), &drawn->path, keep_piece, drawn);
 }
 
 void drawn_path_free(struct drawn_path *drawn)

@@ -124,8 +124,8 @@ static void add_overlap_row(struct planner *planner, uint32_t device)
 {
     if (device == NO_INDEX)
         return;
-    /* The page's strip shows both. */
-    const char *label = planner->choice == ROWS_FOR_PAGE ? "busy, and overlap" : "overlap";
+    /* The page's strip shows more. */
+    const char *label = planner->choice == ROWS_FOR_PAGE ? "busy, or why idle" : "overlap";
     *ARRAY_PUSH(planner->plan.rows) =
         (struct row){.type = ROW_OVERLAP, .track = NO_INDEX, .device = device, .label = xstrdup(label)};
 }

@@ -235,11 +235,13 @@ def test_idle_connections_make_room_for_new_ones(server):
         connection.close()
 
 
-def test_a_request_whose_client_has_hung_up_is_dropped(server):
+@pytest.mark.parametrize("route", ["path", "explain", "what_if", "gaps", "search", "next"])
+def test_a_request_whose_client_has_hung_up_is_dropped(server, route):
     """After a half-close the answer can still be read. MSG_MORE makes the close arrive with the request."""
-    request = f"GET {server.url.path}api/path?{RANGE} HTTP/1.1\r\nHost: localhost\r\n\r\n"
+    path = f"api/{route}?{RANGE}&questions=.%3D2x&device=0&bins=4"
+    request = f"GET {server.url.path}{path} HTTP/1.1\r\nHost: localhost\r\n\r\n"
     with socket.create_connection((server.url.hostname, server.url.port), timeout=60) as connection:
         connection.sendall(request.encode(), socket.MSG_MORE)
         connection.shutdown(socket.SHUT_WR)
         assert not connection.recv(100).startswith(b"HTTP/1.1 200")
-    assert json.loads(server.get(f"api/path?{RANGE}").text)["pieces"]
+    assert server.get(path).status == 200

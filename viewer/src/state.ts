@@ -1,5 +1,6 @@
 // What the user is looking at. The URL holds it, so a link reopens it, and back and forward work.
 import type { Path, Trace } from "./data/api";
+import type { DrawnReplay } from "./data/findings";
 import { isReport } from "./data/routes";
 import type { Selection } from "./data/routes";
 import { parseDuration } from "./format";
@@ -28,12 +29,20 @@ const TEXTS = [
 const SIZES = { top: 0, labels: 230, height: 0 };
 const SIZE_KEYS = Object.keys(SIZES) as (keyof typeof SIZES)[];
 const CHOICE_PREFIX = "_";
+const PATTERN_NAME_MAX = 400;
 const MARGIN_SHARE = 0.02;
 const SETS = ["folded", "pinned", "hidden", "order"] as const;
 
 /** As a regular expression that matches just this text. */
 export function literal(text: string): string {
   return text.replace(/[.*+?^$(){|[\\]/g, "\\$&");
+}
+
+/** A regular expression for just this name, or for its beginning if it is too long for one. */
+export function wholeName(name: string): string {
+  const [line] = name.split("\n");
+  const start = [...line].slice(0, PATTERN_NAME_MAX).join("");
+  return `^${literal(start)}${start === name ? "$" : ""}`;
 }
 
 export class State {
@@ -55,6 +64,7 @@ export class State {
   labels = SIZES.labels; // the width of the rows' names
   height = SIZES.height; // of the panel
   path: Path | null = null; // the critical path, while it is drawn
+  replay: DrawnReplay | null = null; // likewise a what-if
   order = new Set<string>(); // of the rows that the user has moved, and their neighbours
   folded = new Set<string>();
   pinned = new Set<string>();
@@ -99,10 +109,11 @@ export class State {
   }
 
   private get latest(): number {
-    return this.whole.to + Math.floor((this.whole.to - this.whole.from) * MARGIN_SHARE);
+    const end = Math.max(this.whole.to, this.replay ? this.replay.end_ns - this.replay.saving_ns : 0);
+    return end + Math.floor((end - this.whole.from) * MARGIN_SHARE);
   }
 
-  private get firstView(): Range {
+  get firstView(): Range {
     const { view_from_ns: from, view_to_ns: to } = this.trace;
     // The server leaves room before it.
     return { from, to: to + Math.floor((to - from) * MARGIN_SHARE) };
@@ -156,6 +167,10 @@ export class State {
       least,
       argument: this.argument,
     };
+  }
+
+  searchFor(name: string): void {
+    Object.assign(this, { search: wholeName(name), regex: "1" }).onChange();
   }
 
   togglePlot(plot: string): void {

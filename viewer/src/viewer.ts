@@ -4,14 +4,16 @@ import { fillToolbar, showLegend, watchToolbar } from "./controls/toolbar";
 import { getSpan } from "./data/routes";
 import type { Selection } from "./data/routes";
 import { afterNextFrame, attempt, byId, coalesced, resizes, showMessage } from "./dom";
+import { Errands } from "./errands";
 import type { Host, Jump } from "./panels/panel";
 import { Tabs } from "./panels/tabs";
 import { isSameStep } from "./state";
 import type { Range, State } from "./state";
+import { followIdleCauses } from "./timeline/idle_causes";
 import { showRowOf, showTimeOf } from "./timeline/jump";
 import { paint } from "./timeline/paint";
 import { Pointer } from "./timeline/pointer";
-import { Timeline } from "./timeline/timeline";
+import { GUTTER_PX, Timeline } from "./timeline/timeline";
 
 /** In a notebook's frame there is no URL to keep the view in. */
 const HAS_ADDRESS = location.protocol !== "about:";
@@ -19,6 +21,7 @@ const SETTLE_MS = 200;
 
 export class Viewer implements Host {
   readonly timeline: Timeline;
+  readonly errands = new Errands();
   private readonly tabs: Tabs;
   private readonly pointer: Pointer;
   private readonly hasRanks: boolean;
@@ -34,6 +37,7 @@ export class Viewer implements Host {
     this.tabs = new Tabs(this);
     this.pointer = new Pointer(this);
     new Controls(this, this.pointer);
+    followIdleCauses(this);
     this.hasRanks = state.trace.heat_tracks.length > 1;
     state.onChange = () => {
       showMessage("");
@@ -48,9 +52,9 @@ export class Viewer implements Host {
     new ResizeObserver(() => this.refresh()).observe(scroller);
     matchMedia("(prefers-color-scheme: dark)").onchange = () => this.refresh();
     window.onpopstate = () => this.readUrl();
-    watchToolbar(state);
+    watchToolbar(state, () => this.tabs.current === "overview" && this.showPanel("events"));
     resizes(byId("labels-grip"), "x", (x) => {
-      state.labels = Math.max(Math.round(x), 0);
+      state.labels = Math.max(Math.round(x) + GUTTER_PX, 0);
       this.refresh();
     });
     resizes(byId("panel-grip"), "y", (y) => {
@@ -64,6 +68,7 @@ export class Viewer implements Host {
     const { state } = this;
     if (!state.fromHash(location.hash)) showMessage("The time range in this URL could not be read.");
     this.timeline.scroller.scrollTop = state.top;
+    if (!location.hash) state.tab = "overview";
     this.tabs.open(state.tab || (state.selected ? "selected" : state.measured ? "measure" : "events"));
     if (HAS_ADDRESS) history.replaceState(null, "", state.toHash());
   }
@@ -75,9 +80,8 @@ export class Viewer implements Host {
   }
 
   private listedRange(): Range {
-    return (
-      this.state.measured ?? (this.heldList?.view === this.state.view ? this.heldList.range : this.state.view)
-    );
+    const { measured, search, view, whole } = this.state;
+    return measured ?? (search ? whole : this.heldList?.view === view ? this.heldList.range : view);
   }
 
   listed(): Selection {
@@ -135,6 +139,7 @@ export class Viewer implements Host {
     this.firstPicture ??= afterNextFrame().then(() => {
       performance.mark("first picture");
       this.tabs.start();
+      this.errands.update();
     });
     this.redraw();
     return this.firstPicture;
@@ -176,6 +181,7 @@ export class Viewer implements Host {
     this.settling = setTimeout(() => {
       this.writeUrl();
       this.tabs.update();
+      if (this.firstPicture) this.errands.update();
     }, SETTLE_MS);
   }
 }

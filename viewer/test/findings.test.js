@@ -36,7 +36,7 @@ test("a finding jumps to its evidence and lights it", async (t) => {
   const page = await view(t, trace);
   await page.click("[data-tab=findings]");
   assert.match(await page.textContent(".finding h3"), /^host-sync \(GPU 0\): 1.64 ms/);
-  await page.focus("[data-tab=notes]");
+  await page.focus("#findings th:last-child button");
   await page.keyboard.press("Tab");
   await page.keyboard.press("Enter");
   await becomes(() => hash(page).get("lit"), "1010000-1420000");
@@ -59,7 +59,7 @@ test("the critical path is listed and drawn, in a saved report too", async (t) =
   gpuline("convert", trace, "-o", `${scratch}/findings.html`);
   const page = await openUrl(t, `file://${scratch}/findings.html`);
   await page.click("[data-tab=findings]");
-  await page.click("#findings button");
+  await page.click("#findings .path button");
   await becomes(async () => (await cells(page, "#findings .path"))[0], ["5 ms", "75.2%", "kernel", "<b>gemm"]);
   assert.equal(await page.textContent(".path h3"), "The critical path is 6.65 ms long");
   assert.deepEqual(await page.locator(".path .key span").allTextContents(), [
@@ -79,7 +79,7 @@ test("the critical path is listed and drawn, in a saved report too", async (t) =
 });
 
 test("two runs line up, with what changed", async (t) => {
-  const page = await view(t, ["--compare", trace, syncing("later.json", 9e9, 1500)]);
+  const page = await view(t, ["--compare", trace, syncing("later.json", 9e9, 1500)], "#tab=events");
   await becomes(async () => (await cells(page, "#events")).filter((row) => row.includes("<b>gemm")).length, 10);
   const [first, second] = (await cells(page, "#events")).filter((row) => row.includes("<b>gemm"));
   assert.equal(first[0], second[0]);

@@ -232,7 +232,7 @@ test("at 1366 by 640 the first view has a margin and folds idle threads, and the
   await pointAt(page, await xOf(page, 500_000), height - 8);
   await tip(page, "wait 96");
 
-  await dragBetween(page, [227, 200], [330, 200]);
+  await dragBetween(page, [219, 200], [322, 200]);
   await has(page, "labels", "330");
   await dragBetween(page, [600, height + 2], [600, height - 100]);
   await page.focus("#panel-grip");

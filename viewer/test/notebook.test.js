@@ -19,6 +19,7 @@ test("it works in a sandboxed frame", async (t) => {
   page.on("pageerror", (error) => errors.push(error.message));
   await page.goto(`file://${scratch}/notebook.html`);
   const frame = await (await page.$("iframe")).contentFrame();
+  await frame.click("[data-tab=events]");
   await becomes(async () => (await cells(frame, "#events")).length, listed(TRACE).length);
   assert.deepEqual(errors, []);
 });

@@ -149,6 +149,9 @@ async function compareRange({ saved, served }, trace, range, { below, pick }) {
   const listed = await firstPages(served, { ...range, ...search });
   assert.deepEqual(await firstPages(saved, { ...range, ...search }), listed);
   const span = listed[below(listed.length)];
+  const place = span && below(2) ? { id: span.id } : { at: range.from + below(range.to - range.from) };
+  const asked = { ...query, ...search, ...place, back: below(2) };
+  for (const route of ["search", "next"]) assert.deepEqual(saved(route, asked), await served(route, asked));
   const field = Object.keys(span?.args ?? {}).find(
     (key) => Number.isFinite(span.args[key]) && !key.endsWith("_ns"),
   );
@@ -186,6 +189,8 @@ for (const [path, skip] of TRACES) {
     const whole = { from: 0, to: trace.end_ns };
     for (const route of ["summary", "explain", "path", "frames"])
       assert.deepEqual(saved(route, whole), await served(route, whole));
+    for (const device of new Set(trace.tracks.flatMap((track) => track.overlap_device ?? [])))
+      assert.deepEqual(saved("gaps", { device }), await served("gaps", { ...whole, bins: 1, device }));
     const random = seeded(1);
     for (let round = 0; round < ROUNDS; round++) {
       const span = await compareRange(both, trace, randomRange(trace, random), random);

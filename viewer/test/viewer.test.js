@@ -378,7 +378,7 @@ for (const [trace, skip] of REAL)
   );
 
 test("a report of a range holds only that range", async (t) => {
-  const page = await openReport(t, SMALL, "", "--from", "750us");
+  const page = await openReport(t, SMALL, "#tab=events", "--from", "750us");
   await becomes(() => names(page), ["gemm"]);
   assert.equal(await page.textContent("#title"), "Excerpt of small.json: 750 µs to 1 ms of 1 ms");
   await page.click("[data-tab=measure]");

@@ -242,6 +242,11 @@ int64_t replay_done_ns(const struct replay *replay, uint32_t node)
                                     : replay->end_ns[node];
 }
 
+bool replay_is_aside(const struct replay *replay, uint32_t node)
+{
+    return replay->flags[node] & IS_MOVED_ASIDE;
+}
+
 void finishers_add_operations(finisher_list *finishers, const struct graph *graph, bool even_if_cut)
 {
     for (size_t i = 0; i < graph->by_end.count; i++) {

@@ -60,6 +60,9 @@ void replay_run(struct replay *replay);
 /* When a node was wholly done in the last run. */
 int64_t replay_done_ns(const struct replay *replay, uint32_t node);
 
+/* Whether a node is a copy that has a stream of its own. */
+bool replay_is_aside(const struct replay *replay, uint32_t node);
+
 /* The node whose end counts as the end of a run, or of a part of it. */
 struct finisher {
     int64_t by_ns; /* it counts for the parts that end at this time in the trace, or later */

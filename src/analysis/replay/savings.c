@@ -12,6 +12,7 @@
 
 #include "base/decimal.h"
 #include "base/progress.h"
+#include "query/abandon.h"
 
 /* Over all replays of a stretch. Only a run with many late ranks comes to this. */
 #define PLAYED_NODES_MAX 200000000
@@ -196,7 +197,7 @@ static void play_remedies(struct savings *savings, piece_list *pieces, const str
     struct replay replay = replay_open(&stretch->graph);
     play(&replay, stretch, &readings, &before);
     note_unchanged(savings, stretch, before.end_ns);
-    for (size_t i = 0; i < groups.count; i++) {
+    for (size_t i = 0; i < groups.count && !reader_is_abandoned(savings->reader); i++) {
         const struct remedy_group *group = &groups.items[i];
         struct remedy_tally *tally = tally_of(savings, group->pieces->remedy);
         if (tally->remedy.cause == CAUSE_LATE_RANK && tally->remedy.scope == REMEDY_WHOLE &&
@@ -208,6 +209,8 @@ static void play_remedies(struct savings *savings, piece_list *pieces, const str
         remedy_apply(&replay, group->pieces, group->count);
         play(&replay, stretch, &readings, &after);
         add_to_tally(savings, tally, stretch->sample, &before, &after);
+        if (savings->listener.see)
+            savings->listener.see(savings->listener.context, tally->remedy, &replay);
         progress_report("replaying", i, groups.count);
     }
     replay_close(&replay);

@@ -18,13 +18,20 @@ struct remedy_tally {
     ARRAY(int64_t) step_ns; /* the savings of the steps that had any */
 };
 
-/* Set the first five, and the rest to zero. */
+/* Sees each stretch as it was played with each remedy. */
+struct remedy_listener {
+    void (*see)(void *context, struct remedy remedy, const struct replay *replay); /* or NULL */
+    void *context;
+};
+
+/* Set the first six, and the rest to zero. */
 struct savings {
     struct trace_reader *reader;
     const struct steps *steps;
     int64_t pid; /* as in a graph_request */
     int64_t steady_from_ns;
     int64_t frame_ns; /* if a display sets a floor to each step: its period */
+    struct remedy_listener listener;
 
     ARRAY(struct remedy_tally) tallies;
     struct dictionary places;

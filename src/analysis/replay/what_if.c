@@ -11,6 +11,7 @@
 #include "analysis/why/lost_time.h"
 #include "base/decimal.h"
 #include "base/progress.h"
+#include "query/abandon.h"
 #include "query/selection.h"
 
 #define SPEED_MIN 0.01
@@ -87,8 +88,8 @@ static void drop_waits(struct replay *replay, struct change *change)
 }
 
 /* `end` is a node of a thread that ends the run, or NO_INDEX. */
-static int64_t gain_in_stretch(const struct graph *graph, uint32_t end, struct change *changes, size_t count,
-                               bool is_last)
+static int64_t gain_in_stretch(const struct graph *graph, uint32_t end, struct change *changes,
+                               const struct what_if *what_if, bool is_last)
 {
     struct replay replay = replay_open(graph);
     finisher_list finishers = {0};
@@ -100,7 +101,7 @@ static int64_t gain_in_stretch(const struct graph *graph, uint32_t end, struct c
     int64_t before_ns, after_ns;
     replay_run(&replay);
     replay_finish_times(&replay, &finishers, &graph->range.to_ns, &before_ns, 1);
-    for (struct change *change = changes; change < changes + count; change++) {
+    for (struct change *change = changes; change < changes + what_if->questions.count; change++) {
         change_operations(&replay, change, is_last);
         change_threads(&replay, change, is_last);
         if (change->saved_share == 1)
@@ -108,6 +109,8 @@ static int64_t gain_in_stretch(const struct graph *graph, uint32_t end, struct c
     }
     replay_run(&replay);
     replay_finish_times(&replay, &finishers, &graph->range.to_ns, &after_ns, 1);
+    if (what_if->listener)
+        what_if->listener(what_if->context, &replay, what_if->length_ns - what_if->new_length_ns);
     free(finishers.items);
     replay_close(&replay);
     return before_ns - after_ns;
@@ -119,15 +122,16 @@ static void play(struct trace_reader *reader, struct host *host, const struct sp
     struct probe end = {.track = last->track, .time_ns = last->end_ns};
     struct time_range run = request.range;
     what_if->length_ns = what_if->new_length_ns = range_length(run);
-    for (struct time_range rest = run; rest.from_ns < rest.to_ns; rest.from_ns = request.range.to_ns) {
+    for (struct time_range rest = run; rest.from_ns < rest.to_ns && !reader_is_abandoned(reader);
+         rest.from_ns = request.range.to_ns) {
         struct graph graph;
         request.range = stretch_at_start(reader, rest, stretch_events_max(reader));
         request.probes = &end;
         request.probe_count =
             request.range.to_ns == run.to_ns && span_is_call(last) && span_duration(last) == 0;
         graph_build(&graph, reader, host, &request);
-        int64_t gain_ns = gain_in_stretch(&graph, request.probe_count ? end.node : NO_INDEX, changes,
-                                          what_if->questions.count, request.range.to_ns == run.to_ns);
+        int64_t gain_ns = gain_in_stretch(&graph, request.probe_count ? end.node : NO_INDEX, changes, what_if,
+                                          request.range.to_ns == run.to_ns);
         what_if->new_length_ns = MAX_OF(saturating_add(what_if->new_length_ns, -gain_ns), 0);
         graph_free(&graph);
         progress_report("replaying", (uint64_t)(request.range.to_ns - run.from_ns),

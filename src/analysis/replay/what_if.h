@@ -2,14 +2,19 @@
 #pragma once
 #include "query/spans.h"
 
+struct replay;
+
 struct question {
     const char *text; /* "REGEX=2x" or "REGEX=gone" */
     uint64_t matches;
 };
 
-/* Set the questions, which are all applied together, and the rest to zero. */
+/* Set the questions, which are all applied together, the listener if you like, and the rest to zero. */
 struct what_if {
     ARRAY(struct question) questions;
+    /* It sees each stretch as it was played, with what those before it gained. */
+    void (*listener)(void *context, const struct replay *replay, int64_t gained_ns);
+    void *context;
     int64_t length_ns, new_length_ns;
 };
 

@@ -11,6 +11,7 @@
 #include "base/decimal.h"
 #include "base/dictionary.h"
 #include "model/roles.h"
+#include "query/abandon.h"
 #include "query/totals.h"
 
 #define MEMO_SIZE 4096
@@ -282,7 +283,7 @@ static size_t collect(struct survey *survey, struct step_quota *quota, struct st
     size_t warm_up = 0;
     int64_t until_ns = 0;
     bool wants_more = true;
-    for (const struct found_span *found; wants_more && (found = span_cursor_next(cursor));) {
+    for (const struct found_span *found; wants_more && (found = span_cursor_next_wanted(cursor));) {
         const struct span *span = &found->span;
         bool is_wanted = family_of(survey, span) == survey->chosen;
         if (!span_duration(span) || (!is_wanted && (!survey->matcher || span->role != REGION_STEP)))

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "query/abandon.h"
 #include "query/links.h"
 
 #define NAME_OF_SEVERAL (UINT32_MAX - 1)
@@ -67,7 +68,7 @@ static struct annotated_process read_annotations(const struct step_owners *owner
     }
     int64_t end_ns = 0;
     for (const struct found_span *region;
-         found.all.count < STEPS_MAX && (region = span_cursor_next(regions));) {
+         found.all.count < STEPS_MAX && (region = span_cursor_next_wanted(regions));) {
         const struct span *span = &region->span;
         uint32_t named = dictionary_get(&owners->by_name, reader_string(reader, span->name));
         if (named == DICTIONARY_ABSENT || span->start_ns < end_ns)

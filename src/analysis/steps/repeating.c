@@ -10,6 +10,7 @@
 
 #include "base/dictionary.h"
 #include "model/roles.h"
+#include "query/abandon.h"
 #include "query/links.h"
 
 #define PROBED_KERNELS 65536
@@ -185,7 +186,7 @@ static void cut_steps(const struct loop *loop, struct step_quota *quota, struct 
     struct step step = {.time = {-1, -1}, .name = loop->anchor.name};
     size_t in_step = 0;
     bool wants_more = true;
-    for (const struct found_span *found; wants_more && (found = span_cursor_next(kernels));) {
+    for (const struct found_span *found; wants_more && (found = span_cursor_next_wanted(kernels));) {
         if (found->span.name == loop->anchor.name) {
             step.time.to_ns = found->span.start_ns;
             wants_more = step.time.from_ns < 0 || steps_append(steps, quota, step);

@@ -6,7 +6,6 @@
  * most a third of the operations on its far side. */
 #define LONG_GAP_NS (NS_PER_SECOND / 10)
 #define CUTS_MAX 4
-#define MARGIN_DIVISOR 50
 
 struct gap_search {
     uint64_t operations, operations_before;
@@ -68,7 +67,7 @@ struct focus focus_on_gpu(struct trace_reader *reader)
     for (int cuts = 0; cuts < CUTS_MAX && cut_longest_gap(reader, &focus);)
         cuts++;
     /* A little before, for the calls that launched the first operations. */
-    int64_t margin_ns = (focus.range.to_ns - focus.range.from_ns) / MARGIN_DIVISOR;
+    int64_t margin_ns = (focus.range.to_ns - focus.range.from_ns) / FOCUS_MARGIN_DIVISOR;
     focus.range.from_ns = MAX_OF(focus.range.from_ns - margin_ns, whole.from_ns);
     return focus;
 }

@@ -2,6 +2,9 @@
 #pragma once
 #include "query/trace.h"
 
+/* A first view begins this part of its length early. */
+#define FOCUS_MARGIN_DIVISOR 50
+
 struct focus {
     struct time_range range;      /* never empty */
     uint64_t operations_left_out; /* stragglers beyond a long idle gap, such as the copies of start-up */

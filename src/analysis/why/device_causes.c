@@ -10,6 +10,7 @@
 #include "analysis/why/idle_causes.h"
 #include "base/decimal.h"
 #include "base/progress.h"
+#include "query/abandon.h"
 #include "query/coverage.h"
 #include "query/links.h"
 
@@ -183,7 +184,7 @@ static bool walk_operations(struct pass *pass)
         inquiry->reader,
         (struct time_range){inquiry->range.from_ns, has_window ? INT64_MAX : inquiry->range.to_ns}, causes);
     const struct found_span *found;
-    while ((found = span_cursor_next(work))) {
+    while ((found = span_cursor_next_wanted(work))) {
         if (causes->pid != UNKNOWN && !is_theirs(&pass->idle, found, causes))
             continue;
         causes->unplaced = found->span.flags & SPAN_UNPLACED;
@@ -192,7 +193,8 @@ static bool walk_operations(struct pass *pass)
         add_operation(pass, found);
     }
     bool has_any = found || pass->has_last;
-    if (has_any && !causes->unplaced) {
+    /* A walk that was broken off would take all the rest for one gap. */
+    if (has_any && !causes->unplaced && !reader_is_abandoned(inquiry->reader)) {
         sample_api(pass, found ? found : &pass->last);
         explain_outer_gap(pass, found);
     }

@@ -8,6 +8,7 @@
 #include "analysis/why/lost_time.h"
 #include "base/decimal.h"
 #include "model/roles.h"
+#include "query/abandon.h"
 #include "query/links.h"
 
 #define NAMES_MAX 4096
@@ -101,7 +102,7 @@ void exchange_totals_add_mpi(struct exchange_totals *totals)
             continue;
         struct span_cursor *calls = span_cursor_new(reader, totals->range, KIND_BIT(KIND_MPI));
         span_cursor_add_lane(calls, &reader_lanes(reader).items[i]);
-        for (const struct found_span *found; (found = span_cursor_next(calls));)
+        for (const struct found_span *found; (found = span_cursor_next_wanted(calls));)
             if (found->span.role != CALL_JOB_SETUP)
                 exchange_totals_add(totals, found);
         span_cursor_free(calls);

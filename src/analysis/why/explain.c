@@ -11,6 +11,7 @@
 #include "analysis/why/replayed_findings.h"
 #include "analysis/why/start_up.h"
 #include "base/decimal.h"
+#include "query/abandon.h"
 #include "query/rows.h"
 
 #define SITE_BYTES 256 /* with its place in the dictionary */
@@ -52,6 +53,24 @@ static void choose_process(struct trace_reader *reader, struct host *host, struc
     ring_shares_free(&shares);
 }
 
+int64_t explained_process(struct trace_reader *reader, struct time_range range)
+{
+    if (query_has_tracks(reader, TRACK_STREAM) || !query_has_tracks(reader, TRACK_RING))
+        return UNKNOWN;
+    struct explanation chosen = {.pid = UNKNOWN};
+    struct host *host = host_new(reader);
+    if (steps_find(reader, range, NULL, &chosen.steps, &(struct error){0}))
+        choose_process(reader, host, &chosen);
+    host_free(host);
+    steps_free(&chosen.steps);
+    return chosen.pid;
+}
+
+static bool is_still_wanted(const struct trace_reader *reader, struct error *error)
+{
+    return !reader_is_abandoned(reader) || error_set(error, ERROR_USAGE, "nobody waits for the explanation");
+}
+
 /* The range that was asked for, else the steps. Empty if there is neither. Steps that were only inferred from
  * kernels leave out the copies before the first and after the last, so they set no window. */
 static struct time_range choose_window(struct trace_reader *reader, struct time_range range,
@@ -84,7 +103,7 @@ static void explain_devices(const struct device_inquiry *inquiry, const struct e
 {
     const struct catalog *catalog = reader_catalog(inquiry->reader);
     uint32_t *order = query_device_order(catalog);
-    for (size_t i = 0; i < catalog->devices.count; i++) {
+    for (size_t i = 0; i < catalog->devices.count && !reader_is_abandoned(inquiry->reader); i++) {
         struct device_causes causes = {.device = order[i], .pid = explanation->pid};
         if ((request->is_of_one_device && request->device != order[i]) || !device_explain(inquiry, &causes))
             continue;
@@ -155,7 +174,10 @@ static void make_findings(const struct device_inquiry *inquiry, const struct exp
         !catalog_has_times(reader_catalog(reader)))
         explanation->findings = findings_of_ledger(reader_catalog(reader), inquiry->ledger);
     else
-        findings_replay(inquiry, pace->track == explanation->steps.track ? pace->period_ns : 0, explanation);
+        findings_replay(inquiry, pace->track == explanation->steps.track ? pace->period_ns : 0,
+                        request->of_remedies, explanation);
+    if (reader_is_abandoned(reader))
+        return;
     if (!request->without_replay && deadlock_find(reader, &explanation->deadlock) &&
         range_length(range_within(explanation->deadlock.time, request->range)) > 0)
         findings_add_deadlock(&explanation->findings, &explanation->deadlock);
@@ -173,7 +195,8 @@ bool explain(struct trace_reader *reader, const struct explain_request *request,
     assert(!request->is_of_one_device || request->device < reader_catalog(reader)->devices.count);
     *explanation = (struct explanation){.steps.track = NO_INDEX, .bound = BOUND_UNKNOWN};
     struct steps *steps = &explanation->steps;
-    if (!request->totals_only && !steps_find(reader, request->range, request->step_names, steps, error))
+    if (!request->totals_only && !(steps_find(reader, request->range, request->step_names, steps, error) &&
+                                   is_still_wanted(reader, error)))
         return false;
     struct host *host = host_new(reader);
     explanation->pid = request->pid ? request->pid : UNKNOWN;
@@ -210,11 +233,13 @@ bool explain(struct trace_reader *reader, const struct explain_request *request,
     if (!request->is_of_one_device)
         exchange_totals_add_mpi(&exchanges);
     keep_exchanges(&exchanges, explanation);
-    if (!request->totals_only)
+    if (!request->totals_only && !reader_is_abandoned(reader))
         make_findings(&inquiry, request, &pace, explanation);
     exchange_totals_free(&exchanges);
     ledger_free(&ledger);
     host_free(host);
+    if (!is_still_wanted(reader, error))
+        return false;
     return !request->pid || request->totals_only || explanation->devices.count ||
            error_set(error, ERROR_USAGE,
                      "--pid %" PRId64 ": it has no GPU jobs here; gpuline jobs lists who has", request->pid);

@@ -17,6 +17,7 @@ struct explain_request {
     uint32_t device; /* that one */
     void (*listener)(void *context, const struct blame *blame, struct time_range time);
     void *context;
+    struct remedy_listener of_remedies;
 };
 
 struct replay_report {
@@ -49,6 +50,7 @@ struct explanation {
     struct slow_steps slow_steps;
     enum bound bound;
     double bound_share;
+    struct path_shares path;   /* in the window, after start-up */
     bool bound_has_gaps;       /* much of that share is latency between queued operations */
     struct kernel_mix kernels; /* in the window */
     struct deadlock deadlock;
@@ -57,7 +59,10 @@ struct explanation {
     struct replay_report replay;
 };
 
-/* Call explanation_free afterwards in any case. */
+/* Call explanation_free afterwards in any case. It fails soon after its reader is abandoned. */
 bool explain(struct trace_reader *reader, const struct explain_request *request,
              struct explanation *explanation, struct error *error);
 void explanation_free(struct explanation *explanation);
+
+/* The `pid` that `explain` chooses for a range when it is given none. */
+int64_t explained_process(struct trace_reader *reader, struct time_range range);

@@ -10,6 +10,7 @@
 #include "analysis/why/lateness.h"
 #include "analysis/why/loader_waits.h"
 #include "analysis/why/site_code.h"
+#include "query/abandon.h"
 
 /* One gap or step that takes this part of the window is too large to leave to a sample. */
 #define UNUSUAL_DIVISOR 200
@@ -128,7 +129,7 @@ static void replay_stretches(const struct device_inquiry *inquiry, struct explan
     inquiry->ledger->window = explanation->window;
     inquiry->ledger->listener = note_code;
     inquiry->ledger->context = code;
-    for (size_t i = 0; i < stretches.count; i++) {
+    for (size_t i = 0; i < stretches.count && !reader_is_abandoned(inquiry->reader); i++) {
         struct replayed_stretch stretch = {.sample = &stretches.items[i]};
         collector.pieces.count = 0;
         collect_device_pieces(inquiry, explanation, stretch.sample->time, &collector);
@@ -171,20 +172,22 @@ static void complete_finding(const struct device_inquiry *inquiry, const struct 
                                                       inquiry->ledger, &finding->evidence[i].site);
 }
 
-void findings_replay(const struct device_inquiry *inquiry, int64_t frame_ns, struct explanation *explanation)
+void findings_replay(const struct device_inquiry *inquiry, int64_t frame_ns, struct remedy_listener listener,
+                     struct explanation *explanation)
 {
     struct savings savings = {.reader = inquiry->reader,
                               .steps = &explanation->steps,
                               .pid = explanation->pid,
                               .steady_from_ns = explanation->steady_from_ns,
-                              .frame_ns = frame_ns};
+                              .frame_ns = frame_ns,
+                              .listener = listener};
     struct site_code code = {0};
     inquiry->ledger->window = explanation->window;
     throttling_measure(&explanation->throttling, inquiry->reader, explanation->window);
     throttling_charge(&explanation->throttling, inquiry->reader, explanation->window, inquiry->ledger);
     replay_stretches(inquiry, explanation, &savings, &code);
     explanation->findings = findings_of_ledger(reader_catalog(inquiry->reader), inquiry->ledger);
-    for (size_t i = 0; i < explanation->findings.count; i++) {
+    for (size_t i = 0; i < explanation->findings.count && !reader_is_abandoned(inquiry->reader); i++) {
         struct finding *finding = &explanation->findings.items[i];
         complete_finding(inquiry, explanation, &savings, finding);
         for (size_t k = 0; k < finding->evidence_count; k++)
@@ -193,6 +196,7 @@ void findings_replay(const struct device_inquiry *inquiry, int64_t frame_ns, str
     site_code_free(&code);
     explanation->all_ranks_on_time =
         savings_get(&savings, (struct remedy){.cause = CAUSE_LATE_RANK, .scope = REMEDY_ALL_RANKS});
+    explanation->path = savings.path;
     explanation->bound = path_shares_largest(&savings.path, &explanation->bound_share);
     explanation->bound_has_gaps =
         explanation->bound < BOUND_HOST &&

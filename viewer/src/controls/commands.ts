@@ -10,6 +10,8 @@ import { pictureAsPng, pictureAsSvg } from "../timeline/export";
 import { rowKinds } from "../timeline/row_kind";
 import { canHide, isPinned, moveRow } from "../timeline/rows";
 import type { Row } from "../timeline/rows";
+import { findingCommands } from "./finding_commands";
+import { searchCommands } from "./search";
 
 /** What a command acts on: the place of the pointer, or else the middle of the view and the current row. */
 export interface Target {
@@ -215,5 +217,7 @@ function pageCommands(host: Host): Command[] {
 
 /** Of those that share a key, the last that applies has it. */
 export function allCommands(host: Host): Command[] {
-  return [viewCommands, spanCommands, rowCommands, pageCommands].flatMap((some) => some(host));
+  return [viewCommands, spanCommands, rowCommands, searchCommands, findingCommands, pageCommands].flatMap(
+    (some) => some(host),
+  );
 }

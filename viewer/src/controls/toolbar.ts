@@ -1,5 +1,6 @@
 // The controls above the timeline, and the parts of the page that never change.
 import type { Trace } from "../data/api";
+import { isSearch } from "../data/report/search";
 import { button, byId, make, showMessage, swatch } from "../dom";
 import { counted, duration, parseDuration } from "../format";
 import type { State } from "../state";
@@ -66,10 +67,11 @@ function showChips(state: State): void {
   );
 }
 
-export function watchToolbar(state: State): void {
+export function watchToolbar(state: State, onSearch: () => unknown): void {
   function read(): void {
     for (const key of KEYS) state[key] = byId<HTMLInputElement>(FIELDS[key]).value;
     state.regex = byId<HTMLInputElement>("regex").checked ? "1" : "";
+    if (isSearch(state.query(state.view))) onSearch();
     state.onChange();
     if (state.least && Number.isNaN(parseDuration(state.least)))
       showMessage("Give a time such as 5us or 1.5ms.");
@@ -79,8 +81,15 @@ export function watchToolbar(state: State): void {
     const field = byId<HTMLInputElement>(id);
     field.oninput = read;
     field.onkeydown = (event) => {
-      if (event.key !== "Escape" && event.key !== "Enter") return;
+      if (
+        event.key !== "Escape" &&
+        event.key !== "Enter" &&
+        (event.key !== "ArrowDown" || id !== FIELDS.search)
+      )
+        return;
       event.preventDefault();
+      if (event.key === "Enter" && id === FIELDS.search && field.value)
+        return byId(event.shiftKey ? "match-previous" : "match-next").click();
       if (event.key === "Escape") field.value = "";
       read();
       byId("timeline").focus();

@@ -181,40 +181,6 @@ export interface Summary {
   top_regions: NameTotal[];
 }
 
-export interface Evidence {
-  device: string | null;
-  span: string;
-  ns: number;
-  count: number;
-  start_ns: number;
-  end_ns: number;
-  message: string;
-}
-
-export interface Finding {
-  cause: string;
-  ns: number;
-  device: string | null;
-  rank: number | null;
-  message: string;
-  advice: string;
-  evidence: Evidence[];
-}
-
-export interface Fix {
-  finding: number;
-  message: string;
-}
-
-export interface Explanation {
-  findings: Finding[];
-  fixes: Fix[];
-  devices: { name: string }[];
-  notes: Note[];
-  bound: { message: string } | null;
-  replay: { sampled: boolean } | null;
-}
-
 export type PathPiece = [lane: string, fromNs: number, toNs: number];
 export interface Path {
   pieces: PathPiece[];

@@ -3,7 +3,6 @@ import type {
   DeviceBins,
   Diff,
   Durations,
-  Explanation,
   Gap,
   Hole,
   Lane,
@@ -16,6 +15,7 @@ import type {
   Summary,
   Trace,
 } from "./api";
+import type { Explanation, Gaps, Replayed, WhatIf } from "./findings";
 import type { FrameMarkers, Frames } from "./frames";
 import type { RankBins, Ranks, RankSummary } from "./ranks";
 
@@ -50,6 +50,10 @@ export interface Routes {
   explain: [Selection, Explanation];
   path: [Selection, Path];
   gap: [{ device: number; at: number }, Gap | null];
+  gaps: [Binned & { device: string }, Gaps];
+  what_if: [Selection & WhatIf, Replayed];
+  search: [Binned & { id: string }, { count: number; before: number; counts: number[] }];
+  next: [Selection & ({ id: string } | { at: number }) & { back: number }, { id: string | null }];
   diff: [Nothing, Diff | null];
   sql: [{ query: string }, SqlAnswer];
 }

@@ -78,7 +78,7 @@ class EventList implements Panel {
       this.next = page.next;
       this.footer.textContent = page.next
         ? "Looking for more…"
-        : `${whole(this.body.childElementCount)} in this range`;
+        : `${whole(this.body.childElementCount)} in ${query.name && !this.host.state.measured ? "the whole trace" : "this range"}`;
     }
   }
 }

@@ -1,8 +1,10 @@
 // In the order of their tabs.
+import "./overview";
 import "./events";
 import "./selected";
 import "./summary";
 import "./findings";
+import "./what_if_tab";
 import "./frames";
 import "./ranks";
 import "./sql";

@@ -2,6 +2,7 @@
 import type { Command } from "../controls/commands";
 import type { Span, Trace } from "../data/api";
 import type { Selection } from "../data/routes";
+import type { Errands } from "../errands";
 import type { State } from "../state";
 import type { Timeline } from "../timeline/timeline";
 
@@ -9,6 +10,7 @@ import type { Timeline } from "../timeline/timeline";
 export interface Host {
   readonly state: State;
   readonly timeline: Timeline;
+  readonly errands: Errands;
   /** Selects a span, and brings it into sight. */
   reveal(id: string, jump?: Jump): void;
   /** The same, for one who waits for it. */

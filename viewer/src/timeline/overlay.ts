@@ -3,7 +3,7 @@ import type { Span } from "../data/api";
 import { byId } from "../dom";
 import { tickLabel } from "../format";
 import { canHide, isPinned } from "./rows";
-import { HEADER_HEIGHT, OVERVIEW_HEIGHT } from "./timeline";
+import { GUTTER_PX, HEADER_HEIGHT, OVERVIEW_HEIGHT } from "./timeline";
 import type { Timeline } from "./timeline";
 
 const ROW_BUTTONS_PX = 92;
@@ -41,14 +41,16 @@ export function placeHighlight(timeline: Timeline, span: Span | null): void {
 export function placeCurrentRow(timeline: Timeline, hasButtons: boolean): void {
   const { current: row, left, canvas, state } = timeline;
   byId("overlay").style.height = `${canvas.clientHeight}px`;
-  place("labels-grip", { left: left - 5, top: HEADER_HEIGHT });
+  place("labels-grip", { left: left - GUTTER_PX - 5, top: HEADER_HEIGHT });
   const isStuck = row === timeline.stuckHeading;
   const top = row && (isStuck ? HEADER_HEIGHT + timeline.fixedHeight : timeline.topOf(row));
   const box = row && top && (isStuck || timeline.isInSight(row)) ? { top, height: row.height } : null;
-  place("current-row", box && { ...box, left: 0, width: left });
+  place("current-row", box && { ...box, left: 0, width: left - GUTTER_PX });
   place(
     "row-buttons",
-    box && hasButtons && row && canHide(row) ? { ...box, left: Math.max(left - ROW_BUTTONS_PX - 6, 0) } : null,
+    box && hasButtons && row && canHide(row)
+      ? { ...box, left: Math.max(left - GUTTER_PX - ROW_BUTTONS_PX - 6, 0) }
+      : null,
   );
   byId("row-pin").hidden = row?.type !== "lane";
   byId("row-pin").textContent = row && isPinned(state, row.key) ? "unpin" : "pin";

@@ -13,7 +13,7 @@ import { isFolded, isHeading } from "./rows";
 import type { Row } from "./rows";
 import { contextOf, FONT } from "./surface";
 import type { Surface } from "./surface";
-import { HEADER_HEIGHT, OVERVIEW_HEIGHT } from "./timeline";
+import { GUTTER_PX, HEADER_HEIGHT, OVERVIEW_HEIGHT } from "./timeline";
 import type { Timeline } from "./timeline";
 
 const TICK_MIN_PX = 120;
@@ -91,6 +91,18 @@ function paintOverview(frame: Scene): void {
   context.globalAlpha = 1;
   box(frame, theme.accent, left, top, 1, height);
   box(frame, theme.accent, left + width - 1, top, 1, height);
+  timeline.marks.forEach((count, i, { length }) => {
+    if (count)
+      box(
+        frame,
+        theme.warn,
+        Math.floor(frame.left + (i * timeline.width) / length),
+        top + height / 2,
+        2,
+        height / 2,
+      );
+  });
+  if (timeline.marks.some(Boolean)) frame.key.set("matches", theme.warn);
 }
 
 function paintName(frame: Scene, row: Row, top: number): void {
@@ -118,7 +130,7 @@ function paintRows(frame: Scene, rows: Row[]): void {
   pixels.clear(timeline.canvas.width, timeline.canvas.height, devicePixelRatio);
   frame.texts = [];
   for (const row of rows)
-    clipped(frame, 0, HEADER_HEIGHT, isHeading(row) ? right : left - 6, () =>
+    clipped(frame, 0, HEADER_HEIGHT, isHeading(row) ? right : left - GUTTER_PX - 4, () =>
       paintName(frame, row, timeline.topOf(row)),
     );
   clipped(frame, left, HEADER_HEIGHT, right, () => {

@@ -15,6 +15,8 @@ export interface RowKind {
   tip?(picture: Picture, row: Row, time: number): Child[];
   /** The rows that the kind adds above those of the trace. */
   ownRows?(state: State): Pick<Row, "label" | "source" | "height">[];
+  /** The rows that it adds under a track. */
+  rowsUnder?(state: State, track: number): Pick<Row, "label" | "source" | "height">[];
   /** Takes one of its own rows away. */
   remove?(state: State, row: Row): void;
 }

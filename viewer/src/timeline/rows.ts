@@ -182,6 +182,9 @@ export function layOut(state: State): Row[] {
       const [source, foldable] = [`${key}.${depth}`, i === 0 && track.depths.length > 1];
       add({ type: "lane", key, label: i ? "" : label, source, unit: track.unit, foldable, height });
     });
+    for (const [type, kind] of rowKinds)
+      for (const row of kind.rowsUnder?.(state, track.id) ?? [])
+        add({ ...row, type, key: "", foldable: false });
     top += TRACK_GAP;
   }
   function addOverlap({ id, label }: PlannedRow): void {

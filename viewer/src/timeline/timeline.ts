@@ -14,6 +14,8 @@ const LABELS_MIN_PX = 80;
 /** Pinned rows scroll with the rest once they would take more of the height than this. */
 const FIXED_SHARE_MAX = 0.6;
 export const OVERVIEW_HEIGHT = 16;
+/** Between the names' edge and the start of time, so that a span at time 0 stands clear. */
+export const GUTTER_PX = 8;
 export const HEADER_HEIGHT = 38;
 const BINS_MAX = 4096;
 const PICK_SLACK_PX = 3;
@@ -33,6 +35,7 @@ export class Timeline {
   rows: Row[] = [];
   picture: Picture = { range: { from: 0, to: 1, bins: 1 }, lanes: new Map(), labels: [], overlaps: new Map() };
   overview: number[] = []; // busy shares, from 0 to 1
+  marks: number[] = []; // how many of the search's matches start in each part of the whole trace
   messages: Messages = { arrows: [], too_many: false };
   holes?: Map<string, Hole[]>; // by what they are in
   selection: LinkedSpan | null = null;
@@ -150,9 +153,9 @@ export class Timeline {
   }
 
   layOut(): void {
-    const { rows, plots, kept, selected, path, folded, pinned, hidden, order } = this.state;
+    const { rows, plots, kept, selected, path, replay, folded, pinned, hidden, order } = this.state;
     const sets = [folded, pinned, hidden, order].map((set) => [...set]);
-    const inputs = JSON.stringify([rows, plots, kept, trackOf(selected), path !== null, sets]);
+    const inputs = JSON.stringify([rows, plots, kept, trackOf(selected), path !== null, replay?.title, sets]);
     if (inputs !== this.laidOut) {
       this.rows = layOut(this.state);
       this.fixedBottom = this.rows.find((row) => !row.isFixed)?.top ?? 0;

@@ -29,6 +29,7 @@ export interface StoredDevice {
   overlap: Stretch[];
   overlap_with_blits: Stretch[];
   unrecorded: Stretch[];
+  gaps: unknown; // as the server gives them, all exact
 }
 
 export interface Contents extends Range {

@@ -33,8 +33,9 @@ export class Bins {
     return this.range.from + ((length - rest) / this.count) * bin + Math.ceil((rest * bin) / this.count);
   }
 
-  private binAt(time: number): number {
+  binAt(time: number): number {
     const { from, to } = this.range;
+    if (time < from) return 0;
     let bin = Math.floor(((time - from) / (to - from)) * this.count);
     while (this.edge(bin) > time) bin--;
     while (this.edge(bin + 1) <= time) bin++;

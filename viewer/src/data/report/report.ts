@@ -7,7 +7,8 @@ import { RANK_PARTS } from "../ranks";
 import type { Query, Route } from "../routes";
 import type { Contents, Ranking, StoredDevice, StoredSpan, Stretch } from "./contents";
 import { Bins, lengthWithin, reaches } from "./cut";
-import { isSearch, spanTest } from "./search";
+import { isSearch, nextMatch, placeOf, spanTest, tally } from "./search";
+import type { Place } from "./search";
 
 function rangeOf(query: Query): Range {
   return { from: Number(query.from), to: Number(query.to) };
@@ -44,6 +45,12 @@ export class Report {
     holes: () => this.contents.holes,
     ranks: (query) => this.ofWhole("ranks", query),
     rank_bins: (query) => this.rankBins(query),
+    gaps: (query) => this.contents.devices.find(({ id }) => id === Number(query.device))?.gaps,
+    search: (query) =>
+      tally(this.matching(query), this.placeOf(query), new Bins(rangeOf(query), Number(query.bins))),
+    next: (query) => ({
+      id: nextMatch(this.matching(query), this.placeOf(query), Boolean(Number(query.back))),
+    }),
     messages: (query) => this.messages(rangeOf(query)),
   };
 
@@ -98,6 +105,10 @@ export class Report {
   private matching(query: Query): StoredSpan[] {
     const matches = spanTest(query);
     return within(this.contents.spans, rangeOf(query)).filter(([span]) => matches(span));
+  }
+
+  private placeOf(query: Query): Place {
+    return query.id ? placeOf(this.find(String(query.id))) : [Number(query.at ?? 0), -1];
   }
 
   private list(query: Query): Page {

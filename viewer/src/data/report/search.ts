@@ -1,6 +1,8 @@
 // The search of a saved report. It takes what means the same here as in the server, and refuses the rest.
 import type { Span } from "../api";
 import type { Query } from "../routes";
+import type { StoredSpan } from "./contents";
+import type { Bins } from "./cut";
 
 // Where JavaScript reads a regular expression in another way than POSIX does.
 const OTHER_MEANINGS = [
@@ -37,4 +39,28 @@ export function spanTest(query: Query): (span: Span) => boolean {
     (query.kind ? span.kind === query.kind : span.kind !== "counter" && span.kind !== "sample") &&
     span.duration_ns >= Number(query.least ?? 0) &&
     hasName(span.name);
+}
+
+/** Matches are in order of start, track, depth and index. */
+export type Place = number[];
+
+export function placeOf([{ id }, { time }]: StoredSpan): Place {
+  return [time[0], ...id.split(".").map(Number)];
+}
+
+function compare(span: StoredSpan, place: Place): number {
+  return placeOf(span).reduce((order, part, i) => order || part - place[i], 0);
+}
+
+export function tally(matches: StoredSpan[], place: Place, bins: Bins): unknown {
+  const counts = new Array<number>(bins.count).fill(0);
+  for (const [, { time }] of matches) counts[bins.binAt(time[0])]++;
+  return { count: matches.length, before: matches.filter((each) => compare(each, place) < 0).length, counts };
+}
+
+/** It goes round at the ends. */
+export function nextMatch(matches: StoredSpan[], place: Place, goesBack: boolean): string | null {
+  const inOrder = goesBack ? [...matches].reverse() : matches;
+  const next = inOrder.find((each) => compare(each, place) * (goesBack ? -1 : 1) > 0) ?? inOrder.at(0);
+  return next?.[0].id ?? null;
 }

@@ -2,3 +2,4 @@ import "./lane";
 import "./overlap";
 import "./plot";
 import "./path";
+import "./replay";

@@ -1,7 +1,6 @@
 // The critical path as one row. Each column of pixels is split by what the path was on in that time.
-import type { Brush } from "../paint_lanes";
-import { pixelOf } from "../pixels";
 import { registerRowKind } from "../row_kind";
+import { ColumnShares } from "../shares";
 
 const HEIGHT = 24;
 const PART_FIELDS = 3;
@@ -11,33 +10,18 @@ export const PATH_PARTS = [
   { key: "latency_ns", words: "latency", fill: "#98a2b3" },
 ] as const;
 
-/** For each part, the share of each column that it has. */
-function columnShares({ left, right, x }: Brush, parts: number[]): Float32Array[] {
-  const shares = PATH_PARTS.map(() => new Float32Array(Math.ceil(right)));
-  for (let i = 0; i < parts.length; i += PART_FIELDS) {
-    const [from, to] = [Math.max(x(parts[i]), left), Math.min(x(parts[i + 1]), right)];
-    for (let column = Math.floor(from); column < to; column++)
-      shares[parts[i + 2]][column] += Math.min(to, column + 1) - Math.max(from, column);
-  }
-  return shares;
-}
-
 registerRowKind("path", {
   ownRows: (state) => (state.path ? [{ label: "× critical path", source: "", height: HEIGHT }] : []),
   remove(state) {
     state.path = null;
-    state.onChange();
+    state.choose("path", "");
   },
   paint(brush, _row, top, height) {
-    const shares = columnShares(brush, brush.state.path?.parts ?? []);
-    for (const { words, fill } of PATH_PARTS) brush.key.set(`path: ${words}`, fill);
-    const fills = PATH_PARTS.map(({ fill }) => pixelOf(fill));
-    for (let column = brush.left; column < brush.right; column++) {
-      let bottom = top + height;
-      shares.forEach((part, i) => {
-        brush.pixels.fill(fills[i], 1, column, column + 1, bottom - part[column] * height, bottom);
-        bottom -= part[column] * height;
-      });
-    }
+    const shares = new ColumnShares(brush);
+    const parts = brush.state.path?.parts ?? [];
+    for (let i = 0; i < parts.length; i += PART_FIELDS) shares.add(parts[i + 2], parts[i], parts[i + 1]);
+    const fills = PATH_PARTS.map(({ fill }) => fill);
+    for (const part of shares.paint(fills, top + height, -height))
+      brush.key.set(`path: ${PATH_PARTS[part].words}`, fills[part]);
   },
 });

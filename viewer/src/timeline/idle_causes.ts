@@ -1,0 +1,68 @@
+// Why a device was idle, in colour. The causes hang from the top of its strip, and so fill what its busy time leaves.
+import { GAP_FIELDS } from "../data/findings";
+import type { Gaps } from "../data/findings";
+import { get } from "../data/routes";
+import type { Host } from "../panels/panel";
+import type { Range } from "../state";
+import type { Brush } from "./paint_lanes";
+import { ColumnShares } from "./shares";
+
+const BINS_MAX = 4096;
+
+/** The host's causes are warm, and the device's cool. What was not recorded is not known to be idle, and has none. */
+export const CAUSE_FILLS: Record<string, string | undefined> = {
+  "host-sync": "#e5484d",
+  "launch-bound": "#f2cc60",
+  "host-busy": "#b9743a",
+  "host-blocked": "#b0367c",
+  allocation: "#9db82a",
+  dependency: "#1fa39a",
+  "other-process": "#6e6ade",
+  "queue-latency": "#8fd3e8",
+  paced: "#a9d8b8",
+  unknown: "#5b6472",
+};
+
+/** By device. */
+const known = new Map<string, Gaps & Range>();
+
+export function followIdleCauses(host: Host): void {
+  const { state, timeline } = host;
+  const devices = (): string[] =>
+    timeline.visibleRows().flatMap(({ type, source }) => (type === "overlap" ? [source] : []));
+  host.errands.add({
+    subject: () => [state.view, timeline.width, devices()],
+    async run(signal) {
+      const [from, to] = [Math.floor(state.view.from), Math.ceil(state.view.to)];
+      const bins = Math.min(Math.ceil(timeline.width), BINS_MAX);
+      for (const device of devices()) {
+        const old = known.get(device);
+        const isSame = old?.from === from && old.to === to;
+        if (isSame || (old?.is_exact && old.from <= from && old.to >= to)) continue;
+        known.set(device, { from, to, ...(await get("gaps", { from, to, bins, device }, signal)) });
+        host.redraw();
+      }
+    },
+  });
+}
+
+export function paintIdleCauses(brush: Brush, device: string, top: number, height: number): void {
+  const gaps = known.get(device);
+  if (!gaps) return;
+  const { pieces, causes } = gaps;
+  const shares = new ColumnShares(brush);
+  for (let i = 0, from = 0; i < pieces.length; i += GAP_FIELDS) {
+    from += pieces[i];
+    shares.add(pieces[i + 2], from, from + pieces[i + 1], pieces[i + 3] / pieces[i + 1]);
+  }
+  const fills = causes.map((cause) => CAUSE_FILLS[cause]);
+  for (const cause of shares.paint(fills, top, height))
+    brush.key.set(`idle: ${causes[cause]}`, fills[cause] ?? "");
+  if (gaps.too_many)
+    brush.texts.push({
+      text: "Zoom in to see why it was idle.",
+      colour: brush.ink,
+      x: brush.left + 3,
+      y: top + height / 2,
+    });
+}

@@ -123,6 +123,7 @@ static void write_ranks(struct json_writer *json, const struct rank_summary *sum
         json_write_integer(json, "span_ns", rank->last_ns - rank->first_ns);
         json_write_integer(json, "mpi_ns", rank->mpi_ns);
         json_write_integer(json, "setup_ns", rank->setup_ns);
+        json_write_integer(json, "not_recorded_ns", rank->unrecorded_ns);
         json_write_integer(json, "work_ns", rank_work_ns(rank));
         json_write_count(json, "mpi_calls", rank->mpi_calls);
         json_write_count(json, "messages_sent", rank->messages_sent);

@@ -106,6 +106,37 @@ def test_record_around_mpirun(mpi, tmp_path):
     check_against_its_own_counts(tmp_path, merged(tmp_path, tmp_path / "again.json"))
 
 
+PAUSES = """
+#include <gpuline/gpuline.h>
+#include <mpi.h>
+#include <unistd.h>
+int main(void) {
+    MPI_Init(0, 0);
+    for (int i = 0; i < 2; i++) {
+        usleep(i * 300000);
+        gpuline_begin("solve");
+        usleep(20000);
+        MPI_Barrier(MPI_COMM_WORLD);
+        gpuline_end();
+    }
+    return MPI_Finalize();
+}
+"""
+
+
+def test_a_pause_is_not_a_ranks_own_work(tmp_path):
+    (tmp_path / "pauses.c").write_text(PAUSES)
+    start("mpicc.mpich", tmp_path / "pauses.c", *LINK_GPULINE, "-o", tmp_path / "pauses")
+    trace, _ = record(
+        tmp_path, "mpirun.mpich", "-n", "2", tmp_path / "pauses", flags=["--capture-range", "solve"]
+    )
+    ranks = summary(trace)["ranks"]
+    assert len(ranks) == 2
+    for rank in ranks:
+        assert rank["not_recorded_ns"] >= 299_000_000 and rank["work_ns"] >= 40_000_000
+        assert sum(pick(rank, "work_ns", "mpi_ns", "setup_ns", "not_recorded_ns")) == rank["span_ns"]
+
+
 def test_mpirun_around_record(mpi, tmp_path):
     launcher, program = mpi
     result = start(*launcher, GPULINE, "record", "-o", "run.gpuline", "--", program, env=ENV, cwd=tmp_path)

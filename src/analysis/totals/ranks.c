@@ -4,6 +4,8 @@
 
 #include "base/decimal.h"
 #include "model/roles.h"
+#include "query/coverage.h"
+#include "query/spans.h"
 
 struct rank_totals *ranks_of_track(struct rank_summary *summary, const struct catalog *catalog, uint32_t track)
 {
@@ -31,13 +33,14 @@ static void count_traffic(struct rank_summary *summary, struct traffic message)
     summary->traffic.items[*place].bytes = saturating_add(summary->traffic.items[*place].bytes, message.bytes);
 }
 
-void ranks_add(struct rank_summary *summary, struct rank_totals *totals, const struct span_total *some,
-               struct time_range time)
+void ranks_add(struct rank_summary *summary, struct rank_totals *totals, uint32_t track,
+               const struct span_total *some, struct time_range time)
 {
     const struct span *like = &some->like;
     totals->first_ns = MIN_OF(totals->first_ns, time.from_ns);
     totals->last_ns = MAX_OF(totals->last_ns, time.to_ns);
     if (like->kind == KIND_MPI) {
+        totals->thread = totals->mpi_calls ? totals->thread : track;
         totals->mpi_calls += some->count;
         int64_t *ns = like->role == CALL_JOB_SETUP ? &totals->setup_ns : &totals->mpi_ns;
         *ns = saturating_add(*ns, some->ns);
@@ -69,8 +72,35 @@ static int compare_traffic(const void *left, const void *right)
                                 : COMPARE(a->to, b->to);
 }
 
-void ranks_finish(struct rank_summary *summary, const struct catalog *catalog)
+/* A call that began before a pause is recorded to its end, so that much of the pause is known. */
+static int64_t time_outside_mpi_ns(struct trace_reader *reader, uint32_t thread, struct time_range time)
 {
+    int64_t ns = 0, until_ns = time.from_ns;
+    struct span_cursor *cursor = span_cursor_new(reader, time, KIND_BIT(KIND_MPI));
+    span_cursor_add_track(cursor, thread);
+    for (const struct found_span *found; (found = span_cursor_next(cursor));) {
+        ns += MAX_OF(found->span.start_ns - until_ns, 0);
+        until_ns = MAX_OF(until_ns, found->span.end_ns);
+    }
+    span_cursor_free(cursor);
+    return ns + MAX_OF(time.to_ns - until_ns, 0);
+}
+
+static void measure_holes(struct trace_reader *reader, struct rank_totals *totals)
+{
+    struct time_range rest = {totals->first_ns, totals->last_ns};
+    for (const struct hole *hole;
+         rest.from_ns < rest.to_ns && (hole = query_track_hole(reader, totals->thread, rest));) {
+        struct time_range part = {MAX_OF(hole->time.from_ns, rest.from_ns),
+                                  MIN_OF(hole->time.to_ns, rest.to_ns)};
+        totals->unrecorded_ns += time_outside_mpi_ns(reader, totals->thread, part);
+        rest.from_ns = part.to_ns;
+    }
+}
+
+void ranks_finish(struct rank_summary *summary, struct trace_reader *reader)
+{
+    const struct catalog *catalog = reader_catalog(reader);
     size_t kept = 0;
     for (size_t i = 0; i < summary->ranks.count; i++)
         if (summary->ranks.items[i].mpi_calls)
@@ -80,6 +110,7 @@ void ranks_finish(struct rank_summary *summary, const struct catalog *catalog)
     sort_items(summary->traffic.items, summary->traffic.count, sizeof *summary->traffic.items, compare_traffic);
     int64_t all_work_ns = 0;
     for (size_t i = 0; i < kept; i++) {
+        measure_holes(reader, &summary->ranks.items[i]);
         int64_t work_ns = rank_work_ns(&summary->ranks.items[i]);
         all_work_ns = saturating_add(all_work_ns, work_ns);
         if (i == 0 || work_ns > summary->most_work_ns) {

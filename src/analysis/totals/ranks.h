@@ -9,6 +9,8 @@ struct rank_totals {
     int64_t first_ns, last_ns; /* of its threads' events */
     int64_t mpi_ns;            /* summed over threads */
     int64_t setup_ns;          /* joining and leaving the job, which is neither that nor work */
+    int64_t unrecorded_ns;     /* in holes of the thread below and outside its calls, so not known to be work */
+    uint32_t thread;           /* the first that called MPI */
     uint64_t mpi_calls, messages_sent, messages_received;
     int64_t bytes_sent, bytes_received;
 };
@@ -33,13 +35,14 @@ struct rank_summary {
 
 static inline int64_t rank_work_ns(const struct rank_totals *totals)
 {
-    return MAX_OF(MAX_OF(totals->last_ns - totals->first_ns - totals->setup_ns, 0) - totals->mpi_ns, 0);
+    int64_t known_ns = totals->last_ns - totals->first_ns - totals->unrecorded_ns;
+    return MAX_OF(MAX_OF(known_ns - totals->setup_ns, 0) - totals->mpi_ns, 0);
 }
 
 /* The totals of a track's rank, valid until the next call; NULL if it has none. */
 struct rank_totals *ranks_of_track(struct rank_summary *summary, const struct catalog *catalog, uint32_t track);
 
-void ranks_add(struct rank_summary *summary, struct rank_totals *totals, const struct span_total *some,
-               struct time_range time);
-void ranks_finish(struct rank_summary *summary, const struct catalog *catalog);
+void ranks_add(struct rank_summary *summary, struct rank_totals *totals, uint32_t track,
+               const struct span_total *some, struct time_range time);
+void ranks_finish(struct rank_summary *summary, struct trace_reader *reader);
 void ranks_free(struct rank_summary *summary);

@@ -5,6 +5,7 @@
 #include "analysis/totals/recursion.h"
 #include "base/decimal.h"
 #include "base/progress.h"
+#include "model/roles.h"
 #include "query/coverage.h"
 #include "query/rows.h"
 #include "query/totals.h"
@@ -67,7 +68,8 @@ bool summary_group_of(const struct track *track, const struct span *span, enum n
         *group = span->kind == KIND_KERNEL ? GROUP_KERNELS : GROUP_COPIES;
         return track->type == TRACK_STREAM;
     }
-    *group = KIND_BIT(span->kind) & KINDS_CALLS ? GROUP_CALLS : GROUP_REGIONS;
+    bool is_waiting_call = span->kind == KIND_SYNC && role_is_of_call(span->role);
+    *group = KIND_BIT(span->kind) & KINDS_CALLS || is_waiting_call ? GROUP_CALLS : GROUP_REGIONS;
     if (track->type == TRACK_ASYNC && vendors_is_profilers_track(slice_of(track->name)))
         return false;
     return (track->type == TRACK_THREAD || track->type == TRACK_ASYNC) && span->kind != KIND_MARK &&
@@ -104,7 +106,7 @@ static void visit_thread(void *context, const struct span_total *totals, size_t 
             continue;
         count_name(pass, total);
         if (pass->rank)
-            ranks_add(&pass->summary->parallel, pass->rank, total, time);
+            ranks_add(&pass->summary->parallel, pass->rank, lane_track(pass->lane->key), total, time);
     }
 }
 
@@ -219,7 +221,7 @@ bool summary_compute(struct trace_reader *reader, struct time_range range, size_
     free(order);
     free(devices);
     ring_shares_compute(reader, range, &summary->rings);
-    ranks_finish(&summary->parallel, reader_catalog(reader));
+    ranks_finish(&summary->parallel, reader);
     name_totals_finish(pass.names, top_count, summary->rankings);
     return !error_is_set(error);
 }

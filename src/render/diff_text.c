@@ -69,9 +69,10 @@ static void put_frames(struct buffer *out, const struct terminal *terminal, cons
         table_printf(&table, "%s%s", change->name, figure >= FIGURE_HOST ? " time of an ordinary frame" : "");
     }
     table_finish(&table, out);
-    if (frames->limits[0] && frames->limits[1])
+    if (frames->limits[0] || frames->limits[1])
         buffer_printf(out, "  What limits the rate: %s in A, and %s in B.\n",
-                      frame_limit_names[frames->limits[0]], frame_limit_names[frames->limits[1]]);
+                      frames->limits[0] ? frame_limit_names[frames->limits[0]] : "unclear",
+                      frames->limits[1] ? frame_limit_names[frames->limits[1]] : "unclear");
 }
 
 static void put_names(struct buffer *out, const struct terminal *terminal, const struct diff *diff,

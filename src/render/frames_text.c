@@ -7,6 +7,7 @@
 #include "render/table.h"
 
 #define BLAMES_SHOWN 5
+#define LOADING_FACTOR 4
 
 static void put_blames(struct buffer *out, const struct terminal *terminal, struct trace_reader *reader,
                        const struct late_frames *late)
@@ -19,6 +20,13 @@ static void put_blames(struct buffer *out, const struct terminal *terminal, stru
         text.size = 0;
         frame_verdict_name(&text, reader, &late->blames.items[i].longest.verdict);
         table_put(&table, buffer_slice(&text));
+    }
+    uint64_t others = 0;
+    for (size_t i = BLAMES_SHOWN; i < late->blames.count; i++)
+        others += late->blames.items[i].count;
+    if (others) {
+        table_put(&table, slice_of(count_text(others).text));
+        table_put(&table, slice_of("other reasons"));
     }
     buffer_free(&text);
     buffer_put_char(out, '\n');
@@ -51,7 +59,8 @@ static void put_late(struct buffer *out, const struct terminal *terminal, struct
     buffer_put_char(out, '\n');
     table_finish(&table, out);
     if (series->late > top)
-        buffer_printf(out, "  and %s shorter ones; --top lists more\n", count_text(series->late - top).text);
+        buffer_printf(out, "  and %s shorter one%s; --top lists more\n", count_text(series->late - top).text,
+                      plural(series->late - top));
     buffer_free(&start);
     buffer_free(&cause);
     late_frames_free(&late);
@@ -98,6 +107,21 @@ static void put_rate(struct buffer *out, const char *lead, const struct frame_ra
     buffer_put_char(out, '\n');
 }
 
+/* A program that swaps once and then loads has a first frame that would pass for its lows. */
+static void put_first(struct buffer *out, const struct terminal *terminal, struct trace_reader *reader,
+                      const struct frame_series *series, const struct frame_figures *figures, bool absolute)
+{
+    int64_t ns = figures->first.to_ns - figures->first.from_ns;
+    if (ns < series->longest_ns || ns / LOADING_FACTOR <= series->median_ns)
+        return;
+    struct buffer text = {0};
+    buffer_put_string(&text, "The longest frame is the first, as when a program loads; --from ");
+    decimal_write(&text, saturating_add(figures->first.to_ns, time_base(reader, absolute)), 6);
+    buffer_put_string(&text, "ms leaves it out.");
+    terminal_put_paragraph(terminal, out, "  ", buffer_slice(&text));
+    buffer_free(&text);
+}
+
 static void put_limit(struct buffer *out, const struct terminal *terminal, const struct frame_figures *figures)
 {
     struct buffer text = {0};
@@ -125,8 +149,8 @@ static void put_passes(struct buffer *out, const struct terminal *terminal, stru
     buffer_put_char(out, '\n');
     table_finish(&table, out);
     if (figures->passes.count > shown)
-        buffer_printf(out, "  and %s cheaper ones; --top lists more\n",
-                      count_text(figures->passes.count - shown).text);
+        buffer_printf(out, "  and %s cheaper one%s; --top lists more\n",
+                      count_text(figures->passes.count - shown).text, plural(figures->passes.count - shown));
 }
 
 void frames_write_text(struct buffer *out, const struct terminal *terminal, struct trace_reader *reader,
@@ -134,20 +158,22 @@ void frames_write_text(struct buffer *out, const struct terminal *terminal, stru
 {
     const struct frame_report *report = &results->report;
     const struct catalog *catalog = reader_catalog(reader);
-    if (report->display == NO_INDEX) {
+    if (report->display == NO_INDEX && report->series.count) {
         buffer_put_string(out, "No vblanks were recorded, so there is no telling which were missed.\n"
                                "gpuline record --system records them.\n");
-    } else {
+    } else if (report->display != NO_INDEX) {
         buffer_printf(out, "%s vblanks on crtc %d, every %s (%.1f Hz)\n", count_text(report->vblanks).text,
                       leading_number(slice_of(catalog->tracks.items[report->display].tid)),
                       duration_text(report->refresh_ns).text, 1e9 / (double)report->refresh_ns);
     }
+    if (report->series.count == 0 && report->display != NO_INDEX)
+        buffer_put_char(out, '\n');
     if (report->series.count == 0 && report->left_out)
-        buffer_printf(out, "\nNo frame can be judged: events are missing during all %s.\n",
+        buffer_printf(out, "No frame can be judged: events are missing during all %s.\n",
                       count_text(report->left_out).text);
     else if (report->series.count == 0)
         buffer_put_string(
-            out, "\nThere are no frames here. They come from Vulkan's presents, from OpenGL's swaps, from\n"
+            out, "There are no frames here. They come from Vulkan's presents, from OpenGL's swaps, from\n"
                  "gpuline_frame(), or from the regions or marks that --name matches.\n");
     for (size_t i = 0; i < report->series.count; i++) {
         const struct frame_series *series = &report->series.items[i];
@@ -161,6 +187,7 @@ void frames_write_text(struct buffer *out, const struct terminal *terminal, stru
         put_rate(out, "", &figures->made);
         put_rate(out, "on the display: ", &figures->shown);
         put_figures(out, report, series);
+        put_first(out, terminal, reader, series, figures, absolute);
         put_limit(out, terminal, figures);
         put_passes(out, terminal, reader, figures, top);
         if (series->late)

@@ -5,7 +5,7 @@ import random
 import re
 
 import pytest
-from simulated import Program
+from simulated import PAGEABLE, Program
 from support import CORPUS, needs_corpus, pick, region, run, write_trace
 
 
@@ -69,7 +69,7 @@ def test_rate_lows_and_jitter_are_those_of_the_times_between_frames(seed, tmp_pa
         return pytest.approx(1e6 * len(slowest) / sum(slowest)) if slowest else None
 
     median = sorted(times)[(len(times) - 1) // 2]
-    changes = [abs(b - a) for a, b in zip(times, times[1:])]
+    changes = [abs(b - a) for a, b in zip(times, times[1:], strict=False)]
     assert pick(series, "fps", "low_1_fps", "low_01_fps", "jitter_ns", "stutters") == (
         pytest.approx(1e6 * len(times) / sum(times)),
         low(100),
@@ -90,6 +90,79 @@ def test_what_limits_the_rate_is_not_decided_by_one_hitch(body, limit, tmp_path)
 
     series = frames(game(tmp_path / "game.json", with_hitch))["series"][0]
     assert pick(series, "limited_by", "stutters") == (limit, 1)
+
+
+def reads_back(program):
+    program.copy(10, stream=13, memory=PAGEABLE)
+
+
+def maps(program):
+    call(program, "glMapBufferRange", program.free[13] + 20 - program.now)
+
+
+@pytest.mark.parametrize(("stall", "name"), [(reads_back, "cudaMemcpyAsync"), (maps, "glMapBufferRange")])
+def test_a_copy_that_the_gpu_holds_is_a_wait(stall, name, tmp_path):
+    def body(program, _):
+        program.compute(6000)
+        draw(program)
+        stall(program)
+
+    series = frames(game(tmp_path / "game.json", body))["series"][0]
+    assert pick(series, "limited_by", "host_ns") == ("both", pytest.approx(6_000_000, rel=0.01))
+    assert f", mostly in {name}." in series["limit_message"]
+
+
+def test_a_slow_map_beside_the_gpus_work_is_no_wait(tmp_path):
+    def body(program, _):
+        draw(program)
+        call(program, "glMapBufferRange", 5000)
+        program.compute(7000)
+
+    assert pick(frames(game(tmp_path / "game.json", body))["series"][0], "limited_by", "host_ns") == (
+        "cpu",
+        12_008_000,
+    )
+
+
+def test_with_no_one_limit_the_parts_are_told(tmp_path):
+    def body(program, _):
+        program.compute(2000)
+        draw(program, 1000, 3000)
+        program.sync()
+        call(program, "vkQueuePresentKHR", 4700)
+
+    text = " ".join(run("frames", game(tmp_path / "game.json", body)).out.split())
+    assert "No one thing limits the rate: the thread is outside any wait for 18.7%" in text
+
+
+def test_a_slow_draw_is_named_with_its_region(tmp_path):
+    def body(program, number):
+        if number == 20:
+            program.regions.append(("water", program.now, program.now + 90000))
+            call(program, "glDrawArrays", 90000)
+        gpu_bound(program, number)
+
+    late = [frame for frame in frames(game(tmp_path / "game.json", body, 40))["frames"] if frame["late"]]
+    assert [frame["message"] for frame in late] == ["held up, in glDrawArrays under water, perhaps to compile"]
+
+
+def test_a_first_frame_that_loads_can_be_left_out(tmp_path):
+    def body(program, number):
+        program.compute(0 if number else 900_000)
+        gpu_bound(program, number)
+
+    trace = game(tmp_path / "game.json", body)
+    (start,) = re.findall(r"--from (\S+) leaves it out", run("frames", trace).out)
+    assert pick(frames(trace, "--from", start)["series"][0], "frames", "stutters") == (119, 0)
+
+
+def test_the_reasons_add_up_to_the_late_frames(tmp_path):
+    def body(program, number):
+        if number % 5 == 4:
+            call(program, f"load{number}", 50000)
+        gpu_bound(program, number)
+
+    assert re.search(r"\n +3  other reasons\n", run("frames", game(tmp_path / "game.json", body, 40)).out)
 
 
 def test_the_costliest_passes(tmp_path):
@@ -206,3 +279,10 @@ def test_explain_says_whose_jobs_it_chose():
     device = json.loads(run("explain", "--json", CORPUS / "ftrace" / "kgsl-excerpt.txt").out)["devices"][0]
     # The six jobs cover 1.425 + 0.925 + 1.102 + 0.928 ms of 24.694.
     assert pick(device, "pid", "span_ns", "idle_ns") == (None, 24_694_000, 20_314_000)
+
+
+@needs_corpus
+def test_faster_code_does_not_save_the_sleep_beside_it():
+    report = json.loads(run("explain", "--json", "--pid", "1150", CORPUS / "ftrace" / "amdgpu_trace.zip").out)
+    busy = next(each for each in report["findings"] if each["cause"] == "host-busy")
+    assert 0 < busy["saving_ns"] < 2 * busy["ns"]

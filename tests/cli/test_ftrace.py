@@ -427,7 +427,7 @@ def test_the_corpus_counts():
         (700, 10**6),
         (800, 10**6),
     ]
-    assert "No vblanks" in run("frames", two_gpus).out
+    assert json.loads(run("frames", "--json", two_gpus).out)["vblanks"] is None
 
 
 @needs_corpus

@@ -97,6 +97,19 @@ def test_a_pass_on_llvmpipe_has_all_its_tiles_and_none_of_the_sleep(tmp_path):
     assert sum(row["ns"] for row in findings if row["cause"].startswith("host-")) > (FRAMES - 2) * 20_000_000
 
 
+def test_a_read_back_that_blocks_is_a_wait_for_the_gpu(tmp_path):
+    trace, _ = record(tmp_path, CASES, "planted")
+    (series,) = json.loads(run("frames", "--json", trace).out)["series"]
+    assert series["host_ns"] < series["ordinary_ns"] - series["gpu_busy_ns"] / 2
+
+
+def test_a_wait_in_start_up_does_not_get_the_time_of_the_swaps(tmp_path, screen):
+    trace, _ = record(tmp_path, CASES, "finishes-once", "glx", env=screen)
+    findings = json.loads(run("explain", "--json", trace).out)["findings"]
+    assert not any(row["saving_per_step_ns"] for row in findings if row["cause"] == "host-sync")
+    assert "glXSwapBuffers" in run("summary", trace).out.split("Top calls")[1].split("Top regions")[0]
+
+
 @pytest.mark.parametrize("flavour", ["egl", "es"])
 def test_names(tmp_path, flavour):
     trace, _ = record(tmp_path, CASES, "names", flavour)

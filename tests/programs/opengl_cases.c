@@ -226,6 +226,20 @@ static void plain(void)
     }
 }
 
+/* It waits of its own accord only once, while it loads. */
+static void finishes_once(void)
+{
+    start(true);
+    new_program();
+    draw(1);
+    glFinish();
+    for (int frame = 0; frame < FRAMES; frame++) {
+        usleep(10000);
+        draw(200);
+        swap();
+    }
+}
+
 static void names(void)
 {
     start(true);
@@ -468,11 +482,17 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } cases[] = {{"planted", planted},     {"plain", plain},
-                 {"names", names},         {"transfers", transfers},
-                 {"state", state},         {"threads", threads},
-                 {"windows", windows},     {"flood", flood},
-                 {"unswapped", unswapped}, {"closed-display", closed_display}};
+    } cases[] = {{"planted", planted},
+                 {"plain", plain},
+                 {"names", names},
+                 {"transfers", transfers},
+                 {"state", state},
+                 {"threads", threads},
+                 {"windows", windows},
+                 {"flood", flood},
+                 {"unswapped", unswapped},
+                 {"closed-display", closed_display},
+                 {"finishes-once", finishes_once}};
     flavour = argc > 2 ? argv[2] : flavour;
     for (size_t i = 0; argc > 1 && i < sizeof cases / sizeof *cases; i++) {
         if (strcmp(argv[1], cases[i].name) == 0) {

@@ -14,6 +14,8 @@
 
 /* Past this, a new name is not kept, and so is never blamed. */
 #define USUAL_NAMES_MAX 100000
+/* Longer than a thread usually loses its core for. */
+#define COMPILING_MIN_NS 20000000
 
 const char *const frame_cause_names[FRAME_CAUSE_COUNT] = {
     [FRAME_PREEMPTED] = "preempted",
@@ -38,7 +40,7 @@ void usual_frames_add(struct usual_frames *usual, struct trace_reader *reader,
         usual->ns[cause] = saturating_add(usual->ns[cause], division->ns[cause]);
     for (size_t i = 0; i < division->names.count && usual->names.count < USUAL_NAMES_MAX; i++) {
         const struct named_time *time = &division->names.items[i];
-        uint32_t *place = dictionary_at(&usual->places, reader_string(reader, time->name));
+        uint32_t *place = dictionary_at(&usual->places[time->is_on_gpu], reader_string(reader, time->name));
         if (*place == DICTIONARY_ABSENT) {
             *place = (uint32_t)usual->names.count;
             *ARRAY_PUSH(usual->names) = *time;
@@ -50,7 +52,8 @@ void usual_frames_add(struct usual_frames *usual, struct trace_reader *reader,
 
 void usual_frames_free(struct usual_frames *usual)
 {
-    dictionary_free(&usual->places);
+    dictionary_free(&usual->places[false]);
+    dictionary_free(&usual->places[true]);
     free(usual->names.items);
 }
 
@@ -63,7 +66,7 @@ static uint32_t name_that_grew(struct trace_reader *reader, const struct usual_f
     uint32_t name = 0;
     for (size_t i = 0; i < own.names.count && usual->names.count < USUAL_NAMES_MAX; i++) {
         const struct named_time *time = &own.names.items[i];
-        uint32_t place = dictionary_get(&usual->places, reader_string(reader, time->name));
+        uint32_t place = dictionary_get(&usual->places[time->is_on_gpu], reader_string(reader, time->name));
         int64_t usual_ns = place == DICTIONARY_ABSENT ? 0 : usual->names.items[place].ns / usual->count;
         if (time->is_on_gpu == is_on_gpu && time->ns - usual_ns >= least_ns) {
             least_ns = time->ns - usual_ns;
@@ -113,6 +116,11 @@ struct frame_verdict frame_judge(struct trace_reader *reader, struct frame_inqui
         verdict.calls = *calls_behind(division, verdict.cause);
     if (verdict.cause == FRAME_OWN_GPU || verdict.cause == FRAME_OWN_CPU || verdict.cause == FRAME_UNKNOWN)
         verdict.within = name_that_grew(reader, usual, division, verdict.cause == FRAME_OWN_GPU, most_ns);
+    struct found_span call;
+    if (verdict.within && verdict.cause != FRAME_OWN_GPU &&
+        frame_longest_call(inquiry, time, verdict.within, &call, &verdict.region))
+        verdict.may_compile = call.span.role == CALL_LAUNCH && span_duration(&call.span) > COMPILING_MIN_NS &&
+                              division->gpu_busy_ns < verdict.ns / 2;
     if (!verdict.within && (verdict.cause == FRAME_ASLEEP || verdict.cause == FRAME_UNKNOWN)) {
         struct setup_calls elsewhere = frame_compiled_elsewhere(inquiry, time);
         verdict.calls = elsewhere.ns >= most_ns ? elsewhere : verdict.calls;
@@ -185,6 +193,12 @@ void frame_verdict_describe(struct buffer *out, struct trace_reader *reader,
 {
     if (verdict->calls.ns == 0) {
         frame_verdict_name(out, reader, verdict);
+        if (verdict->region) {
+            buffer_put_string(out, " under ");
+            put_short_name(out, reader_string(reader, verdict->region));
+        }
+        if (verdict->may_compile)
+            buffer_put_string(out, ", perhaps to compile");
     } else if (verdict->cause == FRAME_ASLEEP || verdict->cause == FRAME_UNKNOWN) {
         buffer_printf(out, "%s, while other threads spent ",
                       verdict->cause == FRAME_ASLEEP ? "asleep" : "work or sleep");

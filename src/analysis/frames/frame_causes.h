@@ -11,6 +11,8 @@ struct frame_verdict {
     uint32_t culprit;    /* a string id: who held the ring or the core; else 0 */
     int64_t culprit_pid; /* or UNKNOWN */
     uint32_t within;     /* a string id: the pass or the call that accounts for most of the growth; else 0 */
+    uint32_t region;     /* a string id: the one around the longest such call; else 0 */
+    bool may_compile;    /* that call is a launch, and was slow while the GPU had little to do */
 
     /* Those behind the cause. With any other cause, what other threads compiled meanwhile, if that is much. */
     struct setup_calls calls;
@@ -20,7 +22,7 @@ struct frame_verdict {
 struct usual_frames {
     int64_t count;
     int64_t ns[FRAME_CAUSE_COUNT];
-    struct dictionary places; /* by name */
+    struct dictionary places[2]; /* by is_on_gpu, as a copy may have its call's name; then by name */
     ARRAY(struct named_time) names;
 };
 

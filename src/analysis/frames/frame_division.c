@@ -8,9 +8,11 @@
 #include <stdlib.h>
 
 #include "analysis/why/lost_time.h"
+#include "analysis/why/thresholds.h"
 #include "base/decimal.h"
 #include "model/roles.h"
 #include "query/coverage.h"
+#include "query/links.h"
 #include "query/stacks.h"
 
 /* Past this, the rest of a frame's events are not weighed. */
@@ -24,6 +26,7 @@ enum activity {
     CHANGING_SWAPCHAIN,
     OFF_CORE,
     FENCED,
+    HELD_BY_COPY, /* a wait only while the GPU executes, as the driver also converts data in such a call */
     EXECUTING,
     HELD_UP,
     ACTIVITY_COUNT,
@@ -33,7 +36,7 @@ struct edge {
     int64_t time_ns;
     int change;
     enum activity activity;
-    uint32_t culprit;
+    uint32_t culprit; /* of a wait that the program chose, unlike a present, its call's name */
     int64_t culprit_pid;
 };
 
@@ -101,6 +104,7 @@ void frame_inquiry_free(struct frame_inquiry *inquiry)
     free(inquiry->edges.items);
     free(inquiry->division.parts.items);
     free(inquiry->division.names.items);
+    free(inquiry->division.waits.items);
     buffer_free(&inquiry->storage);
     free(inquiry);
 }
@@ -233,6 +237,38 @@ static enum activity activity_of_call(const struct span *call)
     return waits ? FENCED : ACTIVITY_COUNT;
 }
 
+/* The moment just before a call's return at which its process's streams ran dry, or else the call's start. */
+static int64_t drained_ns(struct frame_inquiry *inquiry, const struct span *call)
+{
+    int64_t last_ns = call->start_ns;
+    if (span_duration(call) <= 2 * LATENCY_MAX_NS)
+        return last_ns;
+    struct span_cursor *cursor = span_cursor_new(
+        inquiry->reader, (struct time_range){call->end_ns - LATENCY_MAX_NS, call->end_ns}, KINDS_OPERATIONS);
+    for (size_t i = 0; i < inquiry->streams.count; i++)
+        span_cursor_add_track(cursor, inquiry->streams.items[i]);
+    for (const struct found_span *found; (found = span_cursor_next(cursor));)
+        last_ns = MAX_OF(last_ns, found->span.end_ns);
+    span_cursor_free(cursor);
+    return last_ns - SKEW_NS <= call->end_ns ? last_ns : call->start_ns;
+}
+
+/* Until when a call that copies or maps was held by the GPU. Its name does not tell, so its work must: a copy
+ * that was done by the return had to wait for all before it, and a download was itself waited for. */
+static int64_t held_until_ns(struct frame_inquiry *inquiry, const struct found_span *call)
+{
+    const struct span *span = &call->span;
+    if (span->role != CALL_COPY || span_duration(span) <= HELD_MIN_NS)
+        return span->start_ns;
+    struct launched launched = query_launched(inquiry->reader, call->ref);
+    struct found_span copy;
+    if (!query_next_launched(&launched, &copy))
+        return drained_ns(inquiry, span);
+    if (copy.span.end_ns - SKEW_NS > span->end_ns)
+        return span->start_ns;
+    return copy.span.direction == DIRECTION_TO_HOST ? copy.span.end_ns : copy.span.start_ns;
+}
+
 static void claim_calls(struct frame_inquiry *inquiry, struct time_range time)
 {
     struct frame_division *division = &inquiry->division;
@@ -244,9 +280,14 @@ static void claim_calls(struct frame_inquiry *inquiry, struct time_range time)
         enum activity activity = activity_of_call(&found->span);
         if (activity == ACTIVITY_COUNT) {
             add_name(inquiry, &found->span, time);
+            claim(inquiry, time, found->span.start_ns,
+                  MIN_OF(held_until_ns(inquiry, found), found->span.end_ns),
+                  (struct edge){.activity = HELD_BY_COPY, .culprit = found->span.name});
             continue;
         }
-        claim(inquiry, time, found->span.start_ns, found->span.end_ns, (struct edge){.activity = activity});
+        bool is_chosen = found->span.api != API_UNKNOWN && found->span.role != CALL_PRESENT;
+        claim(inquiry, time, found->span.start_ns, found->span.end_ns,
+              (struct edge){.activity = activity, .culprit = is_chosen ? found->span.name : 0});
         if (setups[activity])
             add_setup_call(inquiry->reader, setups[activity], found, time, time.from_ns);
     }
@@ -321,7 +362,7 @@ static enum frame_cause cause_of(const int *counts, bool has_scheduling)
         return FRAME_ALLOCATING;
     if (counts[CHANGING_SWAPCHAIN])
         return FRAME_SWAPCHAIN;
-    if (!counts[OFF_CORE] && !counts[FENCED])
+    if (!counts[OFF_CORE] && !counts[FENCED] && !(counts[HELD_BY_COPY] && counts[EXECUTING]))
         return has_scheduling ? FRAME_OWN_CPU : FRAME_UNKNOWN;
     return counts[EXECUTING] ? FRAME_OWN_GPU
            : counts[HELD_UP] ? FRAME_OTHER_PROCESS
@@ -364,8 +405,9 @@ const struct frame_division *frame_divide(struct frame_inquiry *inquiry, struct 
     if (query_track_hole(inquiry->reader, inquiry->track, time))
         return NULL;
     struct frame_division *division = &inquiry->division;
-    *division = (struct frame_division){.parts = division->parts, .names = division->names};
-    division->parts.count = division->names.count = 0;
+    *division =
+        (struct frame_division){.parts = division->parts, .names = division->names, .waits = division->waits};
+    division->parts.count = division->names.count = division->waits.count = 0;
     find_thread(inquiry, frame);
     gather_edges(inquiry, time);
 
@@ -382,6 +424,10 @@ const struct frame_division *frame_divide(struct frame_inquiry *inquiry, struct 
                                                .ns = edge->time_ns - now_ns,
                                                .culprit = blamed ? blamed->culprit : 0,
                                                .culprit_pid = blamed ? blamed->culprit_pid : UNKNOWN});
+        enum activity wait = counts[FENCED] ? FENCED : HELD_BY_COPY;
+        if (cause == FRAME_OWN_GPU && counts[wait] && latest[wait].culprit)
+            *ARRAY_PUSH(division->waits) =
+                (struct named_time){.name = latest[wait].culprit, .ns = edge->time_ns - now_ns};
         division->gpu_busy_ns += counts[EXECUTING] ? edge->time_ns - now_ns : 0;
         now_ns = edge->time_ns;
         counts[edge->activity] += edge->change;
@@ -410,4 +456,31 @@ struct setup_calls frame_compiled_elsewhere(struct frame_inquiry *inquiry, struc
     }
     span_cursor_free(cursor);
     return calls;
+}
+
+bool frame_longest_call(struct frame_inquiry *inquiry, struct time_range time, uint32_t name,
+                        struct found_span *call, uint32_t *region)
+{
+    struct trace_reader *reader = inquiry->reader;
+    *call = (struct found_span){0};
+    *region = 0;
+    struct span_cursor *cursor = open_track(inquiry, inquiry->thread, time, KINDS_CALLS);
+    for (const struct found_span *found; (found = span_cursor_next(cursor));)
+        if (found->span.name == name && span_duration(&found->span) > span_duration(&call->span))
+            *call = *found;
+    span_cursor_free(cursor);
+    if (span_duration(&call->span) == 0)
+        return false;
+    int64_t shortest_ns = range_length(time); /* so the frame itself is none */
+    cursor = open_track(inquiry, inquiry->thread, span_time(&call->span), KIND_BIT(KIND_REGION));
+    for (const struct found_span *found; (found = span_cursor_next(cursor));) {
+        const struct span *span = &found->span;
+        if (span->start_ns <= call->span.start_ns && span->end_ns >= call->span.end_ns &&
+            span_duration(span) < shortest_ns) {
+            shortest_ns = span_duration(span);
+            *region = place_name(reader, span);
+        }
+    }
+    span_cursor_free(cursor);
+    return true;
 }

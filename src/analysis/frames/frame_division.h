@@ -46,6 +46,7 @@ struct frame_division {
     int64_t gpu_busy_ns; /* with the process's work, whatever its thread did meanwhile */
     ARRAY(struct frame_part) parts;
     ARRAY(struct named_time) names; /* one for each span */
+    ARRAY(struct named_time) waits; /* the pieces of FRAME_OWN_GPU that lie in a call other than a present */
     struct setup_calls compiling, allocating, swapchain;
 };
 
@@ -64,3 +65,8 @@ const struct frame_division *frame_divide(struct frame_inquiry *inquiry, struct 
 
 /* What the process's other threads compiled during the frame that was divided last. */
 struct setup_calls frame_compiled_elsewhere(struct frame_inquiry *inquiry, struct time_range time);
+
+/* The longest call of that name in the frame that was divided last, and the name of the innermost region
+ * around it, or 0. */
+bool frame_longest_call(struct frame_inquiry *inquiry, struct time_range time, uint32_t name,
+                        struct found_span *call, uint32_t *region);

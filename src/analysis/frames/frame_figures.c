@@ -9,6 +9,7 @@
 #include <stdlib.h>
 
 #include "analysis/why/lost_time.h"
+#include "analysis/why/wording.h"
 #include "base/decimal.h"
 #include "base/units.h"
 #include "query/coverage.h"
@@ -97,6 +98,8 @@ static struct time_range measure_rates(struct trace_reader *reader, const struct
             last_shown_ns = UNKNOWN;
         }
         frame_rate_add(&made, frame_duration(&frame));
+        if (range_length(figures->first) == 0)
+            figures->first = frame.time;
         all.to_ns = frame.time.to_ns;
         struct arg arg;
         if (!query_known_arg(reader, frame.ref, KNOWN_SHOWN, &arg))
@@ -112,12 +115,50 @@ static struct time_range measure_rates(struct trace_reader *reader, const struct
     return all;
 }
 
+/* Programs wait in few kinds of call. */
+#define WAIT_NAMES_MAX 32
+
+struct wait_tally {
+    struct named_time calls[WAIT_NAMES_MAX];
+    size_t count;
+};
+
+static void add_waits(struct wait_tally *tally, const struct frame_division *division)
+{
+    for (size_t i = 0; i < division->waits.count; i++) {
+        const struct named_time *wait = &division->waits.items[i];
+        size_t place = 0;
+        while (place < tally->count && tally->calls[place].name != wait->name)
+            place++;
+        if (place == WAIT_NAMES_MAX)
+            continue;
+        tally->count = MAX_OF(tally->count, place + 1);
+        tally->calls[place].name = wait->name;
+        tally->calls[place].ns += wait->ns;
+    }
+}
+
+static void name_main_wait(struct trace_reader *reader, const struct wait_tally *tally,
+                           struct typical_frames *typical)
+{
+    for (size_t i = 0; i < tally->count; i++) {
+        if (tally->calls[i].ns <= typical->by_cause_ns[FRAME_OWN_GPU] / 2)
+            continue;
+        struct buffer name = {0};
+        put_short_name(&name, reader_string(reader, tally->calls[i].name));
+        typical->waits_in = slice_dup(buffer_slice(&name));
+        buffer_free(&name);
+        return;
+    }
+}
+
 static void sample_typical(struct trace_reader *reader, const struct frame_report *report,
                            const struct frame_series *series, struct frame_inquiry *inquiry,
                            struct frame_figures *figures)
 {
     struct typical_frames *typical = &figures->typical;
     struct turns turns = turns_open(reader, report, series);
+    struct wait_tally waits = {0};
     uint64_t seen = 0, stride = figures->made.count / TYPICAL_FRAMES_MAX + 1;
     /* An odd stride meets both kinds of frame in a program that alternates. */
     stride |= 1;
@@ -132,8 +173,10 @@ static void sample_typical(struct trace_reader *reader, const struct frame_repor
         typical->gpu_busy_ns += division->gpu_busy_ns;
         for (int cause = 0; cause < FRAME_CAUSE_COUNT; cause++)
             typical->by_cause_ns[cause] += division->ns[cause];
+        add_waits(&waits, division);
     }
     frame_cursor_free(turns.frames);
+    name_main_wait(reader, &waits, typical);
 }
 
 int64_t typical_host_ns(const struct typical_frames *typical)
@@ -275,6 +318,28 @@ bool frame_figures_of_main_series(struct trace_reader *reader, struct time_range
 void frame_figures_free(struct frame_figures *figures)
 {
     free(figures->passes.items);
+    free(figures->typical.waits_in);
+}
+
+static void put_waiting(struct buffer *out, const struct typical_frames *typical)
+{
+    buffer_printf(out, "waits for the GPU for %s",
+                  percent_text(typical->by_cause_ns[FRAME_OWN_GPU], typical->ns).text);
+    if (typical->waits_in)
+        buffer_printf(out, ", mostly in %s", typical->waits_in);
+}
+
+static void describe_mixture(struct buffer *out, const struct typical_frames *typical)
+{
+    const int64_t *ns = typical->by_cause_ns;
+    buffer_printf(out,
+                  "No one thing limits the rate: the thread is outside any wait for %s of an ordinary frame, "
+                  "sleeps for %s, waits for a fence, the display or other processes for %s, and ",
+                  percent_text(typical_host_ns(typical), typical->ns).text,
+                  percent_text(ns[FRAME_ASLEEP], typical->ns).text,
+                  percent_text(ns[FRAME_FENCE] + ns[FRAME_OTHER_PROCESS], typical->ns).text);
+    put_waiting(out, typical);
+    buffer_put_char(out, '.');
 }
 
 void frame_limit_describe(struct buffer *out, const struct frame_figures *figures)
@@ -291,7 +356,12 @@ void frame_limit_describe(struct buffer *out, const struct frame_figures *figure
                       duration_text(figures->pace.period_ns).text);
         return;
     case LIMIT_GPU:
-        buffer_printf(out, "The GPU limits the rate: it is busy for %s of an ordinary frame.", busy.text);
+        buffer_printf(out, "The GPU limits the rate: it is busy for %s of an ordinary frame", busy.text);
+        if ((double)typical->gpu_busy_ns < NEARLY_SATURATED * (double)typical->ns) {
+            buffer_put_string(out, ", and the thread ");
+            put_waiting(out, typical);
+        }
+        buffer_put_char(out, '.');
         return;
     case LIMIT_CPU:
         buffer_printf(
@@ -303,8 +373,10 @@ void frame_limit_describe(struct buffer *out, const struct frame_figures *figure
     case LIMIT_BOTH:
         buffer_printf(out,
                       "The CPU and the GPU take turns: the thread is outside any wait for %s of an ordinary "
-                      "frame, and waits for the GPU for %s.",
-                      host.text, percent_text(ns[FRAME_OWN_GPU], typical->ns).text);
+                      "frame, and ",
+                      host.text);
+        put_waiting(out, typical);
+        buffer_put_char(out, '.');
         break;
     case LIMIT_OTHER_PROCESS:
         buffer_printf(
@@ -324,7 +396,10 @@ void frame_limit_describe(struct buffer *out, const struct frame_figures *figure
             "and the GPU is busy for %s.",
             percent_text(ns[FRAME_ASLEEP], typical->ns).text, busy.text);
         return;
-    default: return;
+    default:
+        if (typical->gpu_busy_ns)
+            describe_mixture(out, typical);
+        return;
     }
     if (may_sleep)
         buffer_put_string(out, " A frame limiter's sleep would look the same; record --stacks tells.");

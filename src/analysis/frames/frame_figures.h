@@ -23,6 +23,7 @@ struct typical_frames {
     int64_t count, ns;
     int64_t gpu_busy_ns;
     int64_t by_cause_ns[FRAME_CAUSE_COUNT];
+    char *waits_in; /* the call, other than a present, that has most of the waiting for the GPU; or NULL */
 };
 
 /* The GPU operations of one name, in all the frames. */
@@ -36,6 +37,7 @@ struct frame_pass {
 struct frame_figures {
     struct frame_rate made;  /* none if the source judged the frames, as such programs draw only on demand */
     struct frame_rate shown; /* by the times at which they reached the display, if the driver gave those */
+    struct time_range first; /* of the frames that those count */
     struct pace pace;
     struct typical_frames typical;
     enum frame_limit limit;
@@ -62,5 +64,5 @@ void frame_figures_free(struct frame_figures *figures);
 /* The time in which the frames' thread was outside any wait, and not known to sleep. */
 int64_t typical_host_ns(const struct typical_frames *typical);
 
-/* One sentence; nothing if the limit is not known. */
+/* One sentence or two; nothing if the trace has no GPU work to judge by. */
 void frame_limit_describe(struct buffer *out, const struct frame_figures *figures);

@@ -102,7 +102,8 @@ static bool wait_for_operation(struct waiting *waiting, uint32_t node, uint32_t 
     return wait_for(waiting->builder, node, operation_at(waiting, operation)->work, type);
 }
 
-static bool wait_for_linked(struct waiting *waiting, const struct stop *call, bool *has_waited)
+static bool wait_for_linked(struct waiting *waiting, const struct stop *call, enum edge_type type,
+                            bool *has_waited)
 {
     struct graph *graph = waiting->builder->graph;
     struct link_cursor links =
@@ -114,7 +115,7 @@ static bool wait_for_linked(struct waiting *waiting, const struct stop *call, bo
             graph->nodes.items[operation_at(waiting, operation)->work].time.to_ns >
                 call->time.to_ns + LATENCY_MAX_NS)
             continue;
-        *has_waited |= wait_for_operation(waiting, call->node, operation, EDGE_GPU_WAIT);
+        *has_waited |= wait_for_operation(waiting, call->node, operation, type);
         has_any = true;
     }
     return has_any;
@@ -170,7 +171,7 @@ static bool was_awake_for_the_rest(const struct waiting *waiting, const struct s
 static void add_explicit_wait(struct waiting *waiting, const struct stop *call, unsigned role)
 {
     bool has_waited = false;
-    bool is_linked = wait_for_linked(waiting, call, &has_waited);
+    bool is_linked = wait_for_linked(waiting, call, EDGE_GPU_WAIT, &has_waited);
     const struct ended *nearest = nearest_ended(waiting, call->time);
     /* A link may name only a part of what a call waited for. */
     if (nearest && (!is_linked || node_at(waiting->builder, call->node)->length_ns > LATENCY_MAX_NS))
@@ -308,6 +309,20 @@ static const struct span *span_of_call(const struct waiting *waiting, const stru
     return span_at(waiting->builder, node_at(waiting->builder, call->node)->span);
 }
 
+static void add_wait_of_call(struct waiting *waiting, const struct stop *call, const struct span *span)
+{
+    unsigned role = span->role;
+    if ((role == CALL_COPY || role == CALL_BLOCKING_COPY) && add_wait_for_own_copy(waiting, call, role))
+        return;
+    /* What is left of it is the work of presenting. */
+    if (role == CALL_PRESENT && wait_for_linked(waiting, call, EDGE_PRESENT, &(bool){false}))
+        return;
+    if (role_waits_for_gpu(role) || role == CALL_BLOCKING_COPY)
+        add_explicit_wait(waiting, call, role);
+    else if (span->kind == KIND_API || span->kind == KIND_SYNC)
+        add_held_call(waiting, call, role);
+}
+
 static void add_waits_of_thread(struct waiting *waiting)
 {
     const struct thread_stops *thread = &waiting->builder->threads[waiting->track];
@@ -324,15 +339,8 @@ static void add_waits_of_thread(struct waiting *waiting)
                 i++;
             if (i > first)
                 add_spin(waiting, &calls[first], &calls[i]);
-        } else if ((span->role == CALL_COPY || span->role == CALL_BLOCKING_COPY) &&
-                   add_wait_for_own_copy(waiting, &calls[i], span->role)) {
-            continue;
-        } else if (role_waits_for_gpu(span->role) || span->role == CALL_BLOCKING_COPY) {
-            add_explicit_wait(waiting, &calls[i], span->role);
-        } else if (span->role == CALL_PRESENT && wait_for_linked(waiting, &calls[i], &(bool){false})) {
-            continue; /* what is left of it is the work of presenting */
-        } else if (span->kind == KIND_API || span->kind == KIND_SYNC) {
-            add_held_call(waiting, &calls[i], span->role);
+        } else {
+            add_wait_of_call(waiting, &calls[i], span);
         }
     }
 }

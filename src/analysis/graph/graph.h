@@ -34,6 +34,7 @@ enum edge_type {
     EDGE_GPU_WAIT,  /* the thread chose to wait for an operation, or spun until it was done */
     EDGE_COPY_WAIT, /* a copy held its caller */
     EDGE_HELD,      /* the runtime held a call: its queue was full, or it had to drain it */
+    EDGE_PRESENT,   /* the driver drew the frame before it returned from a present, which no fix changes */
     EDGE_HANDOVER,  /* one thread passed the work to another, or forked a team */
     EDGE_PEER,      /* a message, a collective or a barrier */
     EDGE_LOCK,

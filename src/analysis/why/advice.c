@@ -139,6 +139,13 @@ static const char *const xla_advice[CAUSE_COUNT] = {
     [CAUSE_NOTHING_TO_OVERLAP] = XLA_PREFETCH,
 };
 
+/* A second context seldom helps, as drivers run a program's contexts in turn. */
+static const char *const opengl_advice[CAUSE_COUNT] = {
+    [CAUSE_HOST_SYNC] = "Use results a frame or two later: read into {asynchronous}, and map it once its fence "
+                        "has signalled. Do not overwrite a buffer that queued draws still use.",
+    [CAUSE_PAGEABLE] = "Copy through {asynchronous} or {pinned}, so that the call need not wait.",
+};
+
 /* Copies that take this many times as long as the kernels cannot be hidden under them. */
 #define COPYING_FACTOR 2
 
@@ -216,11 +223,16 @@ static const char *sentence_for(struct trace_reader *reader, const struct findin
                "ahead of time.";
     if (detail == DETAIL_COMPILING)
         return "Compile while loading or on another thread, and keep the results in a cache between runs.";
+    if (detail == DETAIL_PRESENTING)
+        return "That time is the window system's. Check the swap interval or present mode, the compositor, and "
+               "the window's size.";
     if (detail == DETAIL_ON_DEVICE)
         return "Work in place or on a view instead of copying, or let the next kernel read from the source.";
     if (detail == DETAIL_UNMATCHED)
         return "Compute while exchanges run, or send less. Give gpuline the other ranks' traces too: one may "
                "be late.";
+    if (api == API_OPENGL && opengl_advice[cause])
+        return opengl_advice[cause];
     return api == API_XLA && xla_advice[cause] ? xla_advice[cause] : advice[cause];
 }
 

@@ -42,7 +42,7 @@ void gap_charge(struct gap *gap, struct site_key key, const struct found_span *c
     blame.key.device = gap->inquiry->device;
     if (culprit) {
         blame.span = culprit->ref;
-        blame.whole = span_time(&culprit->span);
+        blame.whole = span_within(&culprit->span, blame.whole);
     }
     if (gap->is_syncs && (key.cause == CAUSE_HOST_BUSY || key.cause == CAUSE_LAUNCH_BOUND)) {
         int64_t ns = MIN_OF(range_length(time), lead->left_ns);

@@ -10,10 +10,11 @@ struct site_key gap_key_of_call(struct gap *gap, enum cause cause, const struct 
     bool has_region = host_region(gap->inquiry->host, call->track,
                                   (struct time_range){call->start_ns, call->end_ns}, &region);
     return (struct site_key){.cause = cause,
-                             .detail = cause != CAUSE_HOST_BUSY    ? DETAIL_NONE
-                                       : call->role == CALL_LAUNCH ? DETAIL_SLOW_LAUNCH
-                                       : role_compiles(call->role) ? DETAIL_COMPILING
-                                                                   : DETAIL_NONE,
+                             .detail = cause != CAUSE_HOST_BUSY     ? DETAIL_NONE
+                                       : call->role == CALL_LAUNCH  ? DETAIL_SLOW_LAUNCH
+                                       : role_compiles(call->role)  ? DETAIL_COMPILING
+                                       : call->role == CALL_PRESENT ? DETAIL_PRESENTING
+                                                                    : DETAIL_NONE,
                              .device = gap->inquiry->device,
                              .call = call->name,
                              .region = has_region ? place_name(gap->inquiry->reader, &region.span) : 0};
@@ -85,13 +86,17 @@ static void charge_running(struct gap *gap, uint32_t thread, struct time_range t
         gap_charge(gap, (struct site_key){.cause = CAUSE_HOST_BUSY}, NULL, time);
 }
 
+/* A remedy removes the whole that a piece is a part of, and faster code does not shorten the sleep beside it.
+ */
 static void charge_own_code(struct gap *gap, uint32_t thread, struct time_range time)
 {
     struct host *host = gap->inquiry->host;
-    struct time_range away;
+    struct time_range away, whole = gap->blank.whole;
     for (struct absence absence; host_first_absence(host, thread, time, &away, &absence);
          time.from_ns = away.to_ns) {
+        gap->blank.whole = host_stretch_at(host, thread, time.from_ns);
         charge_running(gap, thread, (struct time_range){time.from_ns, away.from_ns});
+        gap->blank.whole = host_stretch_at(host, thread, away.from_ns);
         struct found_span region;
         uint32_t name =
             host_region(host, thread, away, &region) ? place_name(gap->inquiry->reader, &region.span) : 0;
@@ -110,7 +115,9 @@ static void charge_own_code(struct gap *gap, uint32_t thread, struct time_range 
                                      .culprit = was_preempted ? absence.by : 0},
                    NULL, (struct time_range){ready_ns, away.to_ns});
     }
+    gap->blank.whole = host_stretch_at(host, thread, time.from_ns);
     charge_running(gap, thread, time);
+    gap->blank.whole = whole;
 }
 
 /* An asynchronous copy holds its caller too, if its memory is pageable or the call was told to block. */

@@ -298,6 +298,21 @@ bool host_first_absence(struct host *host, uint32_t index, struct time_range ran
     return true;
 }
 
+struct time_range host_stretch_at(struct host *host, uint32_t index, int64_t time_ns)
+{
+    struct walker *running = &host_thread_of(host, index)->running;
+    struct time_range stretch = ALL_TIME;
+    if (!running->lane)
+        return stretch;
+    const struct span *span = walker_first_ending_after(running, time_ns);
+    if (span && span->start_ns <= time_ns)
+        return (struct time_range){span->start_ns, span->end_ns};
+    stretch.to_ns = span ? span->start_ns : stretch.to_ns;
+    span = walker_last_ending_by(running, time_ns);
+    stretch.from_ns = span ? span->end_ns : stretch.from_ns;
+    return stretch;
+}
+
 bool host_was_sampled_asleep(struct host *host, uint32_t index, struct time_range range)
 {
     if (range.to_ns - range.from_ns < SILENCE_MIN_NS || !query_has_tracks(host->reader, TRACK_SAMPLES))

@@ -46,6 +46,9 @@ bool host_innermost(struct host *host, uint32_t thread, uint32_t kinds, struct t
 bool host_first_absence(struct host *host, uint32_t thread, struct time_range range, struct time_range *time,
                         struct absence *absence);
 
+/* The stretch on its core, or off it, that holds this moment. All time if the trace does not say. */
+struct time_range host_stretch_at(struct host *host, uint32_t thread, int64_t time_ns);
+
 /* Whether its samples show it blocked for most of a range. */
 bool host_was_sampled_asleep(struct host *host, uint32_t thread, struct time_range range);
 

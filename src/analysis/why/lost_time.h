@@ -70,6 +70,7 @@ enum detail {
     DETAIL_IN_STEP,   /* in no region but the step */
     DETAIL_SLOW_LAUNCH,
     DETAIL_COMPILING,
+    DETAIL_PRESENTING,
     DETAIL_OTHER_THREAD, /* it went on just as a region of another thread ended */
     DETAIL_IN_TURN,      /* the rank that waited does the same afterwards */
     DETAIL_TASKS,        /* the threads ran tasks at the barrier */

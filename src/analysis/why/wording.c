@@ -117,6 +117,7 @@ static const char *const *phrases_of(const struct site_key *key)
         [DETAIL_OTHER_THREAD] = {"The host waited for another of its threads, which was"},
         [DETAIL_SLOW_LAUNCH] = {"The host was busy", " in "},
         [DETAIL_COMPILING] = {"The driver was compiling", " in "},
+        [DETAIL_PRESENTING] = {"The driver was presenting the frame, or waiting to,", " in "},
         [DETAIL_UNMATCHED] = {"Nothing was computed while data moved, or a rank was awaited,", " in "}};
     bool is_plain =
         key->detail == DETAIL_NONE || (key->cause != CAUSE_UNKNOWN_IDLE && key->detail == DETAIL_IN_QUEUE);

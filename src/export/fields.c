@@ -41,6 +41,14 @@ void json_write_span_id(struct json_writer *json, const char *key, struct span_r
                       ref.index);
 }
 
+void json_write_longest(struct json_writer *json, const char *key, const struct longest *longest)
+{
+    if (longest->exists)
+        json_write_span_id(json, key, longest->ref);
+    else
+        json_write_null(json, key);
+}
+
 void json_write_name(struct json_writer *json, const char *key, struct trace_reader *reader, uint32_t name)
 {
     json_write_text_if(json, key, reader_string(reader, name), name);

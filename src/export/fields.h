@@ -1,6 +1,7 @@
 /* Pieces that several machine-readable outputs share. */
 #pragma once
 #include "codec/json_writer.h"
+#include "model/longest.h"
 #include "query/spans.h"
 
 /* What an output adds to stored times: 0, or the origin for the source's own clock. */
@@ -18,6 +19,7 @@ void json_write_notes(struct json_writer *json, const note_list *notes);
 /* "TRACK.DEPTH" and "TRACK.DEPTH.INDEX". */
 void json_write_lane_id(struct json_writer *json, const char *key, uint64_t lane);
 void json_write_span_id(struct json_writer *json, const char *key, struct span_ref ref);
+void json_write_longest(struct json_writer *json, const char *key, const struct longest *longest); /* or null */
 
 /* A string of the trace, or null for the empty one. */
 void json_write_name(struct json_writer *json, const char *key, struct trace_reader *reader, uint32_t name);

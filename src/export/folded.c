@@ -13,14 +13,16 @@
 #include "base/decimal.h"
 #include "base/dictionary.h"
 #include "base/text.h"
+#include "model/roles.h"
+#include "query/abandon.h"
 #include "query/rows.h"
-#include "query/spans.h"
 
-#define NODE_BYTES 64 /* with its place in the dictionary */
+#define NODE_BYTES 104 /* with its place in the dictionary */
 
 struct node {
     uint32_t parent, name;
     int64_t own_ns;
+    struct folded_example example;
 };
 
 #define NO_PARENT SIZE_MAX
@@ -35,7 +37,8 @@ struct open_span {
 
 /* One track's stacks. */
 struct folding {
-    struct writer *writer;
+    struct folded_sink *sink;
+    bool is_stopped;
     struct trace_reader *reader;
     struct buffer root;
     struct dictionary places;
@@ -54,21 +57,54 @@ void folded_put_frame(struct buffer *out, struct slice name)
             out->data[i] = ',';
 }
 
+static bool write_line(struct folded_sink *sink, int64_t ns, const struct folded_example *example)
+{
+    struct writer *writer = sink->context;
+    (void)example;
+    buffer_put_slice(&writer->text, buffer_slice(&sink->stack));
+    buffer_printf(&writer->text, " %" PRId64 "\n", ns);
+    return writer_drain(writer);
+}
+
+struct folded_sink folded_sink_of_writer(struct writer *writer, struct time_range range)
+{
+    return (struct folded_sink){.take = write_line, .context = writer, .range = range};
+}
+
+/* A step's work is that of its whole process, as the backward pass has a thread of its own. */
+bool folded_sink_wants(const struct folded_sink *sink, struct trace_reader *reader, uint32_t track)
+{
+    const struct track *tracks = reader_catalog(reader)->tracks.items;
+    if (sink->leaves_out_devices && tracks[track].type != TRACK_THREAD && tracks[track].type != TRACK_ASYNC)
+        return false;
+    const struct span *within = sink->within ? &sink->within->span : NULL;
+    return !within || track == within->track ||
+           (within->role == REGION_STEP && tracks[track].process == tracks[within->track].process);
+}
+
+struct time_range folded_sink_range(const struct folded_sink *sink)
+{
+    return sink->within ? (struct time_range){sink->within->span.start_ns, sink->within->span.end_ns}
+                        : sink->range;
+}
+
 static void write_lines(struct folding *folding)
 {
-    struct buffer *out = &folding->writer->text;
+    struct buffer *out = &folding->sink->stack;
     ARRAY(uint32_t) names = {0};
-    for (uint32_t i = 0; i < folding->nodes.count && writer_drain(folding->writer); i++) {
-        if (folding->nodes.items[i].own_ns == 0)
+    for (uint32_t i = 0; i < folding->nodes.count && !folding->is_stopped; i++) {
+        const struct node *last = &folding->nodes.items[i];
+        if (last->own_ns == 0)
             continue;
         for (uint32_t node = i; node != NO_INDEX; node = folding->nodes.items[node].parent)
             *ARRAY_PUSH(names) = folding->nodes.items[node].name;
+        out->size = 0;
         buffer_put_slice(out, buffer_slice(&folding->root));
         while (names.count) {
             buffer_put_char(out, ';');
             folded_put_frame(out, reader_string(folding->reader, names.items[--names.count]));
         }
-        buffer_printf(out, " %" PRId64 "\n", folding->nodes.items[i].own_ns);
+        folding->is_stopped = !folding->sink->take(folding->sink, last->own_ns, &last->example);
     }
     free(names.items);
     folding->nodes.count = 0;
@@ -114,10 +150,18 @@ static struct time_range time_in_range(const struct folding *folding, const stru
                                MIN_OF(span->end_ns, folding->range.to_ns)};
 }
 
-static void push(struct folding *folding, size_t parent, const struct span *span)
+static uint32_t node_of(struct folding *folding, size_t parent, const struct found_span *found)
 {
+    uint32_t node = node_under(folding, parent, found->span.name);
+    folded_example_offer(&folding->nodes.items[node].example, found->ref, time_in_range(folding, &found->span));
+    return node;
+}
+
+static void push(struct folding *folding, size_t parent, const struct found_span *found)
+{
+    const struct span *span = &found->span;
     struct time_range time = time_in_range(folding, span);
-    uint32_t node = node_under(folding, parent, span->name);
+    uint32_t node = node_of(folding, parent, found);
     *ARRAY_PUSH(folding->stack) = (struct open_span){.node = node,
                                                      .name = span->name,
                                                      .parent = parent,
@@ -153,8 +197,9 @@ static void close_all_but_holders(struct folding *folding, const struct span *sp
     }
 }
 
-static void add_asynchronous(struct folding *folding, const struct span *span)
+static void add_asynchronous(struct folding *folding, const struct found_span *found)
 {
+    const struct span *span = &found->span;
     struct time_range time = time_in_range(folding, span);
     close_all_but_holders(folding, span);
     /* One request within another of its name is no part of it, only quicker. */
@@ -168,19 +213,19 @@ static void add_asynchronous(struct folding *folding, const struct span *span)
                  MAX_OF(MIN_OF(time.from_ns, holder->end_ns) - holder->counted_to_ns, 0));
         holder->counted_to_ns = MAX_OF(holder->counted_to_ns, time.to_ns);
     }
-    push(folding, parent, span);
+    push(folding, parent, found);
 }
 
-static void add_span(struct folding *folding, const struct track *track, const struct span *span)
+static void add_span(struct folding *folding, const struct track *track, const struct found_span *found)
 {
-    struct time_range time = time_in_range(folding, span);
+    struct time_range time = time_in_range(folding, &found->span);
     if (track->type == TRACK_ASYNC) {
-        add_asynchronous(folding, span);
+        add_asynchronous(folding, found);
     } else if (track_nests(track)) {
         advance(folding, time.from_ns);
-        push(folding, top_place(folding), span);
+        push(folding, top_place(folding), found);
     } else {
-        add_time(folding, node_under(folding, NO_PARENT, span->name), time.to_ns - time.from_ns);
+        add_time(folding, node_of(folding, NO_PARENT, found), time.to_ns - time.from_ns);
     }
 }
 
@@ -190,8 +235,11 @@ static void fold_track(struct folding *folding, uint32_t index)
     struct span_cursor *cursor =
         span_cursor_new(folding->reader, folding->range, KINDS_SPANS & ~KIND_BIT(KIND_MARK));
     span_cursor_add_track(cursor, index);
-    for (const struct found_span *found; (found = span_cursor_next(cursor)); stay_within_budget(folding))
-        add_span(folding, track, &found->span);
+    uint64_t count = 0;
+    for (const struct found_span *found;
+         !reader_is_abandoned_at(folding->reader, count++) && (found = span_cursor_next(cursor));
+         stay_within_budget(folding))
+        add_span(folding, track, found);
     if (track->type == TRACK_ASYNC)
         close_all_but_holders(folding, &(struct span){.start_ns = INT64_MAX, .end_ns = INT64_MAX});
     else
@@ -200,13 +248,15 @@ static void fold_track(struct folding *folding, uint32_t index)
     span_cursor_free(cursor);
 }
 
-void folded_write(struct writer *writer, struct trace_reader *reader, struct time_range range)
+void folded_fold(struct folded_sink *sink, struct trace_reader *reader)
 {
-    struct folding folding = {.writer = writer, .reader = reader, .range = range};
+    struct folding folding = {.sink = sink, .reader = reader, .range = folded_sink_range(sink)};
     struct buffer group = {0};
     uint32_t *order = query_track_order(reader_catalog(reader));
     for (size_t i = 0; i < reader_catalog(reader)->tracks.count; i++) {
         const struct track *track = &reader_catalog(reader)->tracks.items[order[i]];
+        if (!folded_sink_wants(sink, reader, order[i]))
+            continue;
         group.size = folding.root.size = 0;
         catalog_label_group(reader_catalog(reader), track, &group);
         folded_put_frame(&folding.root, buffer_slice(&group));
@@ -220,4 +270,11 @@ void folded_write(struct writer *writer, struct trace_reader *reader, struct tim
     dictionary_free(&folding.places);
     buffer_free(&folding.root);
     buffer_free(&group);
+}
+
+void folded_write(struct writer *writer, struct trace_reader *reader, struct time_range range)
+{
+    struct folded_sink sink = folded_sink_of_writer(writer, range);
+    folded_fold(&sink, reader);
+    buffer_free(&sink.stack);
 }

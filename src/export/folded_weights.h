@@ -1,7 +1,6 @@
 /* Folded stacks of the host's threads, weighted by something other than their own time. */
 #pragma once
-#include "codec/writer.h"
-#include "query/trace.h"
+#include "export/folded.h"
 
 enum folded_weight {
     WEIGHT_TIME,    /* each track's own, as export/folded.h writes it */
@@ -12,6 +11,9 @@ enum folded_weight {
 };
 
 extern const char *const folded_weight_names[WEIGHT_COUNT];
+
+/* False if the trace has none of that weight. */
+bool folded_fold_weighted(struct folded_sink *sink, struct trace_reader *reader, enum folded_weight weight);
 
 /* False, with nothing written, if the trace has none of that weight. */
 bool folded_write_weighted(struct writer *writer, struct trace_reader *reader, struct time_range range,

@@ -13,6 +13,16 @@ static void write_spread(struct json_writer *json, const struct rank_spread *spr
     json_write_integer_if(json, "slowest_rank", spread->slowest_rank, known && spread->slowest_rank != NO_RANK);
 }
 
+void tree_write_figures(struct json_writer *json, const struct tree *tree, const struct tree_node *node)
+{
+    json_write_string(json, "kind", node->is_ours ? "other" : kind_names[node->kind]);
+    json_write_integer_if(json, "calls", (int64_t)MIN_OF(node->calls, INT64_MAX), !node->calls_unknown);
+    json_write_integer(json, "inclusive_ns", node->inclusive_ns);
+    json_write_integer(json, "exclusive_ns", node->exclusive_ns);
+    json_write_integer_if(json, "gpu_ns", node->gpu_ns, tree->has_gpu);
+    write_spread(json, &node->spread);
+}
+
 static void write_nodes(struct json_writer *json, const struct tree *tree)
 {
     const char *path[TREE_LEVELS_MAX + 1]; /* the GPU's work may lie under the deepest region */
@@ -27,12 +37,7 @@ static void write_nodes(struct json_writer *json, const struct tree *tree)
         for (size_t level = 0; level <= node->level; level++)
             json_write_string(json, NULL, path[level]);
         json_end(json);
-        json_write_string(json, "kind", node->is_ours ? "other" : kind_names[node->kind]);
-        json_write_integer_if(json, "calls", (int64_t)MIN_OF(node->calls, INT64_MAX), !node->calls_unknown);
-        json_write_integer(json, "inclusive_ns", node->inclusive_ns);
-        json_write_integer(json, "exclusive_ns", node->exclusive_ns);
-        json_write_integer_if(json, "gpu_ns", node->gpu_ns, tree->has_gpu);
-        write_spread(json, &node->spread);
+        tree_write_figures(json, tree, node);
         json_end(json);
     }
     json_end(json);

@@ -39,12 +39,17 @@ static unsigned flags_by_name(struct trace_reader *reader, const struct span *sp
     return slice_is(name, ALLOCATE_NAME) ? SPAN_ALLOCATES : slice_is(name, FREE_NAME) ? SPAN_FREES : 0;
 }
 
+uint32_t query_allocation_flags(struct trace_reader *reader, const struct span *span)
+{
+    uint32_t flags = span->flags & (SPAN_ALLOCATES | SPAN_FREES);
+    return flags ? flags : flags_by_name(reader, span);
+}
+
 bool query_allocation(struct trace_reader *reader, const struct found_span *found, struct buffer *storage,
                       struct allocation *allocation)
 {
     struct span span = found->span;
-    if (!(span.flags & (SPAN_ALLOCATES | SPAN_FREES)))
-        span.flags |= flags_by_name(reader, &span);
+    span.flags |= query_allocation_flags(reader, &span);
     if (!(span.flags & (SPAN_ALLOCATES | SPAN_FREES)))
         return false;
     *allocation = allocation_of_span(&span);

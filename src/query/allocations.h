@@ -25,6 +25,9 @@ struct allocation {
 struct allocation allocation_of_span(const struct span *span);
 void allocation_take_arg(struct allocation *allocation, enum known_key key, struct arg arg);
 
+/* SPAN_ALLOCATES, SPAN_FREES or 0, also in a file from before those flags. */
+uint32_t query_allocation_flags(struct trace_reader *reader, const struct span *span);
+
 /* False if the span neither allocates nor frees. `storage` holds its arguments meanwhile. */
 bool query_allocation(struct trace_reader *reader, const struct found_span *found, struct buffer *storage,
                       struct allocation *allocation);

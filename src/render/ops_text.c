@@ -4,8 +4,6 @@
 #include "base/units.h"
 #include "render/table.h"
 
-/* A rate is shown if it is known for this much of a row's time. */
-#define RATED_MIN 0.9
 #define NAME_COLUMNS_MIN 20
 
 static const char *const nouns[BY_COUNT] = {
@@ -18,25 +16,12 @@ struct columns {
     bool lacks_peak; /* for a product of matrices */
 };
 
-static bool is_rated(const struct ops_row *row, const struct rated *rated)
-{
-    return rated->amount > 0 && rated->ns > 0 && rated->ns >= RATED_MIN * row->gpu_ns;
-}
-
-static double share_of_peak(const struct ops_row *row, const struct rated *rated)
-{
-    return is_rated(row, rated) ? rated_share_of_peak(rated) : (double)NAN;
-}
-
-/* The nearer of the two peaks is the one that holds it up. The one that usually does must be known. */
 static void put_peak(struct buffer *out, const struct ops_row *row)
 {
-    double arithmetic = share_of_peak(row, &row->rates.flops), memory = share_of_peak(row, &row->rates.bytes);
-    if (isnan(work_is_matrix(ops_row_category(row)) ? arithmetic : memory))
-        return;
-    double share = fmax(arithmetic, memory);
+    bool is_arithmetic;
+    double share = ops_row_share_of_peak(row, &is_arithmetic);
     if (!isnan(share))
-        buffer_printf(out, "%.0f%% %s", fmin(100 * share, 9999), share == arithmetic ? "flop" : "mem ");
+        buffer_printf(out, "%.0f%% %s", fmin(100 * share, 9999), is_arithmetic ? "flop" : "mem ");
 }
 
 static struct columns choose_columns(const struct ops *ops)
@@ -45,9 +30,10 @@ static struct columns choose_columns(const struct ops *ops)
     struct buffer peaks = {0};
     for (const struct ops_row *row = ops->rows.items; row < ops->rows.items + ops->rows.count; row++) {
         columns.backward |= row->backward_ns > 0;
-        columns.flops |= is_rated(row, &row->rates.flops);
-        columns.bytes |= is_rated(row, &row->rates.bytes);
-        columns.lacks_peak |= work_is_matrix(ops_row_category(row)) && is_rated(row, &row->rates.flops) &&
+        columns.flops |= ops_row_has_rate(row, &row->rates.flops);
+        columns.bytes |= ops_row_has_rate(row, &row->rates.bytes);
+        columns.lacks_peak |= work_is_matrix(ops_row_category(row)) &&
+                              ops_row_has_rate(row, &row->rates.flops) &&
                               isnan(rated_share_of_peak(&row->rates.flops));
         put_peak(&peaks, row);
     }
@@ -60,7 +46,7 @@ static void put_rate(struct text_table *table, const struct ops_row *row, const 
                      double unit)
 {
     double rate = rated_per_second(rated) / unit;
-    if (is_rated(row, rated))
+    if (ops_row_has_rate(row, rated))
         table_printf(table, rate < 9.995 ? "%.2f" : rate < 999.95 ? "%.1f" : "%.0f", rate);
     else
         table_put(table, NO_SLICE);

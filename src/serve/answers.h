@@ -49,7 +49,6 @@ void begin_span(struct json_writer *json, struct span_row *row, const struct fou
 #define TOP_NAMES 100
 
 void answer_summary(struct request *request);
-void answer_ops(struct request *request);
 void answer_durations(struct request *request);
 void answer_frames(struct request *request);
 void answer_csv(struct request *request);
@@ -73,9 +72,19 @@ void answer_search(struct request *request);
 void answer_next(struct request *request);
 
 /* analyses.c */
+void answer_ops(struct request *request);
 void answer_tree(struct request *request);
 void answer_memory(struct request *request);
 void answer_collectives(struct request *request);
+void answer_offers(struct request *request);
+void answer_ops_panel(struct request *request);
+void answer_flame(struct request *request);
+void answer_tree_panel(struct request *request);
+void answer_memory_panel(struct request *request);
+void answer_collectives_panel(struct request *request);
+
+/* origin.c */
+void answer_origin(struct request *request);
 
 /* sql.c */
 void answer_sql(struct request *request);

@@ -1,6 +1,5 @@
 /* Figures and downloads, the same as the command line's. */
 #include "export/frames_json.h"
-#include "export/ops_json.h"
 #include "export/summary_json.h"
 #include "render/timeline.h"
 #include "serve/answers.h"
@@ -36,20 +35,6 @@ void answer_summary(struct request *request)
         write_summary_of_run(request, run);
     else
         write_summary(request, request->reader, request->selection.range);
-}
-
-void answer_ops(struct request *request)
-{
-    struct ops_request wanted = {.top_count = SIZE_MAX};
-    const char *by = request_text(request, "by"), *peak = request_text(request, "peak");
-    if (!request_read_selection(request) || (*by && !ops_grouping_parse(by, &wanted.by, &request->error)) ||
-        (*peak && !given_peaks_parse(peak, &wanted.peaks, &request->error)))
-        return;
-    struct ops ops;
-    wanted.range = request->selection.range;
-    ops_compute(request->reader, &wanted, &ops);
-    ops_write_json(&request->writer->text, request->reader, &ops);
-    ops_free(&ops);
 }
 
 void write_durations(struct json_writer *json, const struct durations *durations)

@@ -4,9 +4,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "analysis/ops/ops.h"
 #include "analysis/totals/focus.h"
 #include "base/progress.h"
 #include "base/units.h"
+#include "export/folded_weights.h"
 #include "export/summary_json.h"
 #include "query/links.h"
 #include "query/rows.h"
@@ -27,10 +29,12 @@ struct contents {
     struct trace_reader *reader;
     struct time_range range;
     struct error *error;
+    const char *choice; /* the "by" or the "weight" of the next answer, or NULL */
 };
 
 struct range_parameters {
     char from[24], to[24];
+    const char *choice;
 };
 
 static const char *range_parameter(void *connection, const char *name)
@@ -38,13 +42,15 @@ static const char *range_parameter(void *connection, const char *name)
     const struct range_parameters *range = connection;
     if (strcmp(name, "from") == 0)
         return range->from;
+    if (strcmp(name, "by") == 0 || strcmp(name, "weight") == 0)
+        return range->choice;
     return strcmp(name, "to") == 0 ? range->to : NULL;
 }
 
 /* What a route answers for the report's whole range. */
 static bool write_answer(struct contents *contents, const char *key, void (*answer)(struct request *request))
 {
-    struct range_parameters range;
+    struct range_parameters range = {.choice = contents->choice};
     int64_t from_ns = MIN_OF(contents->range.from_ns, TIME_LIMIT_NS - 1);
     snprintf(range.from, sizeof range.from, "%" PRId64, from_ns);
     snprintf(range.to, sizeof range.to, "%" PRId64,
@@ -60,6 +66,34 @@ static bool write_answer(struct contents *contents, const char *key, void (*answ
     if (error_is_set(&request.error))
         *contents->error = request.error;
     return !error_is_set(&request.error);
+}
+
+/* An object with a route's answer for each choice. */
+static bool write_choices(struct contents *contents, const char *key, void (*answer)(struct request *request),
+                          const char *const *choices, size_t count)
+{
+    bool ok = true;
+    json_begin_object(&contents->json, key);
+    for (size_t i = 0; ok && i < count; i++) {
+        contents->choice = choices[i];
+        ok = write_answer(contents, choices[i], answer);
+    }
+    contents->choice = NULL;
+    json_end(&contents->json);
+    return ok;
+}
+
+static bool write_panels(struct contents *contents)
+{
+    json_begin_object(&contents->json, "panels");
+    bool ok = write_answer(contents, "offers", answer_offers) &&
+              write_choices(contents, "ops", answer_ops_panel, ops_grouping_names, BY_COUNT) &&
+              write_choices(contents, "flame", answer_flame, folded_weight_names, WEIGHT_COUNT) &&
+              write_answer(contents, "tree", answer_tree_panel) &&
+              write_answer(contents, "memory", answer_memory_panel) &&
+              write_answer(contents, "collectives", answer_collectives_panel);
+    json_end(&contents->json);
+    return ok;
 }
 
 static void write_limits(struct json_writer *json)
@@ -291,6 +325,8 @@ bool report_contents_write(struct buffer *out, struct trace_reader *reader, stru
         !write_answer(&contents, "explain", answer_explain))
         return false;
     if (!write_answer(&contents, "ranks", answer_ranks) || !write_answer(&contents, "holes", answer_holes))
+        return false;
+    if (!write_panels(&contents))
         return false;
     write_devices(&contents);
     write_rank_stretches(&contents);

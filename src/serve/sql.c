@@ -10,7 +10,9 @@ void answer_sql(struct request *request)
                               .range = ALL_TIME,
                               .is_cancelled = request->client.has_hung_up,
                               .context = request->client.connection};
-    struct sql_request query = {
-        .text = request_text(request, "query"), .format = ROWS_AS_JSON, .most_rows = ROWS_MAX};
+    struct sql_request query = {.text = request_text(request, "query"),
+                                .format = ROWS_AS_JSON,
+                                .names_sources = true,
+                                .most_rows = ROWS_MAX};
     sql_query(&scope, &query, request->writer, &request->error);
 }

@@ -15,6 +15,7 @@ struct sql_request {
     const struct terminal *terminal; /* for a table */
     bool fits_terminal;
     bool shares_sqlite; /* with a host program, so its heap, which is the whole process's, gets no limit */
+    bool names_sources; /* JSON says from which column of which table each of its own comes */
     uint64_t most_rows; /* or 0 for all; JSON says whether there were more */
 };
 

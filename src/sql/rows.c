@@ -92,6 +92,21 @@ static void put_csv_row(struct rows *rows)
     buffer_put_char(rows->out, '\n');
 }
 
+/* "spans.id", through any views, subqueries and new names; null for what is worked out. */
+static void write_sources(struct rows *rows)
+{
+    json_begin_array(&rows->json, "sources");
+    for (int i = 0; i < (int)rows->names.count; i++) {
+        const char *table = sqlite3_column_table_name(rows->statement, i);
+        const char *column = sqlite3_column_origin_name(rows->statement, i);
+        if (table && column)
+            json_write_format(&rows->json, NULL, "%s.%s", table, column);
+        else
+            json_write_null(&rows->json, NULL);
+    }
+    json_end(&rows->json);
+}
+
 static void begin_json(struct rows *rows)
 {
     json_begin_object(&rows->json, NULL);
@@ -100,6 +115,8 @@ static void begin_json(struct rows *rows)
     for (size_t i = 0; i < rows->names.count; i++)
         json_write_string(&rows->json, NULL, rows->names.items[i]);
     json_end(&rows->json);
+    if (rows->request->names_sources)
+        write_sources(rows);
     json_begin_array(&rows->json, "rows");
 }
 

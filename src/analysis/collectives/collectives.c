@@ -60,6 +60,7 @@ static void add_unmatched(struct tally *tally, struct collective_kind kind, cons
     *count = *count == DICTIONARY_ABSENT ? 1 : *count + 1;
     row->unmatched = MAX_OF(row->unmatched, *count);
     row->total_ns = saturating_add(row->total_ns, own_ns(member));
+    longest_offer(&row->part, member->ref, own_ns(member));
 }
 
 /* When the last rank came, of those that came by `time_ns`. */
@@ -89,6 +90,7 @@ static void add_matched(struct tally *tally, struct collective_kind kind)
         row->wait_ns = saturating_add(row->wait_ns, wait_ns);
         row->transfer_ns = saturating_add(row->transfer_ns, own_ns(member) - wait_ns);
         row->total_ns = saturating_add(row->total_ns, own_ns(member));
+        longest_offer(&row->part, member->ref, own_ns(member));
         longest_ns = MAX_OF(longest_ns, member->time.to_ns - ready_ns);
     }
     row->moving_ns = saturating_add(row->moving_ns, longest_ns);

@@ -9,6 +9,7 @@
  * It costs a pass over the trace, and a sort of each rank's part in each collective. */
 #pragma once
 #include "analysis/collectives/members.h"
+#include "model/longest.h"
 
 struct collective_kind {
     int64_t bytes; /* of the whole array, as nccl-tests counts it; or NO_SIZE */
@@ -24,6 +25,7 @@ struct collective_row {
     int64_t total_ns;             /* of all ranks, in all of them */
     int64_t wait_ns, transfer_ns; /* of all ranks, in those that are matched */
     int64_t moving_ns;            /* the sum of their longest transfers */
+    struct longest part;          /* of any rank */
 };
 
 struct collectives {

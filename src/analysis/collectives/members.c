@@ -59,9 +59,11 @@ static uint32_t group_named(struct gathering *gathering, struct arg arg)
     return text_number(gathering->texts, buffer_slice(&gathering->text));
 }
 
-static struct rank_part member_of(const struct span *span, enum collective_form form, uint32_t party)
+static struct rank_part member_of(const struct found_span *found, enum collective_form form, uint32_t party)
 {
-    return (struct rank_part){.came_ns = span->start_ns,
+    const struct span *span = &found->span;
+    return (struct rank_part){.ref = found->ref,
+                              .came_ns = span->start_ns,
                               .time = {span->start_ns, span->end_ns},
                               .bytes = NO_SIZE,
                               .ranks = NO_SIZE,
@@ -163,7 +165,7 @@ static void push(struct gathering *gathering, uint64_t major, uint64_t middle, c
 static void add_kernel(struct gathering *gathering, const struct found_span *kernel, uint32_t device)
 {
     struct trace_reader *reader = gathering->reader;
-    struct rank_part member = member_of(&kernel->span, FORM_KERNEL, device);
+    struct rank_part member = member_of(kernel, FORM_KERNEL, device);
     describe_kernel(gathering, kernel, &member);
     struct span_ref other;
     int links = count_links(reader, kernel->ref, &other);
@@ -301,7 +303,7 @@ static void study_completing(struct gathering *gathering, const struct found_spa
 static void add_completion(struct gathering *gathering, const struct found_span *mark, uint32_t process)
 {
     struct trace_reader *reader = gathering->reader;
-    struct rank_part member = member_of(&mark->span, FORM_NON_BLOCKING, process);
+    struct rank_part member = member_of(mark, FORM_NON_BLOCKING, process);
     struct found_span posting, completing;
     struct arg posted;
     if (query_known_arg(reader, mark->ref, KNOWN_POSTED, &posted))
@@ -313,6 +315,7 @@ static void add_completion(struct gathering *gathering, const struct found_span 
         member.time =
             (struct time_range){MAX_OF(gathering->polled_from_ns, earliest_ns), completing.span.end_ns};
         member.sharing = gathering->sharing;
+        member.ref = completing.ref;
     }
     bool has_posting = find_posting(reader, mark->span.track, member.came_ns, &posting);
     if (has_posting)
@@ -332,7 +335,7 @@ static void take_span(struct gathering *gathering, const struct found_span *foun
         if (is_collective)
             add_completion(gathering, found, track->process);
     } else if (span->role == CALL_COLLECTIVE) {
-        struct rank_part member = member_of(span, FORM_BLOCKING, track->process);
+        struct rank_part member = member_of(found, FORM_BLOCKING, track->process);
         if (!is_collective && mpi_collective_is_non_blocking(reader_string(gathering->reader, span->name)))
             gathering->posted++;
         else

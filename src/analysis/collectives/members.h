@@ -20,7 +20,8 @@ enum size_meaning {
 };
 
 struct rank_part {
-    int64_t came_ns; /* its start, or when it was posted */
+    struct span_ref ref; /* of the kernel or the call, or of the mark if no call completes it */
+    int64_t came_ns;     /* its start, or when it was posted */
     struct time_range
         time; /* of its kernel or its call; of a non-blocking one, the tests and the call that end it */
     struct time_range posting; /* the call that posted a non-blocking one; else empty */

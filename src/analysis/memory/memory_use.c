@@ -246,8 +246,12 @@ static void add_holders(struct memory_use *use, const struct pass *pass)
             *place = (uint32_t)use->holders.count;
             *ARRAY_PUSH(use->holders) = holder;
         }
-        use->holders.items[*place].bytes = saturating_add(use->holders.items[*place].bytes, block->bytes);
-        use->holders.items[*place].blocks++;
+        struct memory_holder *known = &use->holders.items[*place];
+        known->bytes = saturating_add(known->bytes, block->bytes);
+        if (known->blocks++ == 0 || block->bytes > known->largest_bytes) {
+            known->largest_bytes = block->bytes;
+            known->largest = block->made_by;
+        }
         use->unattributed_bytes = MAX_OF(use->unattributed_bytes - block->bytes, 0);
     }
     sort_items(use->holders.items, use->holders.count, sizeof *use->holders.items, compare_holders);
@@ -330,4 +334,20 @@ void memory_use_put_label(struct buffer *out, const struct catalog *catalog, con
     pool_put_name(out, catalog, use->name);
     buffer_put_string(out, use->name.is_frameworks ? " tensors of " : " memory of ");
     catalog_label_group(catalog, &(struct track){.process = use->process, .device = NO_INDEX}, out);
+}
+
+bool memory_use_has_counter(const struct memory_use *use, const struct catalog *catalog,
+                            const struct track *track)
+{
+    if (track->type != TRACK_COUNTER || track->process != use->process)
+        return false;
+    struct buffer start = {0};
+    pool_put_name(&start, catalog, use->name);
+    buffer_put_string(&start, use->name.is_frameworks ? " tensors " : " memory ");
+    struct slice name = slice_of(track->name);
+    bool is_its = slice_starts_with(name, buffer_string(&start)) &&
+                  (slice_starts_with(slice_from(name, start.size), "allocated") ||
+                   slice_is(slice_from(name, start.size), "reserved"));
+    buffer_free(&start);
+    return is_its;
 }

@@ -10,6 +10,8 @@ struct memory_holder {
     uint32_t stack; /* of the call that allocated, or 0 */
     int64_t bytes;
     uint64_t blocks;
+    int64_t largest_bytes;
+    struct span_ref largest; /* the allocation of that block */
 };
 
 /* Of one pool, within the range. A figure that the trace cannot give is NOT_GIVEN. */
@@ -50,6 +52,10 @@ static inline bool memory_use_is_complete(const struct memory_use *use)
 
 /* Such as "GPU 0 of rank 1, python (pid 7)". */
 void memory_use_put_label(struct buffer *out, const struct catalog *catalog, const struct memory_use *use);
+
+/* Whether a track is one of the counters that follow this pool over time. */
+bool memory_use_has_counter(const struct memory_use *use, const struct catalog *catalog,
+                            const struct track *track);
 
 /* The sentence for a trace that has none. */
 extern const char no_allocations_text[];

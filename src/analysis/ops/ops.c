@@ -8,6 +8,7 @@
 #include "vendors/steps.h"
 
 #define SHAPES_KEPT 4096
+#define RATED_MIN 0.9
 
 const char *const ops_grouping_names[BY_COUNT] = {
     [BY_OP] = "op",     [BY_SHAPE] = "shape",       [BY_MODULE] = "module",
@@ -120,6 +121,7 @@ static void add_to_row(struct gathering *gathering, const struct work *work, str
     row->gpu_ns += work->ns;
     row->backward_ns += work->origin.is_backward ? work->ns : 0;
     row->category_ns[work->origin.category] += work->ns;
+    longest_offer(&row->operation, work->operation->ref, work_rounded(work->ns / work->weight));
     rater_add(gathering->rater, work, &row->rates);
 }
 
@@ -196,6 +198,24 @@ enum work_category ops_row_category(const struct ops_row *row)
     for (enum work_category category = 0; category < WORK_CATEGORY_COUNT; category++)
         largest = row->category_ns[category] > row->category_ns[largest] ? category : largest;
     return largest;
+}
+
+bool ops_row_has_rate(const struct ops_row *row, const struct rated *rated)
+{
+    return rated->amount > 0 && rated->ns > 0 && rated->ns >= RATED_MIN * row->gpu_ns;
+}
+
+static double share_of_peak(const struct ops_row *row, const struct rated *rated)
+{
+    return ops_row_has_rate(row, rated) ? rated_share_of_peak(rated) : (double)NAN;
+}
+
+double ops_row_share_of_peak(const struct ops_row *row, bool *is_arithmetic)
+{
+    double arithmetic = share_of_peak(row, &row->rates.flops), memory = share_of_peak(row, &row->rates.bytes);
+    double share = fmax(arithmetic, memory);
+    *is_arithmetic = share == arithmetic;
+    return isnan(work_is_matrix(ops_row_category(row)) ? arithmetic : memory) ? (double)NAN : share;
 }
 
 int64_t ops_unattributed_ns(const struct ops *ops)

@@ -1,6 +1,7 @@
 /* GPU time by what launched it. */
 #pragma once
 #include "analysis/ops/rates.h"
+#include "model/longest.h"
 
 enum ops_grouping {
     BY_OP,
@@ -34,6 +35,7 @@ struct ops_row {
     double calls, operations, gpu_ns, backward_ns;
     double category_ns[WORK_CATEGORY_COUNT];
     struct rates rates;
+    struct longest operation;
 };
 
 /* Why some work is in no row. */
@@ -59,6 +61,12 @@ void ops_free(struct ops *ops);
 
 /* The one that has most of its time. */
 enum work_category ops_row_category(const struct ops_row *row);
+
+/* Whether one of its rates is known for nearly all of its time, so that it may stand for the row. */
+bool ops_row_has_rate(const struct ops_row *row, const struct rated *rated);
+
+/* Of the nearer peak, which holds it up. NaN if the one that usually does is not known. */
+double ops_row_share_of_peak(const struct ops_row *row, bool *is_arithmetic);
 
 int64_t ops_unattributed_ns(const struct ops *ops);
 

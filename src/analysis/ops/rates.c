@@ -115,6 +115,11 @@ void rater_free(struct rater *rater)
     free(rater);
 }
 
+const struct device_peaks *rater_peaks(const struct rater *rater, uint32_t device)
+{
+    return &rater->peaks[device];
+}
+
 struct input_ids rater_input_ids(struct rater *rater, const struct origin *origin)
 {
     struct input_ids ids = {0};

@@ -33,6 +33,8 @@ struct rater;
 struct rater *rater_new(struct trace_reader *reader, struct given_peaks given);
 void rater_free(struct rater *rater);
 
+const struct device_peaks *rater_peaks(const struct rater *rater, uint32_t device);
+
 /* Adds its time, and once for each call of its operator the amounts. */
 void rater_add(struct rater *rater, const struct work *work, struct rates *rates);
 

@@ -13,6 +13,7 @@
 
 #include "base/decimal.h"
 #include "base/dictionary.h"
+#include "query/abandon.h"
 #include "query/spans.h"
 #include "query/totals.h"
 
@@ -226,7 +227,8 @@ static void visit_all(struct work_walk *walk, uint32_t device, struct time_range
 {
     struct span_cursor *cursor = open_operations(walk, device, range);
     struct work work = {.origins = walk->origins, .weight = weight, .walk = walk};
-    while ((work.operation = span_cursor_next(cursor))) {
+    while (!reader_is_abandoned_at(walk->reader, walk->totals.visited) &&
+           (work.operation = span_cursor_next(cursor))) {
         work.ns = (double)time_within(&work.operation->span, range) * weight;
         origin_of(walk->origins, work.operation, &work.origin);
         follow_named_call(&work);

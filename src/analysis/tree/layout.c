@@ -24,7 +24,8 @@ static struct tree_node node_of(struct paths *paths, const struct path *path)
                              .is_ours = path->key.origin != PATH_NAMED,
                              .calls_unknown = figures->calls_unknown,
                              .calls = figures->calls,
-                             .spread = figures->spread};
+                             .spread = figures->spread,
+                             .longest = figures->longest};
     if (kind_is_operation(node.kind)) {
         node.gpu_ns = figures->ns;
         return node;
@@ -111,7 +112,7 @@ static struct candidate *weigh(const struct tree *tree)
 }
 
 /* A node's longest child follows it. */
-static bool is_wrapper(const struct tree *tree, size_t index)
+bool tree_node_wraps(const struct tree *tree, size_t index)
 {
     const struct tree_node *node = &tree->nodes.items[index], *child = node + 1;
     return node->role == REGION_PYTHON_FRAME && index + 1 < tree->nodes.count && child->parent == index &&
@@ -128,9 +129,9 @@ void tree_choose_shown(struct tree *tree, const struct tree_request *request)
     sort_items(candidates, count, sizeof *candidates, compare_candidates);
     for (size_t i = 0; i < count; i++) {
         struct tree_node *node = &tree->nodes.items[candidates[i].node];
-        node->showing = shown == request->top_count                                       ? NODE_HIDDEN
-                        : request->skips_wrappers && is_wrapper(tree, candidates[i].node) ? NODE_WRAPPER
-                                                                                          : NODE_SHOWN;
+        node->showing = shown == request->top_count                                            ? NODE_HIDDEN
+                        : request->skips_wrappers && tree_node_wraps(tree, candidates[i].node) ? NODE_WRAPPER
+                                                                                               : NODE_SHOWN;
         shown += node->showing == NODE_SHOWN;
     }
     tree->left_out = count - shown;

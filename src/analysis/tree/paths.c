@@ -121,6 +121,8 @@ static void add_figures(struct path *path, const struct path_figures *part, int3
     path->figures.calls_unknown |= part->calls_unknown;
     add_ns(&path->figures.ns, part->ns);
     add_ns(&path->figures.covered_ns, part->covered_ns);
+    if (part->longest.exists)
+        longest_offer(&path->figures.longest, part->longest.ref, part->longest.ns);
     spread_merge(&path->figures.spread, &part->spread);
     if (part->spread.ranks || path->key.origin == PATH_NO_LAUNCH)
         return;

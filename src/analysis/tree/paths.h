@@ -26,6 +26,7 @@ struct path_figures {
     int64_t ns;         /* on the GPU, if its kind is an operation's */
     int64_t covered_ns; /* the part of that which is not exclusive */
     struct rank_spread spread;
+    struct longest longest;
 };
 
 struct path {

@@ -11,6 +11,7 @@
 #include "base/progress.h"
 #include "base/units.h"
 #include "model/profile.h"
+#include "query/abandon.h"
 #include "query/spans.h"
 
 #define TASK_SPANS 2000000
@@ -141,7 +142,7 @@ static bool wait_for_task(void *context, size_t number)
 static void run_pieces(struct growth *growth)
 {
     size_t memory_bytes = reader_memory(growth->reader);
-    for (size_t next = 0; next < growth->pieces.count;) {
+    for (size_t next = 0; next < growth->pieces.count && !reader_is_abandoned(growth->reader);) {
         size_t used = 0;
         for (; used < growth->slot_count && next < growth->pieces.count; used++) {
             struct slot *slot = &growth->slots[used];

@@ -2,6 +2,7 @@
  * and the GPU's work under the call that launched it. Within a range, a span counts if any of it is inside, and
  * its time is cut to the range. */
 #pragma once
+#include "model/longest.h"
 #include "query/trace.h"
 
 struct tree_request {
@@ -35,6 +36,7 @@ struct tree_node {
     int64_t inclusive_ns, exclusive_ns; /* on the host */
     int64_t gpu_ns;                     /* of all that is below it too */
     struct rank_spread spread;
+    struct longest longest;
 };
 
 struct tree {
@@ -50,6 +52,9 @@ struct tree {
 bool tree_compute(struct trace_reader *reader, const struct tree_request *request, struct tree *tree,
                   struct error *error);
 void tree_free(struct tree *tree);
+
+/* Whether a node is a Python frame that does little but call one other thing. */
+bool tree_node_wraps(const struct tree *tree, size_t index);
 
 static inline int64_t spread_mean_ns(const struct rank_spread *spread)
 {

@@ -76,13 +76,15 @@ static _Atomic uint32_t *tally_of(const struct paths *paths, const struct launch
     return place < tally->size ? &tally->counts[place] : NULL;
 }
 
-static void add_operation(struct paths *paths, uint32_t parent, const struct span *span,
+static void add_operation(struct paths *paths, uint32_t parent, const struct span *span, struct span_ref ref,
                           struct time_range range)
 {
     uint32_t place = paths_child(paths, path_key_of(parent, span));
     struct path_figures *figures = &paths->all.items[place].figures;
+    int64_t ns = time_within(span->start_ns, span->end_ns, range);
     figures->calls++;
-    add_ns(&figures->ns, time_within(span->start_ns, span->end_ns, range));
+    add_ns(&figures->ns, ns);
+    longest_offer(&figures->longest, ref, ns);
 }
 
 static void flush_tally(struct thread_walk *walk, struct operation_window *window)
@@ -140,7 +142,7 @@ static void add_launched(struct thread_walk *walk, uint32_t path, struct span_re
     const struct span *span = &window->spans[ref.index - window->first];
     if (!kind_is_operation(span->kind) || !span_in_range(span, walk->order->range))
         return;
-    add_operation(walk->paths, path, span, walk->order->range);
+    add_operation(walk->paths, path, span, ref, walk->order->range);
     window->untallied++;
 }
 
@@ -200,6 +202,8 @@ static void add_span(struct thread_walk *walk, const struct found_span *found)
     if (has_own_path) {
         path->figures.calls += counts;
         add_ns(&path->figures.ns, time_within(span->start_ns, span->end_ns, order->part));
+        longest_offer(&path->figures.longest, found->ref,
+                      time_within(span->start_ns, span->end_ns, order->range));
         cover(walk, parent, span);
     } else if (path->key.origin != PATH_OVERFLOW) {
         walk->paths->too_deep += counts;
@@ -259,7 +263,7 @@ static uint64_t add_unlaunched(struct paths *paths, const struct lane *lane, uin
                   is_under_a_launch(paths->reader, (struct span_ref){.lane = lane->key, .index = index},
                                     range)))
                 add_operation(paths, paths_child(paths, (struct path_key){.origin = PATH_NO_LAUNCH}), span,
-                              range);
+                              (struct span_ref){.lane = lane->key, .index = index}, range);
     }
     return index;
 }

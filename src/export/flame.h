@@ -1,0 +1,16 @@
+/* Folded stacks as the tree that a flame graph draws. */
+#pragma once
+#include "codec/json_writer.h"
+#include "export/folded_weights.h"
+
+struct flame_request {
+    struct time_range range;
+    const struct found_span *within; /* or NULL; it takes the place of the range */
+    enum folded_weight weight;       /* WEIGHT_TIME is of the host alone */
+    bool skips_libraries;            /* their Python frames, whose time then goes to their callers */
+    size_t most_frames;
+};
+
+/* Writes the members "total_ns", "frames_left_out", "names" and "frames". */
+void flame_write_json(struct json_writer *json, struct trace_reader *reader,
+                      const struct flame_request *request);

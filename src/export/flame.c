@@ -11,10 +11,14 @@
 #include "base/decimal.h"
 #include "base/dictionary.h"
 #include "export/fields.h"
+#include "vendors/operators.h"
 #include "vendors/own_code.h"
+#include "vendors/steps.h"
+#include "vendors/vendors.h"
 
 #define BUDGET_DIVISOR 8
 #define NO_ROOM_NAME "(other)"
+#define LEFT_OUT (DICTIONARY_ABSENT - 1)
 
 struct frame {
     uint32_t number, parent; /* in order of making; NO_INDEX is above the roots */
@@ -26,7 +30,6 @@ struct frame {
 
 struct name {
     char *text;
-    bool is_skipped;
     uint32_t written; /* its place in the output, or NO_INDEX */
 };
 
@@ -36,25 +39,45 @@ struct flame {
     ARRAY(struct frame) frames;
     ARRAY(struct name) names;
     struct dictionary frame_places, name_places;
+    struct dictionary recorded_names; /* to the place of the name that is shown, or to LEFT_OUT */
     int64_t total_ns;
 };
 
+struct slice flame_brief_name(struct slice name)
+{
+    if (vendors_is_library_frame(name))
+        return NO_SLICE;
+    if (vendors_meaning_of(name).role == REGION_MODULE)
+        return vendors_module_class(name);
+    struct step_name step = vendors_step_name(name);
+    if (step.promise == PROMISE_PHASED)
+        return slice_of(step_phase_names[step.phase]);
+    return step.promise == PROMISE_STEP ? step.family : name;
+}
+
 static bool has_room(const struct flame *flame)
 {
-    return 2 * dictionary_bytes(&flame->name_places) + dictionary_bytes(&flame->frame_places) +
+    return 3 * dictionary_bytes(&flame->recorded_names) + dictionary_bytes(&flame->frame_places) +
                flame->frames.capacity * sizeof(struct frame) <
            flame->budget_bytes;
 }
 
-static uint32_t name_number(struct flame *flame, struct slice text)
+static uint32_t shown_name(struct flame *flame, struct slice text)
 {
     uint32_t *place = dictionary_at(&flame->name_places, text);
     if (*place == DICTIONARY_ABSENT) {
         *place = (uint32_t)flame->names.count;
-        *ARRAY_PUSH(flame->names) =
-            (struct name){.text = slice_dup(text),
-                          .is_skipped = flame->request->skips_libraries && vendors_is_library_frame(text),
-                          .written = NO_INDEX};
+        *ARRAY_PUSH(flame->names) = (struct name){.text = slice_dup(text), .written = NO_INDEX};
+    }
+    return *place;
+}
+
+static uint32_t name_number(struct flame *flame, struct slice text)
+{
+    uint32_t *place = dictionary_at(&flame->recorded_names, text);
+    if (*place == DICTIONARY_ABSENT) {
+        struct slice shown = flame->request->is_brief ? flame_brief_name(text) : text;
+        *place = shown.size ? shown_name(flame, shown) : LEFT_OUT;
     }
     return *place;
 }
@@ -72,10 +95,9 @@ static uint32_t frame_under(struct flame *flame, uint32_t parent, uint32_t name)
 
 static bool is_known(const struct flame *flame, uint32_t parent, struct slice text)
 {
-    const uint32_t key[] = {parent, dictionary_get(&flame->name_places, text)};
+    const uint32_t key[] = {parent, dictionary_get(&flame->recorded_names, text)};
     return key[1] != DICTIONARY_ABSENT &&
-           (flame->names.items[key[1]].is_skipped ||
-            dictionary_get(&flame->frame_places, KEY_OF(key)) != DICTIONARY_ABSENT);
+           (key[1] == LEFT_OUT || dictionary_get(&flame->frame_places, KEY_OF(key)) != DICTIONARY_ABSENT);
 }
 
 static bool add_stack(struct folded_sink *sink, int64_t ns, const struct folded_example *example)
@@ -89,7 +111,7 @@ static bool add_stack(struct folded_sink *sink, int64_t ns, const struct folded_
             rest = NO_SLICE;
         }
         uint32_t name = name_number(flame, text);
-        if (flame->names.items[name].is_skipped && place != NO_INDEX)
+        if (name == LEFT_OUT)
             continue;
         place = frame_under(flame, place, name);
         struct frame *frame = &flame->frames.items[place];
@@ -170,5 +192,6 @@ void flame_write_json(struct json_writer *json, struct trace_reader *reader,
     free(flame.frames.items);
     dictionary_free(&flame.frame_places);
     dictionary_free(&flame.name_places);
+    dictionary_free(&flame.recorded_names);
     buffer_free(&sink.stack);
 }

@@ -112,7 +112,7 @@ void answer_flame(struct request *request)
     struct flame_request wanted = {.range = request->selection.range,
                                    .within = has_span ? &within : NULL,
                                    .weight = (enum folded_weight)weight,
-                                   .skips_libraries = !*request_text(request, "libraries"),
+                                   .is_brief = !*request_text(request, "every"),
                                    .most_frames = FLAME_FRAMES_MAX};
     struct json_writer json = request_begin_answer(request);
     flame_write_json(&json, request->reader, &wanted);
@@ -195,7 +195,7 @@ static void write_pool(struct json_writer *json, struct trace_reader *reader, co
     json_write_count(json, "holder_count", use->holders.count);
     json_begin_array(json, "holder_spans");
     for (size_t i = 0; i < MIN_OF(use->holders.count, ROWS_SENT_MAX); i++)
-        json_write_span_id(json, NULL, use->holders.items[i].largest);
+        json_write_span_id(json, NULL, use->holders.items[i].span);
     json_end(json);
     json_end(json);
     buffer_free(&label);

@@ -1,9 +1,9 @@
 /* Where a span came from: what was around it and, of a kernel, a copy or a memset, what `ops` says of it. */
 #include "analysis/ops/ops.h"
 #include "export/fields.h"
+#include "export/flame.h"
 #include "query/stacks.h"
 #include "serve/answers.h"
-#include "vendors/own_code.h"
 
 /* Null for one that is not there. */
 static void write_place(struct json_writer *json, const char *key, struct trace_reader *reader,
@@ -17,8 +17,8 @@ static void write_place(struct json_writer *json, const char *key, struct trace_
     json_begin_object(json, key);
     json_write_span_id(json, "id", found->ref);
     json_write_text(json, "name", name);
-    json_write_integer(json, "duration_ns", span_duration(&found->span));
-    json_write_boolean(json, "is_library", vendors_is_library_frame(name));
+    struct slice brief = flame_brief_name(name);
+    json_write_text_if(json, "brief_name", brief, brief.size > 0);
     json_end(json);
 }
 

@@ -92,14 +92,36 @@ static void put_csv_row(struct rows *rows)
     buffer_put_char(rows->out, '\n');
 }
 
+/* Of a UNION and its kin, SQLite gives the sources of one part alone. Only the plan tells that there are
+ * others. */
+static bool may_have_several_parts(sqlite3_stmt *statement)
+{
+    static const char *const starts[] = {"COMPOUND", "MERGE", "RECURSIVE"};
+    enum {
+        DETAIL = 3
+    };
+    char *text = xprintf("EXPLAIN QUERY PLAN %s", sqlite3_sql(statement));
+    sqlite3_stmt *plan = NULL;
+    bool may = sqlite3_prepare_v2(sqlite3_db_handle(statement), text, -1, &plan, NULL) != SQLITE_OK;
+    while (!may && sqlite3_step(plan) == SQLITE_ROW) {
+        const char *detail = (const char *)sqlite3_column_text(plan, DETAIL);
+        for (size_t i = 0; detail && i < COUNT_OF(starts); i++)
+            may |= slice_starts_with(slice_of(detail), starts[i]);
+    }
+    sqlite3_finalize(plan);
+    free(text);
+    return may;
+}
+
 /* "spans.id", through any views, subqueries and new names; null for what is worked out. */
 static void write_sources(struct rows *rows)
 {
+    bool are_certain = !may_have_several_parts(rows->statement);
     json_begin_array(&rows->json, "sources");
     for (int i = 0; i < (int)rows->names.count; i++) {
         const char *table = sqlite3_column_table_name(rows->statement, i);
         const char *column = sqlite3_column_origin_name(rows->statement, i);
-        if (table && column)
+        if (are_certain && table && column)
             json_write_format(&rows->json, NULL, "%s.%s", table, column);
         else
             json_write_null(&rows->json, NULL);

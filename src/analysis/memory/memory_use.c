@@ -192,22 +192,20 @@ static bool find_maker(struct trace_reader *reader, struct span_ref ref, struct 
 /* Operators allocate by calling others, so the outermost is the one that the program called. */
 static struct memory_holder holder_of(struct trace_reader *reader, struct span_ref mark)
 {
-    uint32_t operator_name = 0, region = 0, call = 0, stack = query_stack(reader, mark);
-    struct found_span span;
+    struct found_span span, outermost_operator = {0}, region = {0}, call = {.ref = mark};
+    uint32_t stack = query_stack(reader, mark);
     for (bool more = find_maker(reader, mark, &span); more; more = query_parent(reader, &span, &span)) {
         if (span.span.kind != KIND_REGION) {
-            call = span.span.name;
+            call = span;
             stack = stack ? stack : query_stack(reader, span.ref);
         } else if (span.span.role == REGION_OPERATOR) {
-            operator_name = span.span.name;
-        } else if (!region) {
-            region = span.span.name;
+            outermost_operator = span;
+        } else if (!region.span.name) {
+            region = span;
         }
     }
-    return (struct memory_holder){.name = operator_name ? operator_name
-                                          : region      ? region
-                                                        : call,
-                                  .stack = stack};
+    span = outermost_operator.span.name ? outermost_operator : region.span.name ? region : call;
+    return (struct memory_holder){.name = span.span.name, .stack = stack, .span = span.ref};
 }
 
 static int compare_holders(const void *left, const void *right)
@@ -250,7 +248,7 @@ static void add_holders(struct memory_use *use, const struct pass *pass)
         known->bytes = saturating_add(known->bytes, block->bytes);
         if (known->blocks++ == 0 || block->bytes > known->largest_bytes) {
             known->largest_bytes = block->bytes;
-            known->largest = block->made_by;
+            known->span = holder.span;
         }
         use->unattributed_bytes = MAX_OF(use->unattributed_bytes - block->bytes, 0);
     }
@@ -264,8 +262,10 @@ static void add_holders(struct memory_use *use, const struct pass *pass)
 static void name_peak(struct trace_reader *reader, struct memory_use *use)
 {
     struct found_span span;
-    for (bool more = use->has_peak_span && find_maker(reader, use->peak_span, &span); more;
-         more = query_parent(reader, &span, &span))
+    bool more = use->has_peak_span && find_maker(reader, use->peak_span, &span);
+    if (more)
+        use->peak_span = span.ref;
+    for (; more; more = query_parent(reader, &span, &span))
         if (span.span.role != REGION_PYTHON_FRAME || use->peak_in.count == 0)
             *ARRAY_PUSH(use->peak_in) = span.span.name;
     for (size_t i = 0, k = use->peak_in.count; i + 1 < k; i++) {

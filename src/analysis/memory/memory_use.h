@@ -10,8 +10,8 @@ struct memory_holder {
     uint32_t stack; /* of the call that allocated, or 0 */
     int64_t bytes;
     uint64_t blocks;
-    int64_t largest_bytes;
-    struct span_ref largest; /* the allocation of that block */
+    int64_t largest_bytes; /* of one block... */
+    struct span_ref span;  /* ...and the span of `name` around its allocation, or else that itself */
 };
 
 /* Of one pool, within the range. A figure that the trace cannot give is NOT_GIVEN. */
@@ -34,7 +34,7 @@ struct memory_use {
     uint64_t events_in_range;
     struct memory_pool before; /* as the latest event left it... */
     int64_t latest_ns;         /* ...at this time */
-    struct span_ref peak_span;
+    struct span_ref peak_span; /* the allocation, and in the end the innermost span around it */
     bool has_peak_span;
 };
 

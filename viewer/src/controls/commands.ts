@@ -3,8 +3,8 @@ import { neighbourOf, rangeOfSpan } from "../data/api";
 import { getSpan, isReport, request } from "../data/routes";
 import type { Query } from "../data/routes";
 import { byId, save } from "../dom";
-import { offeredPanels } from "../panels/panel";
 import type { Host } from "../panels/panel";
+import { panelCommands } from "../panels/tabs";
 import { toggle } from "../state";
 import { pictureAsPng, pictureAsSvg } from "../timeline/export";
 import { rowKinds } from "../timeline/row_kind";
@@ -191,11 +191,7 @@ function pageCommands(host: Host): Command[] {
   return [
     { title: "Search names", keys: ["/"], run: () => byId("search").focus() },
     { title: "Filter the rows", run: () => byId("row-filter").focus() },
-    ...offeredPanels(state.trace).map(({ id, title }) => ({
-      title: `Open ${title}`,
-      run: () => host.showPanel(id),
-    })),
-    ...offeredPanels(state.trace).flatMap((kind) => kind.commands?.(host) ?? []),
+    ...panelCommands(host),
     {
       title: "Save the picture as PNG",
       button: "save-png",

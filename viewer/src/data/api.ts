@@ -220,6 +220,7 @@ export interface Gap {
 export type SqlRow = Record<string, string | number | null>;
 export interface SqlAnswer {
   columns: string[];
+  sources: (string | null)[]; // for each, the table and column that it comes from: "spans.id"
   rows: SqlRow[];
   has_more: boolean;
 }

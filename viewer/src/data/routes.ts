@@ -1,4 +1,5 @@
 // Every route that the page asks, with what it takes and what it gives. A new one needs a line in `Routes`.
+import type { PanelRoutes } from "./analyses";
 import type {
   DeviceBins,
   Diff,
@@ -31,7 +32,7 @@ export type Selection = {
 export type Binned = Selection & { bins: number };
 type Nothing = Record<string, never>;
 
-export interface Routes {
+export interface Routes extends PanelRoutes {
   trace: [takes: Nothing, gives: Trace];
   lanes: [Binned & { lanes: string }, Lanes];
   matches: [Binned & { lane: string }, { matches: number[] }];

@@ -1,11 +1,9 @@
 // Why the GPU waited: the findings with their evidence, the critical path, and what differs between two runs.
-import type { Change, Diff } from "../data/api";
 import type { Evidence, Explanation, Finding, Fix } from "../data/findings";
 import { get } from "../data/routes";
 import { activates, attempt, gridRow, make } from "../dom";
 import { duration } from "../format";
-import { literal } from "../state";
-import type { State } from "../state";
+import { showDiff } from "./diff";
 import { caveats, explained, goToEvidence, ownerOf, paceBase } from "./explanation";
 import { registerPanel } from "./panel";
 import type { Host } from "./panel";
@@ -38,26 +36,6 @@ function findingBlock(host: Host, explanation: Explanation, finding: Finding, fi
     make("h3", "", `${finding.cause}${owner && ` (${owner})`}: ${duration(finding.ns)}${startUp}${saving}`),
     make("p", "", `${finding.advice} `, replayButton(host, explanation, finding, fix)),
     evidence,
-  );
-}
-
-function changeRow({ name, kind, a_ns, b_ns, change_ns, verdict }: Change): HTMLElement {
-  const change = `${change_ns > 0 ? "+" : ""}${duration(change_ns)}`;
-  return gridRow("td", 3, [duration(a_ns), duration(b_ns), change, verdict, kind, name]);
-}
-
-function showDiff(section: HTMLElement, state: State, diff: Diff): void {
-  const titles = ["run A", "run B", "change", "is", "kind", `in a ${diff.per}`];
-  const names = diff.names.map((change) => {
-    const row = changeRow(change);
-    return activates(row, () => {
-      Object.assign(state, { search: `^${literal(change.name)}$`, regex: "1", kind: change.kind });
-      state.setView(state.whole.from, state.whole.to);
-    });
-  });
-  section.replaceChildren(
-    make("div", "", grid(3, titles, [...diff.totals, ...diff.causes].map(changeRow))),
-    make("div", "", grid(3, titles, names)),
   );
 }
 

@@ -1,5 +1,6 @@
 // The panels under the timeline. Each is one file that calls `registerPanel`, and index.ts gives their order.
 import type { Command } from "../controls/commands";
+import type { Offers } from "../data/analyses";
 import type { Span, Trace } from "../data/api";
 import type { Selection } from "../data/routes";
 import type { Errands } from "../errands";
@@ -41,6 +42,8 @@ export interface PanelKind {
   id: string; // of its section, and the `data-tab` of its tab
   title: string | ((trace: Trace) => string);
   isOffered?(trace: Trace): boolean;
+  /** Its tab comes once the trace is known to have this, which is soon after the first picture. */
+  needs?(offers: Offers): boolean;
   /** For the palette, beside the one that opens it. */
   commands?(host: Host): Command[];
   create(section: HTMLElement, host: Host): Panel;

@@ -2,13 +2,17 @@
 import type { LinkedSpan, Span } from "../data/api";
 import { rankPrefix } from "../data/places";
 import { get, isReport } from "../data/routes";
-import { activates, attempt, button, facts, gridRow, make } from "../dom";
+import { attempt, button, facts, make, named } from "../dom";
 import { duration, shortName, valueText, whole } from "../format";
 import type { State } from "../state";
 import { spanFacts } from "../timeline/tooltip";
 import { jobEvents } from "./job_events";
+import { remarkOf } from "./analysis";
+import { hasFlame, showFlameOf } from "./leads";
+import { hasOrigin, originBlock } from "./origin";
 import { registerPanel } from "./panel";
 import type { Host } from "./panel";
+import { table } from "./table";
 
 const HEADING_MAX = 48;
 
@@ -37,25 +41,42 @@ function plotButtons(state: State, span: Span): HTMLElement[] {
     .map((key) => button(`Plot ${key}`, () => state.togglePlot(`${span.name}\t${key}`)));
 }
 
-function showSelected(section: HTMLElement, host: Host, span: LinkedSpan | null, reveal: Host["reveal"]): void {
+function linksTable(host: Host, span: LinkedSpan): HTMLElement {
+  return table({
+    id: "links",
+    state: host.state,
+    rows: span.links,
+    columns: [
+      { title: "link", value: (link) => `${link.link} ${link.is_cause ? "from" : "to"}` },
+      { title: "span", value: (link) => rankPrefix(host.state.trace, link.id) + shortName(link.name) },
+    ],
+    cut: span.has_more_links ? `the first ${span.links.length} links` : undefined,
+    action: (link) => () => host.reveal(link.id, { otherEnd: span }),
+    decorate: (line, link) => (line.dataset.id = link.id),
+  });
+}
+
+/** It may take a while, so the rest does not wait for it. */
+function originColumn(host: Host, span: Span, signal: AbortSignal): HTMLElement {
+  const column = named("origin", make("div", ""));
+  originBlock(host, span, signal).then(
+    (children) => {
+      const flame = button("Flame graph of this span", () => showFlameOf(host, span.id));
+      column.append(...children, hasFlame(span) ? make("p", "", flame) : "");
+    },
+    (error: Error) => column.append(remarkOf(error.message)),
+  );
+  return column;
+}
+
+function showSelected(section: HTMLElement, host: Host, signal: AbortSignal): void {
   const { state } = host;
+  const span = host.timeline.selection;
+  const reveal: Host["reveal"] = (id) => host.reveal(id);
   if (!span) return section.replaceChildren(make("p", "", "Click a span to see all of it."));
   const args = Object.entries(span.args).map(([key, value]): [string, string] => [key, valueText(value)]);
-  const links = span.links.map((link) => {
-    const row = gridRow("td", 0, [
-      `${link.link} ${link.is_cause ? "from" : "to"}`,
-      rankPrefix(state.trace, link.id) + shortName(link.name),
-    ]);
-    row.dataset.id = link.id;
-    return activates(row, () => reveal(link.id, { otherEnd: span }));
-  });
   const durations = make("div", "");
   durations.append(button("All with this name", () => attempt(showDurations(durations, span.id, reveal))));
-  const more = span.has_more_links
-    ? `The first ${links.length} links`
-    : links.length || span.links_outside
-      ? "Links"
-      : "No links";
   section.replaceChildren(
     make(
       "div",
@@ -64,6 +85,7 @@ function showSelected(section: HTMLElement, host: Host, span: LinkedSpan | null,
       spanFacts(state.trace, span),
       make("p", "full-name", span.name),
     ),
+    hasOrigin(span) ? originColumn(host, span, signal) : "",
     make(
       "div",
       "",
@@ -75,8 +97,8 @@ function showSelected(section: HTMLElement, host: Host, span: LinkedSpan | null,
     make(
       "div",
       "",
-      make("h3", "", more),
-      make("table", "grid", make("tbody", "", ...links)),
+      make("h3", "", span.links.length || span.links_outside ? "Links" : "No links"),
+      span.links.length ? linksTable(host, span) : "",
       span.links_outside ? make("p", "remark", `${span.links_outside} to spans outside this report`) : "",
       make("h3", "", isReport ? "Durations in this report" : "Durations"),
       durations,
@@ -89,6 +111,6 @@ registerPanel({
   title: "Selected",
   create: (section, host) => ({
     subject: () => host.timeline.selection?.id,
-    show: () => showSelected(section, host, host.timeline.selection, (id, jump) => host.reveal(id, jump)),
+    show: (signal) => showSelected(section, host, signal),
   }),
 });

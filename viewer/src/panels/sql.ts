@@ -1,23 +1,22 @@
 // SQL over the trace. A row that names a span or a time leads there.
 import type { SqlAnswer, SqlRow } from "../data/api";
 import { get, isReport } from "../data/routes";
-import { activates, button, byId, make, named } from "../dom";
+import { button, byId, make, named } from "../dom";
 import { whole } from "../format";
 import { registerPanel } from "./panel";
 import type { Host, Panel } from "./panel";
+import { table } from "./table";
 
 const FIRST_QUERY =
   "SELECT id, start_ns, duration_ns, track, name\nFROM spans ORDER BY duration_ns DESC LIMIT 100";
 const TABLES = "spans, kernels, copies, tracks, arguments, roles, links, counters, jobs, notes";
-const SPAN_COLUMNS = ["id", "span_id", "to_id", "from_id", "call_id"];
-
-/** Of the tables with an `id`, only `tracks` numbers anything but spans. Where it may be that, `id` leads nowhere. */
-function idIsOfSpans(query: string): boolean {
-  return !/\btracks\b|\bas\s+\W?id\b/i.test(query);
-}
+/** The columns that number spans. Of the tables with an `id`, only `tracks` numbers anything else. */
+const SPAN_SOURCE = /^(spans|jobs|samples)\.id$|\.(span|from|to|parent|operator|forward)_id$/;
 
 class QueryPage implements Panel {
   private ran = "";
+  private shownAt = 0; // the state's `choicesRead`, as Back can bring another order
+  private answer: SqlAnswer | null = null;
   private readonly text = named("query-text", make("textarea", "", FIRST_QUERY));
   private readonly status = named("query-status", make("span", "", TABLES));
   private readonly cancel = named(
@@ -49,17 +48,21 @@ class QueryPage implements Panel {
 
   /** Runs the URL's query, after a reload or Back. */
   show(): void {
-    const { sql } = this.host.state;
+    const { sql, choicesRead } = this.host.state;
+    if (sql === this.ran && this.answer && this.shownAt !== choicesRead) this.showRows(this.answer);
     if (sql === this.ran || !sql) return;
     this.text.value = sql;
     void this.run();
   }
 
   private async run(): Promise<void> {
+    // A new query has an order of its own.
+    if (this.text.value !== this.host.state.sql) this.host.state.choose("sort.sql", "");
     this.ran = this.host.state.sql = this.text.value;
     this.host.state.onChange();
     this.running?.abort();
     const running = (this.running = new AbortController());
+    this.answer = null;
     this.status.textContent = "running…";
     this.cancel.disabled = false;
     try {
@@ -72,26 +75,29 @@ class QueryPage implements Panel {
     this.cancel.disabled = true;
   }
 
-  private jumpOf(row: SqlRow): (() => void) | null {
-    const span = SPAN_COLUMNS.find(
-      (column) => typeof row[column] === "number" && (column !== "id" || idIsOfSpans(this.ran)),
-    );
+  private jumpOf(row: SqlRow, spanColumns: string[]): (() => void) | null {
+    const span = spanColumns.find((column) => typeof row[column] === "number");
     const from = row.start_ns ?? row.time_ns;
     if (span) return () => this.host.reveal(String(row[span]));
     if (typeof from !== "number") return null;
     return () => this.host.state.frame({ from, to: Number(row.end_ns ?? from + Number(row.duration_ns ?? 0)) });
   }
 
-  private showRows({ columns, rows, has_more }: SqlAnswer): void {
-    const align = (column: string): string => (typeof rows[0]?.[column] === "number" ? "number" : "");
-    const lines = rows.map((row) => {
-      const line = make("tr", "", ...columns.map((key) => make("td", align(key), String(row[key] ?? ""))));
-      for (const cell of line.cells) cell.title = cell.textContent;
-      const jump = this.jumpOf(row);
-      return jump ? activates(line, jump) : line;
-    });
-    const heading = make("tr", "", ...columns.map((column) => make("th", align(column), column)));
-    byId("query-rows").replaceChildren(make("table", "grid", heading, ...lines));
+  private showRows(answer: SqlAnswer): void {
+    const { columns, sources, rows, has_more } = (this.answer = answer);
+    const { state } = this.host;
+    const spanColumns = columns.filter((_, index) => SPAN_SOURCE.test(sources[index] ?? ""));
+    this.shownAt = state.choicesRead;
+    byId("query-rows").replaceChildren(
+      table<SqlRow>({
+        id: "sql",
+        state,
+        rows,
+        columns: columns.map((title) => ({ title, value: (row) => row[title] })),
+        cut: has_more ? `the first ${whole(rows.length)} rows; ORDER BY sorts them all` : undefined,
+        action: (row) => this.jumpOf(row, spanColumns),
+      }),
+    );
     this.status.textContent = `${has_more ? "the first " : ""}${whole(rows.length)} row${rows.length === 1 ? "" : "s"}`;
   }
 }

@@ -1,73 +1,101 @@
 // The figures of a range: each device's, and totals by name.
-import type { NameTotal, Summary } from "../data/api";
+import type { NameTotal, Span, Summary, Trace } from "../data/api";
 import { get } from "../data/routes";
-import { activates, gridRow, make } from "../dom";
+import { attempt, make } from "../dom";
 import type { Child } from "../dom";
 import { counted, duration, percent, shortName, whole } from "../format";
-import type { State } from "../state";
+import { literal } from "../state";
+import type { Range } from "../state";
+import { rangeTitle } from "./analysis";
+import { revealFirst } from "./leads";
 import { registerPanel } from "./panel";
+import type { Host } from "./panel";
+import { numberColumn, table } from "./table";
 
 type Total = NameTotal & { kind: string; mean_ns: number };
-const COLUMNS: [string, Exclude<keyof Total, "nested_ns">][] = [
-  ["total", "total_ns"],
-  ["count", "count"],
-  ["mean", "mean_ns"],
-  ["longest", "max_ns"],
-  ["kind", "kind"],
-  ["name", "name"],
-];
+type Device = Summary["devices"][number];
 
-function totalsTable(totals: Total[]): HTMLElement {
-  const body = make("tbody", "");
-  const heading = gridRow(
-    "th",
-    4,
-    COLUMNS.map(([label]) => label),
-  );
-  function sortBy(key: Exclude<keyof Total, "nested_ns">): void {
-    totals.sort((a, b) => (key === "kind" || key === "name" ? a[key].localeCompare(b[key]) : b[key] - a[key]));
-    body.replaceChildren(
-      ...totals.map(({ total_ns, count, mean_ns, max_ns, kind, name }) =>
-        gridRow("td", 4, [
-          duration(total_ns),
-          whole(count),
-          duration(mean_ns),
-          duration(max_ns),
-          kind,
-          shortName(name),
-        ]),
-      ),
-    );
-  }
-  COLUMNS.forEach(([, key], i) => {
-    activates(heading.children[i] as HTMLElement, () => sortBy(key));
-  });
-  sortBy("total_ns");
-  return make("table", "grid", make("thead", "", heading), body);
+/** Where a summary is shown, and what it is of. */
+interface Scope {
+  host: Host;
+  range: Range;
+  run: string; // "a" or "b" of two that are compared, or ""
 }
 
-const DEVICE_TITLES = [
-  "busy, of first operation to last",
-  "copy/kernel overlap, of the time copying",
-  "kernels",
-  "copies",
-  "device",
-];
+const TOP_NAMES = 100;
+const SEARCHED_NAME_MAX = 200;
+
+function goToLongest({ host, range }: Scope, { name, max_ns }: Total): Promise<void> {
+  const within = ({ start_ns, end_ns }: Span): number =>
+    Math.min(Number(end_ns), range.to) - Math.max(Number(start_ns), range.from);
+  const pattern = `^${literal([...name].slice(0, SEARCHED_NAME_MAX).join(""))}`;
+  return revealFirst(
+    host,
+    { ...range, name: pattern, least: max_ns },
+    (span) => span.name === name && within(span) === max_ns,
+  );
+}
+
+function totalsTable(scope: Scope, totals: Total[], isCut: boolean): HTMLElement {
+  return table<Total>({
+    id: `names${scope.run}`,
+    state: scope.host.state,
+    rows: totals.sort((a, b) => b.total_ns - a.total_ns),
+    columns: [
+      numberColumn("total", (row) => row.total_ns, duration),
+      numberColumn("count", (row) => row.count),
+      numberColumn("mean", (row) => row.mean_ns, duration),
+      numberColumn("longest", (row) => row.max_ns, duration),
+      { title: "kind", value: (row) => row.kind },
+      { title: "name", value: (row) => row.name, cell: (row) => shortName(row.name) },
+    ],
+    sortedBy: "total",
+    cut: isCut ? `the ${TOP_NAMES} names of each kind with most time` : undefined,
+    action: (row) => () => attempt(goToLongest(scope, row)),
+  });
+}
 
 function share(ns: number | null, baseNs: number | null): string {
   return duration(ns) + (ns === null || !baseNs ? "" : ` (${percent(ns, baseNs)} of ${duration(baseNs)})`);
 }
 
-function deviceFigures({ devices }: Summary): Child[] {
-  const rows = devices.map((device) =>
-    gridRow("td", 4, [
-      share(device.busy_ns, Number(device.busy_ns) + Number(device.idle_ns)),
-      share(device.overlap_ns, device.copying_ns),
-      whole(device.kernels),
-      whole(device.copies),
-      device.name,
-    ]),
-  );
+/** Only the first track of a group has its name. */
+function tracksOfGroup({ tracks }: Trace, wanted: string): Set<number> {
+  let name: string | undefined;
+  return new Set(tracks.flatMap(({ id, group }) => ((name = group ?? name) === wanted ? [id] : [])));
+}
+
+function devicesTable({ host, range, run }: Scope, devices: Device[]): HTMLElement {
+  return table<Device>({
+    id: `devices${run}`,
+    state: host.state,
+    rows: devices,
+    columns: [
+      {
+        title: "busy, of first operation to last",
+        value: (row) => row.busy_ns,
+        cell: (row) => share(row.busy_ns, Number(row.busy_ns) + Number(row.idle_ns)),
+      },
+      {
+        title: "copy/kernel overlap, of the time copying",
+        value: (row) => row.overlap_ns,
+        cell: (row) => share(row.overlap_ns, row.copying_ns),
+      },
+      numberColumn("kernels", (row) => row.kernels),
+      numberColumn("copies", (row) => row.copies),
+      { title: "device", value: (row) => row.name },
+    ],
+    action:
+      ({ name, kernels, copies }) =>
+      () => {
+        const tracks = tracksOfGroup(host.state.trace, name);
+const kind = kernels ? "kernel" : copies ? "copy" : "memset";
+        attempt(revealFirst(host, { ...range, kind }, ({ id }) => tracks.has(parseInt(id))));
+      },
+  });
+}
+
+function deviceFigures(scope: Scope, { devices }: Summary): Child[] {
   const blits = devices
     .filter((device) => device.blit_copies + device.blit_fills)
     .map(({ name, blit_copies, blit_fills, overlap_with_blits_ns }) =>
@@ -77,10 +105,10 @@ function deviceFigures({ devices }: Summary): Child[] {
         `Of the kernels on ${name}, ${whole(blit_copies)} are blits that copy and ${whole(blit_fills)} are blits that fill. Counting them as the copies and fills that they are, the overlap is ${duration(overlap_with_blits_ns)}.`,
       ),
     );
-  return rows.length ? [make("table", "grid", gridRow("th", 4, DEVICE_TITLES), ...rows), ...blits] : [];
+  return devices.length ? [devicesTable(scope, devices), ...blits] : [];
 }
 
-function summaryBlock(summary: Summary, title: string): HTMLElement {
+function summaryBlock(scope: Scope, summary: Summary, title: string): HTMLElement {
   const groups = {
     kernel: summary.top_kernels,
     copy: summary.top_copies,
@@ -98,24 +126,31 @@ function summaryBlock(summary: Summary, title: string): HTMLElement {
     "div",
     "",
     make("h3", "", `${title}, ${counted(summary.events, "event")}`),
-    ...deviceFigures(summary),
-    make("h3", "", "The 100 names of each kind with most time"),
-    totalsTable(totals),
+    ...deviceFigures(scope, summary),
+    totalsTable(
+      scope,
+      totals,
+      Object.values(groups).some(({ length }) => length >= TOP_NAMES),
+    ),
   );
 }
 
 /** Two runs that are compared have a block each. */
-async function showSummary(section: HTMLElement, state: State, signal: AbortSignal): Promise<void> {
+async function showSummary(section: HTMLElement, host: Host, signal: AbortSignal): Promise<void> {
+  const { state } = host;
   const range = state.measured ?? state.whole;
-  const all = state.trace.excerpt_of_ns ? "This excerpt" : "The whole trace";
-  const title = `${state.measured ? "The marked range" : all}: ${duration(range.to - range.from)}`;
+  const title = rangeTitle(state, state.measured);
   const diff = await get("diff", {});
-  if (!diff) return section.replaceChildren(summaryBlock(await get("summary", range, signal), title));
+  if (!diff)
+    return section.replaceChildren(
+      summaryBlock({ host, range, run: "" }, await get("summary", range, signal), title),
+    );
   const blocks = [];
   for (const run of ["a", "b"] as const) {
     const name = `Run ${run.toUpperCase()} (${diff[run].name.split("/").at(-1)})`;
     blocks.push(
       summaryBlock(
+        { host, range, run },
         await get("summary", { ...range, run }, signal),
         state.measured ? `${name}. ${title}` : name,
       ),
@@ -127,8 +162,8 @@ async function showSummary(section: HTMLElement, state: State, signal: AbortSign
 registerPanel({
   id: "measure",
   title: "Summary",
-  create: (section, { state }) => ({
-    subject: () => state.measured,
-    show: (signal) => showSummary(section, state, signal),
+  create: (section, host) => ({
+    subject: () => host.state.measured,
+    show: (signal) => showSummary(section, host, signal),
   }),
 });

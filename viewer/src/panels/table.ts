@@ -56,15 +56,17 @@ export function numberColumn<Row>(
   return { title, value, cell };
 }
 
-const collator = new Intl.Collator("en", { numeric: true });
+/** Making one takes 40 ms, so it waits for the first sort. */
+let collator: Intl.Collator | undefined;
 
 /** Rows that are equal keep their order. In a column of both, numbers come before texts, as in SQL. */
 export function sorted<Row>(rows: Row[], column: Column<Row>, isRising: boolean): Row[] {
+  const texts = (collator ??= new Intl.Collator("en", { numeric: true }));
   function compare(one: Value, other: Value): number {
     if (one === null || other === null) return Number(one === null) - Number(other === null);
     const sign = isRising ? 1 : -1;
     if (typeof one !== typeof other) return typeof one === "number" ? -sign : sign;
-    return sign * (typeof one === "number" ? one - Number(other) : collator.compare(one, String(other)));
+    return sign * (typeof one === "number" ? one - Number(other) : texts.compare(one, String(other)));
   }
   const keyed = rows.map((row) => ({ row, value: column.value(row) }));
   return keyed.sort((one, other) => compare(one.value, other.value)).map(({ row }) => row);

@@ -1,7 +1,30 @@
 // Gives each registered panel a tab and a section, and keeps the open one up to date.
+import type { Command } from "../controls/commands";
 import { button, byId, coalesced, make } from "../dom";
+import { getOffers, knownOffers } from "./offers";
 import { offeredPanels } from "./panel";
 import type { Host, Panel, PanelKind } from "./panel";
+
+const LARGE_PANEL_SHARE = 0.6;
+
+function hasSomething(kind: PanelKind): boolean {
+  return !kind.needs || (knownOffers !== null && kind.needs(knownOffers));
+}
+
+export function panelCommands(host: Host): Command[] {
+  const { state } = host;
+  function resize(): void {
+    const large = Math.round(innerHeight * LARGE_PANEL_SHARE);
+    state.height = state.height >= large ? 0 : large;
+  }
+  return [
+    ...offeredPanels(state.trace).flatMap((kind) => [
+      { title: `Open ${kind.title}`, applies: () => hasSomething(kind), run: () => host.showPanel(kind.id) },
+      ...(kind.commands?.(host) ?? []),
+    ]),
+    { title: "Make the panel large, or small again", keys: ["L"], button: "panel-size", run: resize },
+  ];
+}
 
 class Tab {
   readonly section = make("section", "");
@@ -11,7 +34,7 @@ class Tab {
   private running?: { subject: string; stop: AbortController };
 
   constructor(
-    kind: PanelKind & { title: string },
+    readonly kind: PanelKind & { title: string },
     private readonly host: Host,
   ) {
     this.handle = button(kind.title, () => host.showPanel(kind.id));
@@ -63,6 +86,7 @@ export class Tabs {
       handle.classList.toggle("current", section.id === id);
       section.hidden = section.id !== id;
     }
+    this.showHandles();
     this.update();
   }
 
@@ -70,6 +94,15 @@ export class Tabs {
   start(): void {
     this.hasStarted = true;
     this.update();
+    getOffers().then(
+      () => this.showHandles(),
+      () => undefined,
+    ); // a failure shows elsewhere too
+  }
+
+  /** One that a URL opens has its tab in any case. */
+  private showHandles(): void {
+    for (const { handle, section, kind } of this.tabs) handle.hidden = section.hidden && !hasSomething(kind);
   }
 
   /** Of one panel, or of all. */

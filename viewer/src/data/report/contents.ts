@@ -1,5 +1,6 @@
 // What a saved report carries. src/serve/report_contents.c writes it.
 import type { Range } from "../../state";
+import type { StoredPanels } from "../analyses";
 import type { Arrow, Durations, Span, Summary, Trace } from "../api";
 import type { RankPart } from "../ranks";
 import { keepDigits } from "../routes";
@@ -42,6 +43,7 @@ export interface Contents extends Range {
   holes: unknown;
   path: unknown;
   explain: unknown;
+  panels: StoredPanels;
 
   devices: StoredDevice[];
   rank_stretches: ({ rank: number } & Record<RankPart, Stretch[]>)[];

@@ -7,6 +7,7 @@ import { RANK_PARTS } from "../ranks";
 import type { Query, Route } from "../routes";
 import type { Contents, Ranking, StoredDevice, StoredSpan, Stretch } from "./contents";
 import { Bins, lengthWithin, reaches } from "./cut";
+import { panelAnswers } from "./panels";
 import { isSearch, nextMatch, placeOf, spanTest, tally } from "./search";
 import type { Place } from "./search";
 
@@ -31,6 +32,7 @@ export class Report {
 
   private readonly routes: Partial<Record<Route, (query: Query) => unknown>> = {
     trace: () => this.trace(),
+    ...panelAnswers(() => this.contents.panels),
     diff: () => null,
     explain: (query) => this.ofWhole("explain", query),
     path: (query) => this.ofWhole("path", query),

@@ -1,0 +1,46 @@
+// What differs between two runs, as `diff` gives it. A name's row lights its spans in both.
+import type { Change, Diff } from "../data/api";
+import { make } from "../dom";
+import { duration } from "../format";
+import { literal } from "../state";
+import type { State } from "../state";
+import { numberColumn, table } from "./table";
+import type { Column } from "./table";
+
+/** As src/cli/view.c has it. */
+const CHANGES_SHOWN = 100;
+
+export function showDiff(section: HTMLElement, state: State, diff: Diff): void {
+  const columns: Column<Change>[] = [
+    numberColumn("run A", (row) => row.a_ns, duration),
+    numberColumn("run B", (row) => row.b_ns, duration),
+    numberColumn(
+      "change",
+      (row) => row.change_ns,
+      (ns) => `${ns > 0 ? "+" : ""}${duration(ns)}`,
+    ),
+    { title: "is", value: (row) => row.verdict },
+    { title: "kind", value: (row) => row.kind },
+    { title: `in a ${diff.per}`, value: (row) => row.name },
+  ];
+  function light(search: string, kind: string): void {
+    Object.assign(state, { search, regex: search && "1", kind });
+    state.setView(state.whole.from, state.whole.to);
+  }
+  const totals = table({
+    id: "diff-totals",
+    state,
+    columns,
+    rows: [...diff.totals, ...diff.causes],
+    action: () => () => light("", ""),
+  });
+  const names = table({
+    id: "diff-names",
+    state,
+    columns,
+    rows: diff.names,
+    cut: diff.names.length < CHANGES_SHOWN ? undefined : `the ${CHANGES_SHOWN} names that changed most`,
+    action: (row) => () => light(`^${literal(row.name)}$`, row.kind),
+  });
+  section.replaceChildren(make("div", "", totals), make("div", "", names));
+}

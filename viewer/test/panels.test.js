@@ -172,8 +172,8 @@ test("a flame graph joins steps and layers, opens a frame, and leads to that fra
 
   await page.click("#flame button:text('idle time')");
   await becomes(
-    () => page.getAttribute(bar("train.py(5): load"), "aria-label"),
-    "train.py(5): load: 300 µs (35.7%)",
+    async () => (await bars(page)).filter((label) => label.includes("load")),
+    ["train.py(5): load: 300 µs (35.7%)"],
   );
   const [part, all] = await Promise.all(
     [bar("train.py(5): load"), bar("all")].map((each) => page.locator(each).boundingBox()),

@@ -87,7 +87,7 @@ class FlamePanel extends AnalysisPanel {
     const title = span ? `Within ${shortName(span.name)}: ${duration(span.duration_ns)}` : undefined;
     if (!flame.total_ns)
       return { title, totals: "", body: [remarkOf(`There is no time here ${MEANINGS[weight]}.`)] };
-    const frames = framesOf(flame);
+    const frames = framesOf(flame, weight);
     const opened = frames.find(({ key }) => key === host.state.choice("flame.at")) ?? frames[0];
     const graph = new FlameGraph(frames[0], opened, {
       isBrief: !every,

@@ -24,15 +24,15 @@ export interface Frame {
   children: Frame[]; // the widest first
 }
 
-/** The first is a root above all others. */
-export function framesOf({ total_ns, names, frames }: Flame): Frame[] {
+/** The first is a root above all others. Keys differ by weight, so that another weight opens whole. */
+export function framesOf({ total_ns, names, frames }: Flame, weight: string): Frame[] {
   const nowhere = { span: null, fromNs: 0, lengthNs: 0 };
   const all: Frame[] = [
     { key: "", name: "all", totalNs: total_ns, ownNs: 0, ...nowhere, parent: null, children: [] },
   ];
   for (const [above, number, totalNs, ownNs, span, fromNs, lengthNs] of frames) {
     const [parent, name] = [all[(above ?? -1) + 1], names[number]];
-    const key = pathKey(parent.key, name);
+    const key = pathKey(parent.key || weight, name);
     const frame = { key, name, totalNs, ownNs, span, fromNs, lengthNs, parent, children: [] };
     parent.children.push(frame);
     all.push(frame);

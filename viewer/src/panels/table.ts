@@ -126,7 +126,7 @@ export class Table<Row> {
     return sort(this.options.rows);
   }
 
-  protected fill(atLeast = PAGE_ROWS): void {
+  protected fill(atLeast = 0): void {
     const { order, chosenOrder } = this;
     const column = this.options.columns.find(({ title }) => title === order?.title);
     this.inOrder = this.arrange((rows) =>
@@ -137,7 +137,7 @@ export class Table<Row> {
       heading.ariaSort = isSorted ? (order?.isRising ? "ascending" : "descending") : null;
     });
     this.body.replaceChildren();
-    this.addRows(atLeast);
+    this.addRows(Math.max(atLeast, PAGE_ROWS));
     this.body.firstElementChild?.setAttribute("tabindex", "0");
   }
 

@@ -235,10 +235,7 @@ static void fold_track(struct folding *folding, uint32_t index)
     struct span_cursor *cursor =
         span_cursor_new(folding->reader, folding->range, KINDS_SPANS & ~KIND_BIT(KIND_MARK));
     span_cursor_add_track(cursor, index);
-    uint64_t count = 0;
-    for (const struct found_span *found;
-         !reader_is_abandoned_at(folding->reader, count++) && (found = span_cursor_next(cursor));
-         stay_within_budget(folding))
+    for (const struct found_span *found; (found = span_cursor_next_wanted(cursor)); stay_within_budget(folding))
         add_span(folding, track, found);
     if (track->type == TRACK_ASYNC)
         close_all_but_holders(folding, &(struct span){.start_ns = INT64_MAX, .end_ns = INT64_MAX});

@@ -304,11 +304,8 @@ static void weigh_gaps(struct weighing *weighing, uint32_t device)
     span_cursor_add_streams(cursor, device);
     int64_t busy_to_ns = weighing->range.from_ns;
     bool has_begun = busy_to_ns > 0;
-    uint64_t count = 0;
     for (const struct found_span *found;
-         busy_to_ns < weighing->range.to_ns && !reader_is_abandoned_at(weighing->reader, count++) &&
-         (found = span_cursor_next(cursor));
-         has_begun = true) {
+         busy_to_ns < weighing->range.to_ns && (found = span_cursor_next_wanted(cursor)); has_begun = true) {
         struct time_range gap = {busy_to_ns, MIN_OF(found->span.start_ns, weighing->range.to_ns)};
         if (has_begun && gap.from_ns < gap.to_ns)
             weigh_gap(weighing, device, gap, found->ref);

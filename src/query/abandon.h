@@ -14,9 +14,3 @@ bool reader_is_abandoned(const struct trace_reader *reader);
 /* As span_cursor_next, for a long pass: it asks the watch every few thousand spans, and ends if that says yes.
  */
 const struct found_span *span_cursor_next_wanted(struct span_cursor *cursor);
-
-/* For a loop of short rounds: asking is a system call, so it asks only now and then. */
-static inline bool reader_is_abandoned_at(const struct trace_reader *reader, uint64_t round)
-{
-    return round % 4096 == 0 && reader_is_abandoned(reader);
-}

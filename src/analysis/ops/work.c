@@ -227,8 +227,7 @@ static void visit_all(struct work_walk *walk, uint32_t device, struct time_range
 {
     struct span_cursor *cursor = open_operations(walk, device, range);
     struct work work = {.origins = walk->origins, .weight = weight, .walk = walk};
-    while (!reader_is_abandoned_at(walk->reader, walk->totals.visited) &&
-           (work.operation = span_cursor_next(cursor))) {
+    while ((work.operation = span_cursor_next_wanted(cursor))) {
         work.ns = (double)time_within(&work.operation->span, range) * weight;
         origin_of(walk->origins, work.operation, &work.origin);
         follow_named_call(&work);

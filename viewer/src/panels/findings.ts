@@ -1,7 +1,7 @@
 // Why the GPU waited: the findings with their evidence, the critical path, and what differs between two runs.
 import type { Evidence, Explanation, Finding, Fix } from "../data/findings";
 import { get } from "../data/routes";
-import { activates, attempt, gridRow, make } from "../dom";
+import { attempt, make } from "../dom";
 import { duration } from "../format";
 import { showDiff } from "./diff";
 import { caveats, explained, goToEvidence, ownerOf, paceBase } from "./explanation";
@@ -10,10 +10,6 @@ import type { Host } from "./panel";
 import { pathBlock } from "./path";
 import { numberColumn, table } from "./table";
 import { replayButton } from "./what_if";
-
-function grid(numbers: number, titles: string[], rows: HTMLElement[]): HTMLElement {
-  return make("table", "grid", make("thead", "", gridRow("th", numbers, titles)), make("tbody", "", ...rows));
-}
 
 function findingBlock(host: Host, explanation: Explanation, finding: Finding, fix?: Fix): HTMLElement {
   const owner = ownerOf(finding);

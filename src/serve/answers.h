@@ -41,6 +41,7 @@ void write_owners(struct json_writer *json, struct trace_reader *reader);
 
 void answer_span(struct request *request);
 void answer_list(struct request *request);
+void answer_sorted(struct request *request);
 
 /* Opens an object with a span's id, the columns of `list`, and what else the page needs to know of it. */
 void begin_span(struct json_writer *json, struct span_row *row, const struct found_span *found);

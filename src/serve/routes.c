@@ -23,6 +23,7 @@ const struct route routes[] = {
     {"api/frames", JSON, answer_frames, QUEUE_FIGURES, .is_download = true},
     {"api/plot", JSON, answer_plot, QUEUE_SEARCH},
     {"api/list", JSON, answer_list, QUEUE_SEARCH},
+    {"api/sorted", JSON, answer_sorted, QUEUE_SEARCH},
     {"api/durations", JSON, answer_durations, QUEUE_FIGURES},
     {"api/summary", JSON, answer_summary, QUEUE_FIGURES},
     {"api/ops", JSON, answer_ops, QUEUE_FIGURES},

@@ -2,7 +2,7 @@
 #include "query/links.h"
 #include "query/scheduled.h"
 #include "serve/answers.h"
-#include "view/matches.h"
+#include "view/sorted_page.h"
 
 #define PAGE_BYTES (4 * MIB)
 
@@ -99,5 +99,28 @@ void answer_list(struct request *request)
         json_write_null(json, "next");
     }
     json_end(json);
+    span_row_free(&listing.row);
+}
+
+void answer_sorted(struct request *request)
+{
+    const char *by = request_text(request, "order");
+    struct span_order order = {.is_falling = by[0] == '-'};
+    while (order.column < LIST_COLUMN_COUNT &&
+           strcmp(list_column_names[order.column], by + order.is_falling) != 0)
+        order.column++;
+    if (order.column == LIST_COLUMN_COUNT) {
+        error_set(&request->error, ERROR_USAGE, "order: it must be a column of list, such as -duration_ns");
+        return;
+    }
+    if (!request_read_selection(request))
+        return;
+    struct listing listing = {.json = request_begin_answer(request),
+                              .row = span_row_new(request->reader, false)};
+    json_begin_array(&listing.json, "spans");
+    uint64_t count = matches_in_order(request->reader, &request->selection, order, list_span, &listing);
+    json_end(&listing.json);
+    json_write_count(&listing.json, "count", count);
+    json_end(&listing.json);
     span_row_free(&listing.row);
 }

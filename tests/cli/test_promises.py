@@ -116,6 +116,7 @@ def routes_of_other_traces():
 def routes(_):
     query = f"{RANGE}&bins=4&lanes=0.0&device=0&id=0.0.0&name=.&at=5000&skip=0&start=0&field=stream&tracks=0"
     query += "&lane=0.0&query=SELECT+1&questions=.%3D2x"
+    query += "&order=name"
     with Server(TWO_STREAMS) as server:
         for path in re.findall(
             r'^    {"([^"]+)",', (ROOT / "src" / "serve" / "routes.c").read_text(), re.MULTILINE

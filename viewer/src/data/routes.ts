@@ -12,6 +12,7 @@ import type {
   Messages,
   Page,
   Path,
+  Span,
   SqlAnswer,
   Summary,
   Trace,
@@ -43,6 +44,7 @@ export interface Routes extends PanelRoutes {
   rank_bins: [Binned & { skip: number; run?: "a" | "b" }, RankBins];
   messages: [Selection, Messages];
   list: [Selection & { start: number; skip: number }, Page];
+  sorted: [Selection & { order: string }, { spans: Span[]; count: number }];
   span: [{ id: string }, LinkedSpan];
   durations: [{ id: string }, Durations];
   summary: [Selection & { run?: "a" | "b" }, Summary & RankSummary];

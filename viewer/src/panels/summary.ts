@@ -89,7 +89,7 @@ function devicesTable({ host, range, run }: Scope, devices: Device[]): HTMLEleme
       ({ name, kernels, copies }) =>
       () => {
         const tracks = tracksOfGroup(host.state.trace, name);
-const kind = kernels ? "kernel" : copies ? "copy" : "memset";
+        const kind = kernels ? "kernel" : copies ? "copy" : "memset";
         attempt(revealFirst(host, { ...range, kind }, ({ id }) => tracks.has(parseInt(id))));
       },
   });

@@ -8,7 +8,7 @@ import type { Query, Route } from "../routes";
 import type { Contents, Ranking, StoredDevice, StoredSpan, Stretch } from "./contents";
 import { Bins, lengthWithin, reaches } from "./cut";
 import { panelAnswers } from "./panels";
-import { isSearch, nextMatch, placeOf, spanTest, tally } from "./search";
+import { firstInOrder, isSearch, nextMatch, placeOf, spanTest, tally } from "./search";
 import type { Place } from "./search";
 
 function rangeOf(query: Query): Range {
@@ -41,6 +41,7 @@ export class Report {
     durations: (query) => this.contents.durations[this.find(String(query.id))[1].durations],
     span: (query) => this.span(String(query.id)),
     list: (query) => this.list(query),
+    sorted: (query) => firstInOrder(this.matching(query), String(query.order), this.contents.limits.page_spans),
     lanes: (query) => this.lanes(query),
     plot: (query) => this.plot(query),
     device: (query) => this.device(query),

@@ -64,3 +64,14 @@ export function nextMatch(matches: StoredSpan[], place: Place, goesBack: boolean
   const next = inOrder.find((each) => compare(each, place) * (goesBack ? -1 : 1) > 0) ?? inOrder.at(0);
   return next?.[0].id ?? null;
 }
+
+/** `by` is a column of `list`, after a minus if the largest come first. Spans with no value come last. */
+export function firstInOrder(matches: StoredSpan[], by: string, most: number): unknown {
+  const sign = by.startsWith("-") ? -1 : 1;
+  const column = by.replace(/^-/, "") as "start_ns" | "name";
+  const spans = matches.map(([span]) => span);
+  spans.sort(({ [column]: a }, { [column]: b }) =>
+    a === null || b === null ? Number(a === null) - Number(b === null) : sign * (Number(a > b) - Number(a < b)),
+  );
+  return { spans: spans.slice(0, most), count: spans.length };
+}

@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";
 import { gpuline, ROOT } from "./harness.js";
-import { becomes, cells, facts, hash, openUrl, scratch, viewShared, writeTrace } from "./page.js";
+import { becomes, cells, digits, facts, hash, openUrl, scratch, viewShared, writeTrace } from "./page.js";
 
 const EXAMPLES = `${ROOT}/docs/examples`;
 const [MODEL, TENSORS, RANKS] = ["model.json", "tensors.json", "data-parallel"].map(
@@ -373,3 +373,31 @@ test("an SQL column leads to a span if it comes from one, whatever it is called"
   assert.equal((await cells(page, "#query-rows"))[0][0], "1"); // the last query's order is gone
   assert.match(await page.textContent("#query-rows caption"), /^These are the first 1,000 rows/);
 });
+
+for (const where of ["served", "saved"])
+  test(`${where}: the events sort as a whole, though they come a page at a time`, async (t) => {
+    const lengthOf = (i) => 1 + ((i * 377) % 900); // each of 1 to 900 once
+    const spans = Array.from({ length: 900 }, (_, i) => ({ ts: 1000 * i, dur: lengthOf(i), name: `n${i % 7}` }));
+    const trace = writeTrace("shuffled.json", spans.map((span) => ({ ph: "X", pid: 1, tid: 1, ...span })));
+    gpuline("convert", trace, "-o", `${scratch}/shuffled.html`);
+    const page = await (where === "served"
+      ? viewShared(t, trace, "#tab=events")
+      : openUrl(t, `file://${scratch}/shuffled.html#tab=events`));
+    const starts = async () => (await column(page, "#events tbody", 0)).slice(0, 200).map(digits);
+    const first = (compare) => [...spans].sort(compare).slice(0, 200).map(({ ts }) => 1000 * ts);
+    for (const [title, compare] of [
+      ["start", (a, b) => b.ts - a.ts],
+      ["name", (a, b) => a.name.localeCompare(b.name)],
+      ["duration", (a, b) => b.dur - a.dur],
+      ["duration", (a, b) => a.dur - b.dur],
+    ]) {
+      await page.click(`#events th:has-text('${title}') button`);
+      await becomes(starts, first(compare));
+    }
+    assert.equal(await page.textContent("#events > p"), "The first 200 in this order, of 900 in this range");
+    await becomes(() => hash(page).get("_sort.events"), "duration_ns");
+    await page.reload();
+    await page.click("#events tbody tr:nth-child(2)");
+    await page.click("[data-tab=selected]");
+    await becomes(async () => (await facts(page, "#selected")).duration.includes("2 µs"), true);
+  });

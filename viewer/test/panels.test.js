@@ -377,14 +377,25 @@ test("an SQL column leads to a span if it comes from one, whatever it is called"
 for (const where of ["served", "saved"])
   test(`${where}: the events sort as a whole, though they come a page at a time`, async (t) => {
     const lengthOf = (i) => 1 + ((i * 377) % 900); // each of 1 to 900 once
-    const spans = Array.from({ length: 900 }, (_, i) => ({ ts: 1000 * i, dur: lengthOf(i), name: `n${i % 7}` }));
-    const trace = writeTrace("shuffled.json", spans.map((span) => ({ ph: "X", pid: 1, tid: 1, ...span })));
+    const spans = Array.from({ length: 900 }, (_, i) => ({
+      ts: 1000 * i,
+      dur: lengthOf(i),
+      name: `n${i % 7}`,
+    }));
+    const trace = writeTrace(
+      "shuffled.json",
+      spans.map((span) => ({ ph: "X", pid: 1, tid: 1, ...span })),
+    );
     gpuline("convert", trace, "-o", `${scratch}/shuffled.html`);
     const page = await (where === "served"
       ? viewShared(t, trace, "#tab=events")
       : openUrl(t, `file://${scratch}/shuffled.html#tab=events`));
     const starts = async () => (await column(page, "#events tbody", 0)).slice(0, 200).map(digits);
-    const first = (compare) => [...spans].sort(compare).slice(0, 200).map(({ ts }) => 1000 * ts);
+    const first = (compare) =>
+      [...spans]
+        .sort(compare)
+        .slice(0, 200)
+        .map(({ ts }) => 1000 * ts);
     for (const [title, compare] of [
       ["start", (a, b) => b.ts - a.ts],
       ["name", (a, b) => a.name.localeCompare(b.name)],
@@ -399,5 +410,5 @@ for (const where of ["served", "saved"])
     await page.reload();
     await page.click("#events tbody tr:nth-child(2)");
     await page.click("[data-tab=selected]");
-    await becomes(async () => (await facts(page, "#selected")).duration.includes("2 µs"), true);
+    await becomes(async () => (await facts(page, "#selected")).duration, "2,000 ns");
   });

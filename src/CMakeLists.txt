@@ -28,7 +28,7 @@ optional_feature(SERVER libmicrohttpd serve/server)
 optional_feature(ARCHIVES libarchive codec/members)
 optional_feature(OTF2 otf2>=3 import/otf2/read import/otf2/definitions.c import/otf2/events.c)
 optional_feature(TRACEFS libtracefs capture/kernel)
-optional_feature(SYMBOLS libdw import/stacks/symbols import/stacks/debug_files.c)
+optional_feature(SYMBOLS "libdw;libelf" import/stacks/symbols import/stacks/debug_files.c)
 set_source_files_properties(base/features.c cli/doctor.c PROPERTIES COMPILE_DEFINITIONS "${feature_definitions}")
 
 # A release has the viewer's script ready made.

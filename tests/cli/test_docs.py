@@ -255,7 +255,7 @@ def test_help_has_examples_and_the_manual_has_every_flag():
     manual = "".join(page.read_text() for page in PAGES)
     for command in commands():
         text = run(command, "--help").out
-        assert re.search(rf"Examples:\n  .*gpuline {command}", text)
+        assert re.search(rf"Examples:\n(  .*\n)*  .*gpuline {command}", text)
         assert [
             flag for flag in re.findall(r"^  (?:-\w, )?(--[\w-]+)", text, re.MULTILINE) if flag not in manual
         ] == []

@@ -74,7 +74,7 @@ nvmlReturn_t nvmlDeviceGetHandleByIndex_v2(unsigned index, nvmlDevice_t *device)
         return NVML_ERROR_NO_PERMISSION;
     snprintf(path, sizeof path, "%s.woke-%u", getenv("STANDIN_NVML"), (unsigned)number_of(line, "bus"));
     fclose(fopen(path, "w"));
-    *device = (nvmlDevice_t)((uintptr_t)index + 1);
+    *device = (nvmlDevice_t)((uintptr_t)index + 1); /* NOLINT(performance-no-int-to-ptr) */
     return NVML_SUCCESS;
 }
 

@@ -253,7 +253,7 @@ static void measure_device(struct throttling *throttling, struct trace_reader *r
             place = *dictionary_at(&places, KEY_OF(pass.key)) = (uint32_t)comparisons.count;
             *ARRAY_PUSH(comparisons) = (struct comparison){.key = pass.key};
         }
-        if (place != DICTIONARY_ABSENT)
+        if (place < comparisons.count)
             add_run(pass.stretch->reasons ? &comparisons.items[place].throttled
                                           : &comparisons.items[place].usual,
                     ns, pass.stretch->megahertz);

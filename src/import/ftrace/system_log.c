@@ -1,5 +1,4 @@
 #include "import/ftrace/system_log.h"
-#include "base/file.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,10 +1,10 @@
-// Starts gpuline view and Chromium, as a user would.
+// Starts gpuline view and a browser, as a user would: Chromium, or Firefox if TEST_BROWSER says so.
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { resolve } from "node:path";
 import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
-import { chromium } from "playwright-core";
+import { chromium, firefox } from "playwright-core";
 
 export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 process.env.GPULINE_CACHE_SIZE = "0";
@@ -17,9 +17,27 @@ export function gpuline(...words) {
   return execFileSync(GPULINE, words, { encoding: "utf8", maxBuffer: 1 << 30, stdio: "pipe" });
 }
 
+export const IS_FIREFOX = process.env.TEST_BROWSER === "firefox";
+
+const which = (program) => execFileSync("which", [program], { encoding: "utf8" }).trim();
+
+/** Playwright is held at 1.64: 1.66 sends emulation.setMediaFeaturesOverride, which Firefox 153 does not know. */
 export function launchBrowser() {
+  if (IS_FIREFOX)
+    return firefox.launch({
+      channel: "moz-firefox", // an unpatched one, over WebDriver BiDi
+      executablePath: process.env.FIREFOX ?? which("firefox-esr"),
+      firefoxUserPrefs: {
+        // With no names to look up and no proxy, its own services reach nothing.
+        "network.dns.disabled": true,
+        "network.trr.mode": 5,
+        "network.proxy.type": 0,
+        "ui.useOverlayScrollbars": 1, // they take no width, as in a headless Chromium
+      },
+      env: { ...process.env, MOZ_DISABLE_NONLOCAL_CONNECTIONS: "1" }, // it aborts rather than connect elsewhere
+    });
   return chromium.launch({
-    executablePath: process.env.CHROMIUM ?? execFileSync("which", ["chromium"], { encoding: "utf8" }).trim(),
+    executablePath: process.env.CHROMIUM ?? which("chromium"),
     args: [
       "--disable-gpu",
       "--disable-quic",

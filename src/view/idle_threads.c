@@ -35,8 +35,10 @@ track_list idle_threads(struct trace_reader *reader, struct time_range range)
 {
     const struct catalog *catalog = reader_catalog(reader);
     track_list idle = {0};
-    for (uint32_t track = 0; track < catalog->tracks.count; track++)
-        if (catalog->tracks.items[track].type == TRACK_THREAD && is_idle(reader, track, range))
+    for (uint32_t track = 0; track < catalog->tracks.count; track++) {
+        enum track_type type = catalog->tracks.items[track].type;
+        if ((type == TRACK_THREAD || type == TRACK_ASYNC) && is_idle(reader, track, range))
             *ARRAY_PUSH(idle) = track;
+    }
     return idle;
 }

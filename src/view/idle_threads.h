@@ -1,4 +1,4 @@
-/* The threads that the page folds away at first, so that those which work are in sight. */
+/* The threads and async tracks that the page folds away or puts last, so that those which work are in sight. */
 #pragma once
 #include "view/ranks.h"
 

@@ -27,6 +27,8 @@ const TEXTS = [
 ] as const;
 /** In pixels, with what they are at first. A height of 0 leaves it to the style sheet. */
 const SIZES = { top: 0, labels: 230, height: 0 };
+/** The height of a panel that shows only its tabs. */
+export const PANEL_AWAY = 1;
 const SIZE_KEYS = Object.keys(SIZES) as (keyof typeof SIZES)[];
 const CHOICE_PREFIX = "_";
 const PATTERN_NAME_MAX = 400;

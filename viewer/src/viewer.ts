@@ -7,7 +7,7 @@ import { afterNextFrame, attempt, byId, coalesced, resizes, showMessage } from "
 import { Errands } from "./errands";
 import type { Host, Jump } from "./panels/panel";
 import { Tabs } from "./panels/tabs";
-import { isSameStep } from "./state";
+import { isSameStep, PANEL_AWAY } from "./state";
 import type { Range, State } from "./state";
 import { followIdleCauses } from "./timeline/idle_causes";
 import { showRowOf, showTimeOf } from "./timeline/jump";
@@ -58,7 +58,7 @@ export class Viewer implements Host {
       this.refresh();
     });
     resizes(byId("panel-grip"), "y", (y) => {
-      state.height = Math.max(Math.round(innerHeight - y - byId("panel-bar").offsetHeight), 1);
+      state.height = Math.max(Math.round(innerHeight - y - byId("panel-bar").offsetHeight), PANEL_AWAY);
       this.refresh();
     });
     this.readUrl();
@@ -90,6 +90,7 @@ export class Viewer implements Host {
 
   showPanel(id: string): void {
     this.state.tab = id;
+    if (this.state.height === PANEL_AWAY) this.state.height = 0;
     this.tabs.open(id);
     this.refresh();
   }
@@ -172,6 +173,8 @@ export class Viewer implements Host {
   private refresh(): void {
     const { height } = this.state;
     byId("panels").style.height = height ? `${height}px` : "";
+    byId("panels").hidden = height === PANEL_AWAY;
+    byId("panel-toggle").textContent = height === PANEL_AWAY ? "▴" : "▾";
     fillToolbar(this.state);
     this.timeline.layOut();
     this.pointer.forgetIfMoved();

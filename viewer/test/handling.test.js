@@ -6,6 +6,7 @@ import { CORPUS, gpuline } from "./harness.js";
 import {
   becomes,
   cells,
+  doubleClickAt,
   dragBetween,
   FIRST_ROW_Y,
   hash,
@@ -86,7 +87,7 @@ test("the mouse alone zooms: by the axis, the overview, buttons, a double click 
   await has(page, "view", "700000-900000");
   await page.click("#zoom-all");
   await has(page, "view", "0-1000000");
-  await page.dblclick("#timeline", { position: { x: X(350), y: Y(0) } });
+  await doubleClickAt(page, X(350), Y(0));
   await has(page, "view", "275000-425000");
   await page.click("#timeline", { position: { x: X(500), y: Y(1) }, button: "right" });
   await page.click("#menu >> text=Start the marked range here");

@@ -6,6 +6,7 @@ import { gpuline } from "./harness.js";
 import {
   becomes,
   FIRST_ROW_Y,
+  hash,
   openUrl,
   pixel,
   ROW_PITCH,
@@ -127,4 +128,62 @@ test("a report saves its picture as SVG too", async (t) => {
   const page = await openUrl(t, `file://${scratch}/looks.html${WHOLE}`);
   const texts = await textsOf(page, await saved(page, "#save-svg"));
   for (const words of ["gemm", "forward", "decode", ...MEANINGS]) assert.ok(texts.includes(words), words);
+});
+
+// No GPU. The thread works in the first fifth and the last, and the mark of the whole trace is before the first view.
+const HOST_TRACE = writeTrace("host.json", [
+  thread(1, "main"),
+  span("cpu_op", "step 9", 1, 1, 0, 200),
+  span("cpu_op", "step 10", 1, 1, 800, 200),
+  span("cpu_op", "inner", 1, 1, 850, 100),
+  { ph: "i", name: "tick", pid: 1, tid: 1, ts: 500, s: "t" },
+]);
+const WHITE = [255, 255, 255];
+
+test("without a GPU, steps share a strong colour, a mark is a diamond, and the bar shows the threads", async (t) => {
+  const page = await viewShared(t, HOST_TRACE, WHOLE);
+  await page.waitForURL(/view=/);
+  const at = async (us, y) => pixel(page, await xOf(page, us * 1000), y);
+  const top = FIRST_ROW_Y - 11;
+  const step = await at(190, top + 7);
+  assert.deepEqual(await at(990, top + 7), step);
+  assert.ok(brightness(step) < 180, String(step));
+  const x = Math.floor(await xOf(page, 500_000));
+  const grey = [85, 91, 99];
+  assert.deepEqual([await pixel(page, x - 2, top + 7), await pixel(page, x - 2, top + 3)], [grey, WHITE]);
+  const isBusy = async (us, y) => brightness(await at(us, y)) < brightness(await at(400, y)) - 20;
+  await becomes(
+    async () => [await isBusy(100, 13), await isBusy(100, 4), await isBusy(900, 4), await isBusy(600, 13)],
+    [true, false, true, false],
+  );
+});
+
+test("all rows fold at once, and the panel goes away until something is selected", async (t) => {
+  const page = await viewShared(t, HOST_TRACE, WHOLE);
+  await page.waitForURL(/view=/);
+  const inner = async () => String(await pixel(page, await xOf(page, 940_000), FIRST_ROW_Y + 12));
+  assert.notEqual(await inner(), String(WHITE));
+  await page.click("#fold-all");
+  await becomes(inner, String(WHITE));
+  await page.keyboard.press("c");
+  await becomes(() => hash(page).get("folded"), null);
+
+  const height = () => page.$eval("#scroller", (scroller) => scroller.clientHeight);
+  const [before, panel] = [await height(), (await page.locator("#panels").boundingBox()).height];
+  await page.click("#panel-toggle");
+  await becomes(height, Math.round(before + panel));
+  await page.click("#timeline", { position: { x: await xOf(page, 100_000), y: FIRST_ROW_Y - 4 } });
+  await becomes(height, before);
+});
+
+test("a process with nothing in the first view goes last", async (t) => {
+  const trace = writeTrace("late.json", [
+    { ph: "i", name: "start", pid: 1, tid: 1, ts: 0, s: "g" },
+    span("cpu_op", "launch", 1, 1, 5000, 100),
+    span("kernel", "gemm", 0, 7, 5000, 400),
+  ]);
+  const page = await viewShared(t, trace);
+  const texts = await textsOf(page, await saved(page, "#save-svg"));
+  const names = texts.filter((text) => /^(GPU|process|whole trace)/.test(text));
+  assert.deepEqual(names, ["GPU 0", "process 1", "whole trace"]);
 });

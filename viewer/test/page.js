@@ -4,7 +4,7 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { after } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
-import { gpuline, launchBrowser, serve } from "./harness.js";
+import { gpuline, IS_FIREFOX, launchBrowser, serve } from "./harness.js";
 
 export const LABELS_WIDTH = 230;
 export const FIRST_ROW_Y = 74;
@@ -88,6 +88,13 @@ export async function xOf(page, ns) {
 
 export async function pointAt(page, x, y) {
   await page.mouse.move(x, (await page.locator("#scroller").boundingBox()).y + y);
+}
+
+/** Firefox is sent the two clicks apart, and on a busy machine takes them for single ones. It gets the event itself. */
+export async function doubleClickAt(page, x, y) {
+  if (!IS_FIREFOX) return page.dblclick("#timeline", { position: { x, y } });
+  const clientY = (await page.locator("#scroller").boundingBox()).y + y;
+  await page.dispatchEvent("#timeline", "dblclick", { clientX: x, clientY });
 }
 
 export function pixel(page, x, y) {

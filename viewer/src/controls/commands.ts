@@ -8,7 +8,7 @@ import { panelCommands } from "../panels/tabs";
 import { toggle } from "../state";
 import { pictureAsPng, pictureAsSvg } from "../timeline/export";
 import { rowKinds } from "../timeline/row_kind";
-import { canHide, isPinned, moveRow } from "../timeline/rows";
+import { canHide, isPinned, moveRow, toggleThreads } from "../timeline/rows";
 import type { Row } from "../timeline/rows";
 import { findingCommands } from "./finding_commands";
 import { searchCommands } from "./search";
@@ -150,6 +150,13 @@ function rowCommands({ state, timeline }: Host): Command[] {
   const folds = (row: Row): boolean => timeline.rows.some((each) => each.key === row.key && each.foldable);
   return [
     { title: "Fold or unfold the row", keys: ["O"], ...onRow(folds, ({ key }) => toggle(state.folded, key)) },
+    {
+      title: "Fold or unfold all nested rows",
+      keys: ["C"],
+      button: "fold-all",
+      inMenu: true,
+      run: () => toggleThreads(state),
+    },
     {
       title: "Pin or unpin the row",
       keys: ["P"],

@@ -21,6 +21,7 @@ export function describeTrace(trace: Trace): void {
   const part = `${duration(trace.start_ns)} to ${duration(trace.end_ns)}`;
   const name = trace.excerpt_of_ns ? `Excerpt of ${files}: ${part} of ${duration(trace.excerpt_of_ns)}` : files;
   document.title = `${name} · gpuline`;
+  byId("fold-all").hidden = trace.tracks.every(({ depths }) => depths.length < 2);
   byId("title").textContent = byId("title").title = name;
 }
 

@@ -52,7 +52,7 @@ export interface Trace {
   tracks: Track[];
   rows: PlannedRow[];
   heat_tracks: number[];
-  idle_tracks: number[]; // threads on which nothing starts or ends in the first view
+  idle_tracks: number[]; // threads and async tracks on which nothing starts or ends in the first view
   excerpt_of_ns?: number; // in a report of a part: where the trace itself ends
   notes: Note[];
 }

@@ -51,6 +51,7 @@ class EventList implements Panel {
     this.panel.append(make("table", "grid", make("thead", "", heading), this.body, this.guests), this.footer);
     this.lit = new LitEvents(host, panel, this.body, this.guests, (span) => this.rowOf(span));
     this.panel.onscroll = this.fill;
+    this.panel.tabIndex = -1; // or in Firefox, Tab would stop at the list before it reaches a row
   }
 
   private sortBy(order: string): void {

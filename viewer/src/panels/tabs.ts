@@ -1,6 +1,7 @@
 // Gives each registered panel a tab and a section, and keeps the open one up to date.
 import type { Command } from "../controls/commands";
 import { button, byId, coalesced, make } from "../dom";
+import { PANEL_AWAY } from "../state";
 import { getOffers, knownOffers } from "./offers";
 import { offeredPanels } from "./panel";
 import type { Host, Panel, PanelKind } from "./panel";
@@ -23,6 +24,12 @@ export function panelCommands(host: Host): Command[] {
       ...(kind.commands?.(host) ?? []),
     ]),
     { title: "Make the panel large, or small again", keys: ["L"], button: "panel-size", run: resize },
+    {
+      title: "Put the panel away, or bring it back",
+      keys: ["Q"],
+      button: "panel-toggle",
+      run: () => void (state.height = state.height === PANEL_AWAY ? 0 : PANEL_AWAY),
+    },
   ];
 }
 

@@ -15,10 +15,15 @@ const THEME_NAMES = [
 ] as const;
 export type Theme = Record<(typeof THEME_NAMES)[number], string>;
 
-/** Light, then dark. Regions are quiet in both, so that the devices' work stands out. */
-const REGION_SHADES = [
-  ["#c9d3e3", "#d8cfe6", "#c8ddd6", "#e6dac3", "#e4cdd0", "#cfdcc0", "#c4dbe4", "#d6d6d6"],
-  ["#333e52", "#413852", "#2f4641", "#4a412d", "#4b363b", "#3a4532", "#2d4450", "#3d4046"],
+/** Light, then dark. The host's spans are quiet in both, so that the devices' work stands out. */
+const QUIET_SHADES = [
+  ["#bccbe6", "#d3c5e8", "#b8dbcf", "#e8d6b3", "#e8c3c8", "#c7dab0", "#b3d8e6", "#cfd0d4"],
+  ["#39486a", "#4b3f66", "#32554c", "#574b2e", "#5a3c44", "#42532f", "#2b474d", "#474b54"],
+];
+/** The same hues, for where a quiet one would be lost or has nothing to give way to. */
+const STRONG_SHADES = [
+  ["#7899d6", "#a488d4", "#5fb398", "#cfa64f", "#d6848f", "#8fb562", "#58accc", "#989ca8"],
+  ["#6584c2", "#9077c4", "#4d9c84", "#ab8c42", "#b86c7a", "#7a9c4f", "#4794b5", "#828896"],
 ];
 const KERNEL_SHADES = [
   ["#0072b2", "#0a5c99", "#1f7fc4", "#2f62b0", "#124d80", "#3a6f9f"],
@@ -40,13 +45,20 @@ export function colourOf(look: Look, dark = isDark()): string {
   return dark ? look.dark_fill : look.fill;
 }
 
-/** The hue tells the kind of work; within it, each name keeps one shade. */
-export function shadeOf(look: Look, name: string, dark = isDark()): string {
-  const isQuiet = look.meaning === "region" || (look.meaning === "on a CPU" && name !== "running");
-  if (!isQuiet && look.meaning !== "kernel") return colourOf(look, dark);
-  const shades = (isQuiet ? REGION_SHADES : KERNEL_SHADES)[Number(dark)];
+/** A CPU's row names each span after the task that ran. */
+export function isTask(look: Look, name: string): boolean {
+  return look.meaning === "on a CPU" && name !== "running";
+}
+
+/** The hue tells the kind of work; within it, each name keeps one shade, and "step 1" has that of "step 2". */
+export function shadeOf(look: Look, name: string, dark = isDark(), isStrong = false): string {
+  const isHosts = look.meaning === "region" || isTask(look, name);
+  if (!isHosts && look.meaning !== "kernel") return colourOf(look, dark);
+  const shades = (isHosts ? (isStrong ? STRONG_SHADES : QUIET_SHADES) : KERNEL_SHADES)[Number(dark)];
+  let end = name.length;
+  while (isHosts && end > 0 && name[end - 1] >= "0" && name[end - 1] <= "9") end--;
   let hash = 0;
-  for (let i = 0; i < name.length; i++) hash = (hash * 31 + name.charCodeAt(i)) >>> 0;
+  for (let i = 0; i < end; i++) hash = (hash * 31 + name.charCodeAt(i)) >>> 0;
   return shades[hash % shades.length];
 }
 

@@ -7,10 +7,10 @@ const CHARACTER_PX = 6.4;
 
 export function paintMarkTexts(brush: Brush, spans: number[], y: number): void {
   for (let i = 0; i < spans.length; i += SPAN_FIELDS) {
-    const x = brush.x(spans[i]) + 4;
+    const x = brush.x(spans[i]) + 7;
     if (spans[i] !== spans[i + 1] || x < brush.left || brush.looks[spans[i + 2]].meaning !== "mark") continue;
     const next = i + SPAN_FIELDS < spans.length ? brush.x(spans[i + SPAN_FIELDS]) : Infinity;
-    const width = Math.min(next, brush.right) - x - 2;
+    const width = Math.min(next, brush.right) - x - 5;
     if (width < TEXT_MIN_PX) continue;
     const [name, room] = [brush.picture.labels[spans[i + 3]], Math.floor(width / CHARACTER_PX)];
     const text = name.length > room ? `${name.slice(0, room - 1)}…` : name;

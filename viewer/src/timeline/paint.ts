@@ -59,7 +59,10 @@ function paintAxis(frame: Scene): void {
   for (let i = 0; i <= (view.to - view.from) / step; i++) {
     const x = Math.round(frame.x((first + i) * step));
     box(frame, theme.line, x, OVERVIEW_HEIGHT + 4, 1, frame.height);
-    write(frame, theme.faint, tickLabel((first + i) * step, step, view.to), x + 4, HEADER_HEIGHT - 10);
+    const label = tickLabel((first + i) * step, step, view.to);
+    // Cut off by the edge, it would read as another time.
+    if (x + 4 + frame.context.measureText(label).width <= frame.right)
+      write(frame, theme.faint, label, x + 4, HEADER_HEIGHT - 10);
   }
   write(
     frame,
@@ -70,7 +73,7 @@ function paintAxis(frame: Scene): void {
   );
 }
 
-/** The whole trace, with how busy its devices were, and the part in view. */
+/** The whole trace, with how busy it was, and the part in view. */
 function paintOverview(frame: Scene): void {
   const { timeline, theme, context } = frame;
   const { view, whole } = timeline.state;
@@ -129,6 +132,12 @@ function paintRows(frame: Scene, rows: Row[]): void {
   const { timeline, context, left, right } = frame;
   pixels.clear(timeline.canvas.width, timeline.canvas.height, devicePixelRatio);
   frame.texts = [];
+  // A rule between tracks leads the eye from a name to its spans.
+  rows.forEach((row, i) => {
+    const y = timeline.topOf(row) - 2;
+    if (i > 0 && row.type === "lane" && row.label && !isHeading(rows[i - 1]) && y > HEADER_HEIGHT)
+      box(frame, frame.theme.band, 0, y, right, 1);
+  });
   for (const row of rows)
     clipped(frame, 0, HEADER_HEIGHT, isHeading(row) ? right : left - GUTTER_PX - 4, () =>
       paintName(frame, row, timeline.topOf(row)),
@@ -275,6 +284,7 @@ export function paintOn(context: Surface, timeline: Timeline): Key {
     texts: [],
     key: new Map(),
     isDark: isDark(),
+    hasDevices: timeline.hasDevices,
     faint: theme.faint,
     picture,
     looks,

@@ -3,7 +3,7 @@ import { BIN_FIELDS, FULL_SHARE, OVERLAP, SPAN_FIELDS } from "../data/api";
 import type { DeviceBins, Look } from "../data/api";
 import { shortName } from "../format";
 import type { State } from "../state";
-import { colourOf, inkOn, shadeOf } from "./colours";
+import { colourOf, inkOn, isTask, shadeOf } from "./colours";
 import { pixelOf } from "./pixels";
 import type { Pixels } from "./pixels";
 import type { Picture } from "./timeline";
@@ -14,6 +14,7 @@ export type Key = Map<string, string>;
 export interface Brush {
   key: Key; // whatever paints a colour names it here
   isDark: boolean;
+  hasDevices: boolean;
   state: State;
   pixels: Pixels;
   texts: { text: string; colour: string; x: number; y: number; width?: number }[]; // to go over the bars
@@ -28,9 +29,11 @@ export interface Brush {
 
 const UNMATCHED_ALPHA = 0.15;
 const STAGE_ALPHAS = [0.45, 0.45, 1];
-const LABEL_MIN_PX = 28;
+const THIN_PX = 3;
+const MARK_RADIUS_PX = 3;
+const LABEL_MIN_PX = 24;
 const CHARACTER_PX = 6.4;
-const BUSY_FILLS = ["#c3c9d2", "#566070"];
+const BUSY_FILLS = ["#a3adbb", "#667285"];
 
 /** A process keeps its colour in every view. Those that hold the rings least share one. */
 function ownerOf({ state, isDark }: Brush, name: string): [words: string, colour: string] {
@@ -40,16 +43,17 @@ function ownerOf({ state, isDark }: Brush, name: string): [words: string, colour
 
 const knownShades = new WeakMap<Brush, Map<number, { pixel: number; ink: string }>>();
 
-function shade(brush: Brush, look: number, label: number): { pixel: number; ink: string } {
+function shade(brush: Brush, look: number, label: number, isThin = false): { pixel: number; ink: string } {
   let shades = knownShades.get(brush);
   if (!shades) knownShades.set(brush, (shades = new Map<number, never>()));
-  const index = label * brush.looks.length + look;
+  const index = (label * brush.looks.length + look) * 2 + Number(isThin);
   let found = shades.get(index);
   if (found) return found;
   const [style, name] = [brush.looks[look], brush.picture.labels[label]];
   const owner = style.meaning === "GPU job" ? ownerOf(brush, name) : null;
-  const colour = owner?.[1] ?? shadeOf(style, name, brush.isDark);
-  brush.key.set(...(owner ?? [style.meaning, colourOf(style, brush.isDark)]));
+  const colour = owner?.[1] ?? shadeOf(style, name, brush.isDark, isThin || !brush.hasDevices);
+  if (isTask(style, name)) brush.key.set("on the CPUs, a shade for each task", "");
+  else brush.key.set(...(owner ?? [style.meaning, colourOf(style, brush.isDark)]));
   shades.set(index, (found = { pixel: pixelOf(colour), ink: inkOn(colour) }));
   return found;
 }
@@ -76,16 +80,27 @@ function addLabel(
   brush.texts.push({ text, colour: alpha < 1 ? brush.faint : shade(brush, look, label).ink, x, y, width });
 }
 
+/** A diamond, so that it is not taken for a short span, nor a crowd of marks for a long one. */
+function paintMark(brush: Brush, pixel: number, alpha: number, x: number, y: number): void {
+  for (let across = 0; across <= MARK_RADIUS_PX; across++) {
+    const up = MARK_RADIUS_PX - across;
+    brush.pixels.fill(pixel, alpha, x - across, x + across + 1, y - up - 0.5, y + up + 0.5);
+  }
+}
+
 export function paintSpans(brush: Brush, spans: number[], top: number, height: number): void {
   for (let i = 0; i < spans.length; i += SPAN_FIELDS) {
     const left = Math.max(brush.x(spans[i]), brush.left - 2);
     const right = Math.min(brush.x(spans[i + 1]), brush.right + 2);
     if (right < left) continue;
     // A span thinner than a pixel is drawn paler, so that many of them do not look busier than they are.
-    const thinness = spans[i] === spans[i + 1] ? 1 : Math.min(1, 0.4 + right - left);
+    const thinness = spans[i] === spans[i + 1] ? 1 : Math.min(1, 0.5 + right - left);
     const alpha = spans[i + 4] ? thinness : UNMATCHED_ALPHA;
     const gap = right - left > 6 ? 1 : 0;
-    brush.pixels.fill(fill(brush, spans[i + 2], spans[i + 3]), alpha, left, right - gap, top, top + height);
+    const { pixel } = shade(brush, spans[i + 2], spans[i + 3], right - left < THIN_PX);
+    if (spans[i] === spans[i + 1] && brush.looks[spans[i + 2]].meaning === "mark")
+      paintMark(brush, pixel, alpha, left, top + height / 2);
+    else brush.pixels.fill(pixel, alpha, left, right - gap, top, top + height);
     addLabel(brush, spans[i + 2], spans[i + 3], alpha, left, right, top + height / 2);
   }
 }

@@ -86,9 +86,13 @@ export function isFolded(state: State, key: string): boolean {
   return state.folded.has(key) !== key.startsWith("i");
 }
 
+function isIdleThread(row: TrackRow): boolean {
+  return row.isIdle && row.track.type === "thread";
+}
+
 /** The rows of a group that fold under one line. A single lane would save nothing. */
 function idleRows(state: State, group: Group): TrackRow[] {
-  const idle = group.key === PINNED || state.rows ? [] : group.tracks.filter((row) => row.isIdle);
+  const idle = group.key === PINNED || state.rows ? [] : group.tracks.filter(isIdleThread);
   return idle.length > 1 || idle[0]?.track.depths.length > 1 ? idle : [];
 }
 
@@ -134,7 +138,10 @@ function groupsOf(state: State): Group[] {
   const places = new Map([...state.order].map((key, place) => [key, place]));
   const byPlace = (a: Heading, b: Heading): number =>
     (places.get(a.key) ?? places.size) - (places.get(b.key) ?? places.size);
-  others.sort((a, b) => (a.host?.place ?? 0) - (b.host?.place ?? 0) || byPlace(a, b));
+  // A group with nothing to show in the first view leaves the room to those that have.
+  const idle = new Set(planned.filter(({ tracks }) => tracks.every((row) => row.isIdle)).map(({ key }) => key));
+  const byIdleness = (a: Heading, b: Heading): number => Number(idle.has(a.key)) - Number(idle.has(b.key));
+  others.sort((a, b) => (a.host?.place ?? 0) - (b.host?.place ?? 0) || byPlace(a, b) || byIdleness(a, b));
   const groups = [pinned, ...others].filter((group) => group.tracks.length && !state.hidden.has(group.key));
   for (const group of groups) group.tracks.sort(byPlace);
   return groups;
@@ -153,6 +160,13 @@ export function familyOf(state: State, key: string): string[] {
       .map((rows) => rows.map((row) => row.key))
       .find((keys) => keys.includes(key)) ?? []
   );
+}
+
+/** Folds every thread to its outermost spans, or unfolds them all if that is how they are. */
+export function toggleThreads(state: State): void {
+  const keys = state.trace.tracks.filter(({ depths }) => depths.length > 1).map(({ id }) => String(id));
+  const areFolded = keys.every((key) => state.folded.has(key));
+  for (const key of keys) state.folded[areFolded ? "delete" : "add"](key);
 }
 
 export function moveRow(state: State, key: string, by: number): void {

@@ -1,10 +1,11 @@
 // The timeline's geometry and the data for the rows in sight. Old data is drawn, stretched, until new comes.
-import { BIN_FIELDS, BIN_MATCHES, FULL_SHARE, laneOf, SPAN_FIELDS } from "../data/api";
+import { BIN_FIELDS, BIN_MATCHES, laneOf, SPAN_FIELDS } from "../data/api";
 import type { DeviceBins, Hole, Lane, LinkedSpan, Messages, Span, Track } from "../data/api";
 import { get } from "../data/routes";
 import type { Binned } from "../data/routes";
 import { byId } from "../dom";
 import type { State } from "../state";
+import { busyShares } from "./busy_shares";
 import { holesByPlace } from "./holes";
 import { rowKinds } from "./row_kind";
 import { HEADING_HEIGHT, identityOf, isHeading, layOut, rowsBetween, trackOf } from "./rows";
@@ -19,8 +20,6 @@ export const GUTTER_PX = 8;
 export const HEADER_HEIGHT = 38;
 const BINS_MAX = 4096;
 const PICK_SLACK_PX = 3;
-const OVERVIEW_BINS = 256;
-const OVERVIEW_DEVICES_MAX = 8;
 
 export interface Picture {
   range: Binned;
@@ -47,10 +46,12 @@ export class Timeline {
   private loaded = "";
   private laidOut = "";
 
+  readonly hasDevices: boolean;
   private readonly displays: Track[];
 
   constructor(readonly state: State) {
     this.displays = state.trace.tracks.filter((track) => track.vblanks);
+    this.hasDevices = state.trace.tracks.some(({ type }) => type === "stream" || type === "ring");
   }
 
   get width(): number {
@@ -219,17 +220,7 @@ export class Timeline {
   }
 
   async loadOverview(): Promise<void> {
-    const { whole, trace } = this.state;
-    const devices = [...new Set(trace.tracks.flatMap((track) => track.overlap_device ?? []))].slice(
-      0,
-      OVERVIEW_DEVICES_MAX,
-    );
-    const sums: number[] = [];
-    for (const device of devices) {
-      const { busy } = await get("device", { ...whole, bins: OVERVIEW_BINS, device });
-      busy.forEach((share, i) => (sums[i] = (sums.at(i) ?? 0) + share / FULL_SHARE / devices.length));
-    }
-    this.overview = sums;
+    this.overview = await busyShares(this.state);
   }
 
   /** The device whose stream or strip is at a point. */

@@ -22,7 +22,7 @@ export const IS_FIREFOX = process.env.TEST_BROWSER === "firefox";
 const which = (program) => execFileSync("which", [program], { encoding: "utf8" }).trim();
 
 /** Playwright is held at 1.64: 1.66 sends emulation.setMediaFeaturesOverride, which Firefox 153 does not know. */
-export function launchBrowser() {
+export function launchBrowser(colorScheme = "light") {
   if (IS_FIREFOX)
     return firefox.launch({
       channel: "moz-firefox", // an unpatched one, over WebDriver BiDi
@@ -32,6 +32,8 @@ export function launchBrowser() {
         "network.dns.disabled": true,
         "network.trr.mode": 5,
         "network.proxy.type": 0,
+        // Playwright cannot set this for one page.
+        "layout.css.prefers-color-scheme.content-override": colorScheme === "dark" ? 0 : 1,
         "ui.useOverlayScrollbars": 1, // they take no width, as in a headless Chromium
       },
       env: { ...process.env, MOZ_DISABLE_NONLOCAL_CONNECTIONS: "1" }, // it aborts rather than connect elsewhere

@@ -178,7 +178,7 @@ test("all rows fold at once, and the panel goes away until something is selected
 
 test("a process with nothing in the first view goes last", async (t) => {
   const trace = writeTrace("late.json", [
-    { ph: "i", name: "start", pid: 1, tid: 1, ts: 0, s: "g" },
+    { ph: "i", name: "start", pid: "", tid: "", ts: 0, s: "g" },
     span("cpu_op", "launch", 1, 1, 5000, 100),
     span("kernel", "gemm", 0, 7, 5000, 400),
   ]);

@@ -11,10 +11,10 @@ export const FIRST_ROW_Y = 74;
 export const ROW_PITCH = 25;
 export const scratch = mkdtempSync(`${tmpdir()}/gpuline-test-`);
 
-let browser;
+const browsers = new Map();
 const servers = new Map();
 after(async () => {
-  await browser?.close();
+  for (const browser of browsers.values()) await browser.close();
   for (const server of servers.values()) assert.equal(await server.stop(), 0);
   rmSync(scratch, { recursive: true });
 });
@@ -42,7 +42,9 @@ export async function becomes(read, expected) {
 
 /** `cleanUp` runs after the page has closed. A hook of its own would be skipped if the page had errors. */
 export async function openUrl(t, url, options = {}, cleanUp = () => undefined) {
-  browser ??= await launchBrowser();
+  const scheme = (IS_FIREFOX && options.colorScheme) || "light";
+  if (!browsers.has(scheme)) browsers.set(scheme, await launchBrowser(scheme));
+  const browser = browsers.get(scheme);
   const page = await browser.newPage({ viewport: { width: 1230, height: 700 }, ...options });
   page.errors = [];
   page.on("console", (message) => message.type() === "error" && page.errors.push(message.text()));

@@ -36,7 +36,10 @@ async function sharesOfLanes({ whole, trace }: State): Promise<number[]> {
 /** From 0 to 1, for equal parts of the whole trace. */
 export async function busyShares(state: State): Promise<number[]> {
   const { whole, trace } = state;
-  const devices = [...new Set(trace.tracks.flatMap((track) => track.overlap_device ?? []))].slice(0, DEVICES_MAX);
+  const devices = [...new Set(trace.tracks.flatMap((track) => track.overlap_device ?? []))].slice(
+    0,
+    DEVICES_MAX,
+  );
   if (!devices.length) return sharesOfLanes(state);
   const sums: number[] = [];
   for (const device of devices) {

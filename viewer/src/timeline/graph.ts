@@ -69,7 +69,14 @@ export function paintGraph(brush: Brush, row: Row, top: number, height: number):
     const before = (i ? samples[i - 1].value : null) ?? value;
     const left = Math.max(brush.x(time), brush.left - 2);
     const right = i + 1 < samples.length ? brush.x(samples[i + 1].time) : end;
-    brush.pixels.fill(AREA_PIXEL, AREA_ALPHAS[Number(brush.isDark)], left, right, Math.min(y(value), base), Math.max(y(value), base));
+    brush.pixels.fill(
+      AREA_PIXEL,
+      AREA_ALPHAS[Number(brush.isDark)],
+      left,
+      right,
+      Math.min(y(value), base),
+      Math.max(y(value), base),
+    );
     brush.pixels.fill(line, 1, left, right, y(value), y(value) + 1);
     brush.pixels.fill(line, 1, left, left, y(Math.max(value, before)), y(Math.min(value, before)));
   });

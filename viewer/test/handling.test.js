@@ -235,11 +235,12 @@ test("at 1366 by 640 the first view has a margin and folds idle threads, and the
 
   await dragBetween(page, [219, 200], [322, 200]);
   await has(page, "labels", "330");
-  await dragBetween(page, [600, height + 2], [600, height - 100]);
+  const grip = (await page.locator("#panel-grip").boundingBox()).y - y;
+  await dragBetween(page, [600, grip + 2], [600, grip - 100]);
   await page.focus("#panel-grip");
   await press(page, "ArrowUp");
   await becomes(
-    async () => Math.round(((await page.locator("#panel-grip").boundingBox()).y - y - height) / 20) * 20,
+    async () => Math.round(((await page.locator("#panel-grip").boundingBox()).y - y - grip) / 20) * 20,
     -140,
   );
 });

@@ -20,10 +20,10 @@ import {
 
 const BEFORE = `${ROOT}/docs/examples/before.json`;
 const LAPTOP = { viewport: { width: 1366, height: 640 } };
-const STRIP_Y = FIRST_ROW_Y + 2 * ROW_PITCH;
+const STRIP_Y = FIRST_ROW_Y + 2 * ROW_PITCH - 10; // its upper edge, where the colours are full
 const REPLAY_Y = FIRST_ROW_Y + 21;
 const HOST_SYNC = [229, 72, 77];
-const HOST_BUSY = [185, 116, 58];
+const HOST_BUSY = [161, 112, 90];
 const WHITE = [255, 255, 255];
 const explanation = JSON.parse(gpuline("explain", "--json", BEFORE));
 

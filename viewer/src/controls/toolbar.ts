@@ -32,6 +32,7 @@ export function showLegend(key: Key): void {
   if (legendShown === (legendShown = [...key].join())) return;
   const entries = [...key].map(([words, fill]) => make("span", "", fill && swatch(fill), words));
   byId("legend").replaceChildren(...entries);
+  byId("legend").title = [...key.keys()].join("\n");
 }
 
 export function fillToolbar(state: State): void {

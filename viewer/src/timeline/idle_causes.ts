@@ -8,12 +8,14 @@ import type { Brush } from "./paint_lanes";
 import { ColumnShares } from "./shares";
 
 const BINS_MAX = 4096;
+/** Idle time is pale under a full edge, so that it is not taken for work. */
+const IDLE_ALPHA = 0.45;
 
-/** The host's causes are warm, and the device's cool. What was not recorded is not known to be idle, and has none. */
+/** The host's causes are warm but never the orange of uploads, and the device's cool. What was not recorded is not known to be idle, and has none. */
 export const CAUSE_FILLS: Record<string, string | undefined> = {
   "host-sync": "#e5484d",
-  "launch-bound": "#f2cc60",
-  "host-busy": "#b9743a",
+  "launch-bound": "#f58fb8",
+  "host-busy": "#a1705a",
   "host-blocked": "#b0367c",
   allocation: "#9db82a",
   dependency: "#1fa39a",
@@ -56,7 +58,7 @@ export function paintIdleCauses(brush: Brush, device: string, top: number, heigh
     shares.add(pieces[i + 2], from, from + pieces[i + 1], pieces[i + 3] / pieces[i + 1]);
   }
   const fills = causes.map((cause) => CAUSE_FILLS[cause]);
-  for (const cause of shares.paint(fills, top, height))
+  for (const cause of shares.paint(fills, top, height, IDLE_ALPHA))
     brush.key.set(`idle: ${causes[cause]}`, fills[cause] ?? "");
   if (gaps.too_many)
     brush.texts.push({

@@ -123,7 +123,7 @@ function paintName(frame: Scene, row: Row, top: number): void {
     .get(row.type)
     ?.axis?.(frame.picture, row)
     .forEach((text, i) =>
-      write(frame, frame.theme.faint, text, frame.left - 8, top + (i ? row.height - 7 : 7)),
+      write(frame, frame.theme.faint, text, frame.left - GUTTER_PX - 6, top + (i ? row.height - 7 : 7)),
     );
   frame.context.textAlign = "left";
 }

@@ -2,6 +2,8 @@
 import type { Brush } from "./paint_lanes";
 import { pixelOf } from "./pixels";
 
+const EDGE_PX = 3;
+
 export class ColumnShares {
   private readonly parts: (Float32Array | undefined)[] = [];
 
@@ -17,8 +19,11 @@ export class ColumnShares {
       columns[column] += share * (Math.min(to, column + 1) - Math.max(from, column));
   }
 
-  /** Stacks the parts from `base` on, upwards if `height` is negative. Gives those that show. */
-  paint(fills: (string | undefined)[], base: number, height: number): Set<number> {
+  /**
+   * Stacks the parts from `base` on, upwards if `height` is negative. Each has `alpha` below its upper edge. Gives
+   * those that show.
+   */
+  paint(fills: (string | undefined)[], base: number, height: number, alpha = 1): Set<number> {
     const { left, right, pixels } = this.brush;
     const edges = new Float32Array(Math.ceil(right)).fill(base);
     const seen = new Set<number>();
@@ -29,7 +34,9 @@ export class ColumnShares {
       for (let column = left; column < right; column++) {
         const [start, end] = [edges[column], (edges[column] += columns[column] * height)];
         if (Math.round(start) === Math.round(end)) continue;
-        pixels.fill(pixel, 1, column, column + 1, Math.min(start, end), Math.max(start, end));
+        const [top, bottom] = [Math.min(start, end), Math.max(start, end)];
+        pixels.fill(pixel, alpha, column, column + 1, top, bottom);
+        pixels.fill(pixel, 1, column, column + 1, top, Math.min(top + EDGE_PX, bottom));
         seen.add(part);
       }
     });

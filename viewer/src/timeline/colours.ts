@@ -54,7 +54,9 @@ export function isTask(look: Look, name: string): boolean {
 export function shadeOf(look: Look, name: string, dark = isDark(), isStrong = false): string {
   const isHosts = look.meaning === "region" || isTask(look, name);
   if (!isHosts && look.meaning !== "kernel") return colourOf(look, dark);
-  const shades = (isHosts ? (isStrong || isTask(look, name) ? STRONG_SHADES : QUIET_SHADES) : KERNEL_SHADES)[Number(dark)];
+  const shades = (isHosts ? (isStrong || isTask(look, name) ? STRONG_SHADES : QUIET_SHADES) : KERNEL_SHADES)[
+    Number(dark)
+  ];
   let end = name.length;
   while (isHosts && end > 0 && name[end - 1] >= "0" && name[end - 1] <= "9") end--;
   let hash = 0;

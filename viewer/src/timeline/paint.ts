@@ -284,7 +284,7 @@ export function paintOn(context: Surface, timeline: Timeline): Key {
     texts: [],
     key: new Map(),
     isDark: isDark(),
-    hasDevices: timeline.hasDevices,
+    hasDevices: state.trace.tracks.some(({ type }) => type === "stream" || type === "ring"),
     faint: theme.faint,
     picture,
     looks,

@@ -46,12 +46,10 @@ export class Timeline {
   private loaded = "";
   private laidOut = "";
 
-  readonly hasDevices: boolean;
   private readonly displays: Track[];
 
   constructor(readonly state: State) {
     this.displays = state.trace.tracks.filter((track) => track.vblanks);
-    this.hasDevices = state.trace.tracks.some(({ type }) => type === "stream" || type === "ring");
   }
 
   get width(): number {

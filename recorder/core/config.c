@@ -25,7 +25,7 @@ const struct config_option config_options[] = {
     {"trace.pytorch", NULL, CONFIG_SOURCES, 1U << SOURCE_PYTORCH,
      "PyTorch's operators, modules, steps and GPU allocations"},
     {"trace.opencl", NULL, CONFIG_SOURCES, 1U << SOURCE_OPENCL, "OpenCL calls and commands"},
-    {"trace.vulkan", NULL, CONFIG_SOURCES, 1U << SOURCE_VULKAN, "Vulkan submits, waits and frames"},
+    {"trace.vulkan", NULL, CONFIG_SOURCES, 1U << SOURCE_VULKAN, "Vulkan passes, copies and frames"},
     {"trace.opengl", NULL, CONFIG_SOURCES, 1U << SOURCE_OPENGL,
      "OpenGL passes, copies and frames; needs libgpuline-opengl.so preloaded"},
     {"trace.cuda", NULL, CONFIG_SOURCES, 1U << SOURCE_CUDA | 1U << SOURCE_NVTX,

@@ -71,3 +71,11 @@ void handle_map_free(struct handle_map *map)
     free(map->slots);
     *map = (struct handle_map){0};
 }
+
+void handle_map_free_with_values(struct handle_map *map)
+{
+    for (size_t i = 0; i < map->capacity; i++)
+        if (map->slots[i].used)
+            free(handle_map_pointer(map, map->slots[i].key));
+    handle_map_free(map);
+}

@@ -22,6 +22,9 @@ bool handle_map_put(struct handle_map *map, uint64_t key, uint64_t value);
 /* Leaves it empty. */
 void handle_map_free(struct handle_map *map);
 
+/* The same, for a map whose values come from malloc. */
+void handle_map_free_with_values(struct handle_map *map);
+
 static inline void *handle_map_pointer(const struct handle_map *map, uint64_t key)
 {
     return (void *)(uintptr_t)handle_map_get(map, key); /* NOLINT(performance-no-int-to-ptr) */

@@ -18,6 +18,9 @@
 #define VULKAN_USUAL_FOLDERS "/usr/local/share:/usr/share"
 #define VULKAN_FOLDER "gpuline"
 
+/* Set for --coarse: graphics work is timed by the submit, with no timestamps between its passes. */
+#define COARSE_VARIABLE "GPULINE_COARSE"
+
 #define GNU_OPENMP_MESSAGE                                                                                     \
     "OpenMP is not recorded: the program uses GCC's libgomp, which has no interface for tools. LLVM's libomp " \
     "can run the same binary"

@@ -273,6 +273,7 @@ enum record_arg_type {
     RECORD_ARG_STACK,  /* the id of a RECORD_STACK; it has no key */
     RECORD_ARG_PLACE,  /* a string's id, and in the upper half that of a stack of one frame, which may say more
                         */
+    RECORD_ARG_SIGNALS, /* an id by which RECORD_ARG_WAITS names the span, where its correlation is shared */
     RECORD_ARG_TYPE_COUNT,
 };
 

@@ -3,7 +3,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "core/handle_map.h"
+#include "core/injection.h"
+#include "stacks/stacks.h"
+#include "vulkan/extensions.h"
+#include "vulkan/queues.h"
 
 struct instance {
     VkInstance handle;
@@ -13,7 +16,7 @@ struct instance {
     PFN_vkGetPhysicalDeviceProperties GetPhysicalDeviceProperties;
     PFN_vkGetPhysicalDeviceQueueFamilyProperties GetPhysicalDeviceQueueFamilyProperties;
     PFN_vkGetPhysicalDeviceMemoryProperties GetPhysicalDeviceMemoryProperties;
-    bool allows_calibration;
+    bool has_properties2; /* which the extensions that we add depend on */
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -56,12 +59,19 @@ static void *loader_info(const void *chain, VkStructureType type, VkLayerFunctio
     return NULL;
 }
 
-static bool is_listed(const char *name, const char *const *names, uint32_t count)
+uint64_t new_correlation(void)
 {
-    for (uint32_t i = 0; i < count; i++)
-        if (strcmp(names[i], name) == 0)
-            return true;
-    return false;
+    static _Atomic uint64_t last;
+    return correlation_of(SOURCE_VULKAN, ++last);
+}
+
+void draft_call(struct draft *draft, enum span_kind kind, uint32_t name, uint64_t start, VkResult result)
+{
+    draft_event(draft, kind, name, start, recorder_ticks());
+    draft->span.category = LITERAL("vulkan");
+    draft_stack(draft);
+    if (result != VK_SUCCESS)
+        DRAFT_INTEGER(draft, "result", (int64_t)result);
 }
 
 static VkResult create_instance(const VkInstanceCreateInfo *info, const VkAllocationCallbacks *allocator,
@@ -84,7 +94,7 @@ static VkResult create_instance(const VkInstanceCreateInfo *info, const VkAlloca
         BIND(GetPhysicalDeviceQueueFamilyProperties);
         BIND(GetPhysicalDeviceMemoryProperties);
 #undef BIND
-        instance->allows_calibration =
+        instance->has_properties2 =
             (info->pApplicationInfo && info->pApplicationInfo->apiVersion >= VK_API_VERSION_1_1) ||
             is_listed(VK_KHR_GET_PHYSICAL_DEVICE_PROPERTIES_2_EXTENSION_NAME, info->ppEnabledExtensionNames,
                       info->enabledExtensionCount);
@@ -105,34 +115,50 @@ static void destroy_instance(VkInstance handle, const VkAllocationCallbacks *all
     free(instance);
 }
 
-static bool offers_calibration(const struct instance *instance, VkPhysicalDevice gpu)
+static void add_extensions(struct device_request *request, struct device *device, const struct instance *instance,
+                           VkPhysicalDevice gpu)
 {
     uint32_t count = 0;
-    bool found = false;
     instance->EnumerateDeviceExtensionProperties(gpu, NULL, &count, NULL);
-    VkExtensionProperties *extensions = calloc(count + 1, sizeof *extensions);
-    if (extensions && instance->EnumerateDeviceExtensionProperties(gpu, NULL, &count, extensions) == VK_SUCCESS)
-        for (uint32_t i = 0; i < count; i++)
-            found |= strcmp(extensions[i].extensionName, VK_EXT_CALIBRATED_TIMESTAMPS_EXTENSION_NAME) == 0;
-    free(extensions);
-    return found && instance->allows_calibration;
+    VkExtensionProperties *offered = instance->has_properties2 ? calloc(count + 1, sizeof *offered) : NULL;
+    if (!offered || instance->EnumerateDeviceExtensionProperties(gpu, NULL, &count, offered) != VK_SUCCESS)
+        count = 0;
+    extensions_add(request, device, offered, count);
+    free(offered);
 }
 
-/* Gives the list that the caller frees, if `info` now has one. */
-static const char **ask_for_calibration(struct device *device, VkDeviceCreateInfo *info)
+static void learn_families(struct device *device, const struct instance *instance, VkPhysicalDevice gpu,
+                           const VkDeviceCreateInfo *info)
 {
-    uint32_t count = info->enabledExtensionCount;
-    device->is_calibrated =
-        is_listed(VK_EXT_CALIBRATED_TIMESTAMPS_EXTENSION_NAME, info->ppEnabledExtensionNames, count);
-    const char **names = device->is_calibrated ? NULL : calloc(count + 1, sizeof *names);
-    if (!names)
-        return NULL;
-    for (uint32_t i = 0; i < count; i++)
-        names[i] = info->ppEnabledExtensionNames[i];
-    names[info->enabledExtensionCount++] = VK_EXT_CALIBRATED_TIMESTAMPS_EXTENSION_NAME;
-    info->ppEnabledExtensionNames = names;
-    device->is_calibrated = true;
-    return names;
+    VkQueueFamilyProperties all[QUEUE_FAMILIES_MAX];
+    uint32_t count = QUEUE_FAMILIES_MAX;
+    instance->GetPhysicalDeviceQueueFamilyProperties(gpu, &count, all);
+    for (uint32_t i = 0; i < info->queueCreateInfoCount; i++) {
+        uint32_t index = info->pQueueCreateInfos[i].queueFamilyIndex;
+        if (index >= count || !all[index].timestampValidBits)
+            continue;
+        struct family *family = &device->families[index];
+        family->queue_count += info->pQueueCreateInfos[i].queueCount;
+        family->access = all[index].queueFlags & (VK_QUEUE_GRAPHICS_BIT | VK_QUEUE_COMPUTE_BIT) ? ACCESS_BY_COMMANDS
+                                                                                                : ACCESS_BY_HOST;
+        if (64 - all[index].timestampValidBits > device->clock.unused_bits)
+            device->clock.unused_bits = 64 - all[index].timestampValidBits;
+    }
+    const VkDeviceGroupDeviceCreateInfo *group =
+        find_in_chain(info->pNext, VK_STRUCTURE_TYPE_DEVICE_GROUP_DEVICE_CREATE_INFO);
+    device->is_group = group && group->physicalDeviceCount > 1;
+}
+
+/* Gives up what the device turns out to have no functions for. */
+static void check_functions(struct device *device)
+{
+    device->clock.is_calibrated &= device->GetCalibratedTimestampsEXT != NULL;
+    if (!device->GetPastPresentationTimingGOOGLE)
+        device->presents.timing = TIMING_NONE;
+    for (struct family *family = device->families; family < device->families + QUEUE_FAMILIES_MAX; family++)
+        if (!device->set_loader_data ||
+            (family->access == ACCESS_BY_HOST && !(device->resets_on_host && device->ResetQueryPoolEXT)))
+            family->access = ACCESS_NONE;
 }
 
 static void describe_device(struct device *device, const struct instance *instance, VkPhysicalDevice gpu)
@@ -140,8 +166,9 @@ static void describe_device(struct device *device, const struct instance *instan
     static _Atomic uint32_t count;
     VkPhysicalDeviceProperties properties;
     instance->GetPhysicalDeviceProperties(gpu, &properties);
-    instance->GetPhysicalDeviceQueueFamilyProperties(gpu, &(uint32_t){QUEUE_FAMILIES_MAX}, device->families);
-    device->tick_ns = properties.limits.timestampPeriod;
+    device->clock.tick_ns = properties.limits.timestampPeriod;
+    device->is_discrete = properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU;
+    device->is_coarse = secure_getenv(COARSE_VARIABLE) != NULL;
     device->id = recorder_new_id();
     char name[32], identity[VK_MAX_PHYSICAL_DEVICE_NAME_SIZE + sizeof name];
     snprintf(name, sizeof name, "Vulkan %u", count++);
@@ -166,25 +193,34 @@ static VkResult create_device(VkPhysicalDevice gpu, const VkDeviceCreateInfo *as
         return VK_ERROR_OUT_OF_HOST_MEMORY;
     VkLayerDeviceLink next = *link->u.pLayerInfo;
     link->u.pLayerInfo = next.pNext;
-    VkDeviceCreateInfo info = *asked;
-    const char **extensions =
-        is_recording && offers_calibration(instance, gpu) ? ask_for_calibration(device, &info) : NULL;
+    struct device_request request = {*asked};
+    if (is_recording) {
+        learn_families(device, instance, gpu, asked);
+        add_extensions(&request, device, instance, gpu);
+    }
     VkResult result = ((PFN_vkCreateDevice)next.pfnNextGetInstanceProcAddr(instance->handle, "vkCreateDevice"))(
-        gpu, &info, allocator, handle);
-    free(extensions);
+        gpu, &request.info, allocator, handle);
+    extensions_restore(&request);
     if (result == VK_SUCCESS) {
 #define BIND(name) device->name = (PFN_vk##name)next.pfnNextGetDeviceProcAddr(*handle, "vk" #name);
+#define BIND_LATER(name) device->name = (later_##name)next.pfnNextGetDeviceProcAddr(*handle, "vk" #name);
         FOR_EACH_DEVICE_FUNCTION(BIND)
+        FOR_EACH_LATER_FUNCTION(BIND_LATER)
 #undef BIND
+#undef BIND_LATER
         device->GetDeviceProcAddr = next.pfnNextGetDeviceProcAddr;
         device->handle = *handle;
         device->set_loader_data = callback ? callback->u.pfnSetDeviceLoaderData : NULL;
-        device->is_calibrated &= device->GetCalibratedTimestampsEXT != NULL;
-        pthread_mutex_init(&device->clock_lock, NULL);
-        if (is_recording)
-            describe_device(device, instance, gpu);
-        if (remember(&devices, *handle, device))
+        device->clock.lock = device->objects.lock = device->queries.lock = device->presents.lock =
+            (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+        check_functions(device);
+        if (remember(&devices, *handle, device)) {
+            if (is_recording) {
+                describe_device(device, instance, gpu);
+                collect_watch(device);
+            }
             return result;
+        }
         device->DestroyDevice(*handle, allocator);
         result = VK_ERROR_OUT_OF_HOST_MEMORY;
     }
@@ -195,7 +231,9 @@ static VkResult create_device(VkPhysicalDevice gpu, const VkDeviceCreateInfo *as
 static void destroy_device(VkDevice handle, const VkAllocationCallbacks *allocator)
 {
     struct device *device = device_of(handle);
-    timing_close(device);
+    if (is_recording)
+        collect_close(device);
+    objects_free(&device->objects);
     remember(&devices, handle, NULL);
     device->DestroyDevice(handle, allocator);
     free(device);
@@ -204,8 +242,26 @@ static void destroy_device(VkDevice handle, const VkAllocationCallbacks *allocat
 /* A function that the layers below lack stays absent. */
 static PFN_vkVoidFunction in_front_of(PFN_vkVoidFunction next, const char *name)
 {
-    PFN_vkVoidFunction ours = next && is_recording ? recorded_function(name) : NULL;
-    return ours ? ours : next;
+    static const struct hook *const tables[] = {wait_hooks,     present_hooks,  queue_hooks,
+                                                resource_hooks, pipeline_hooks, command_buffer_hooks,
+                                                pass_hooks,     dispatch_hooks, transfer_hooks};
+    for (size_t i = 0; next && is_recording && i < sizeof tables / sizeof *tables; i++)
+        for (const struct hook *hook = tables[i]; hook->name; hook++)
+            if (strcmp(name, hook->name) == 0)
+                return hook->function;
+    return next;
+}
+
+/* Whether a command of this name would be an operation, were it one that we know. */
+static bool sounds_like_work(const char *name)
+{
+    static const char *const starts[] = {"vkCmdDispatch", "vkCmdCopy",       "vkCmdBuild",      "vkCmdTrace",
+                                         "vkCmdExecute",  "vkCmdPreprocess", "vkCmdDecompress", "vkCmdCu",
+                                         "vkCmdFill",     "vkCmdConvert",    "vkCmdOpticalFlow"};
+    for (size_t i = 0; i < sizeof starts / sizeof *starts; i++)
+        if (strncmp(name, starts[i], strlen(starts[i])) == 0)
+            return true;
+    return false;
 }
 
 static PFN_vkVoidFunction get_device_function(VkDevice handle, const char *name)
@@ -214,8 +270,12 @@ static PFN_vkVoidFunction get_device_function(VkDevice handle, const char *name)
         return (PFN_vkVoidFunction)get_device_function;
     if (strcmp(name, "vkDestroyDevice") == 0)
         return (PFN_vkVoidFunction)destroy_device;
-    const struct device *device = handle ? device_of(handle) : NULL;
-    return device ? in_front_of(device->GetDeviceProcAddr(handle, name), name) : NULL;
+    struct device *device = handle ? device_of(handle) : NULL;
+    PFN_vkVoidFunction next = device ? device->GetDeviceProcAddr(handle, name) : NULL;
+    PFN_vkVoidFunction function = in_front_of(next, name);
+    if (next && function == next && sounds_like_work(name))
+        device->has_unknown_commands = true;
+    return function;
 }
 
 static PFN_vkVoidFunction get_instance_function(VkInstance handle, const char *name)

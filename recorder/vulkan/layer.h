@@ -1,93 +1,84 @@
-/* The Vulkan layer. layer.c takes its place in the loader's chain, calls.c records the program's calls, and
- * timing.c measures each submit on the device. */
+/* The Vulkan layer. As the program records a command buffer, the layer adds timestamps and keeps a script of
+ * what lies between them. A submit gathers the scripts, and when it has run they are played into spans.
+ *   layer.c            takes its place in the loader's chain
+ *   extensions.c       what it enables in the program's device
+ *   objects.c          what it remembers of handles, from resources.c and pipelines.c
+ *   command_buffers.c  keeps a script (script.c) for each, which passes.c, dispatches.c and transfers.c fill
+ *   queries.c          hands out the timestamps' queries
+ *   queues.c           the submits, to which submission.c adds what resets and reads those queries
+ *   collect.c          finds the submits that have ended, for playback.c, with times from clock.c
+ *   signals.c          which work a semaphore or a fence stands for, and waits.c the calls that wait for them
+ *   present.c          swapchains and frames */
 #pragma once
 #include <pthread.h>
 
-#include "annotations/frames.h"
 #include "core/regions.h"
+#include "vulkan/clock.h"
+#include "vulkan/functions.h"
+#include "vulkan/objects.h"
+#include "vulkan/present.h"
+#include "vulkan/queries.h"
 
-#define VK_NO_PROTOTYPES
-#include <vulkan/vk_layer.h>
-
-/* Submits of one queue that can be under way and still be timed. */
-#define TIMED_SUBMITS 128
-#define QUEUE_LABELS_MAX 16
 #define QUEUE_FAMILIES_MAX 32
 
-// clang-format off
-#define FOR_EACH_RECORDED_FUNCTION(X) \
-    X(GetDeviceQueue) X(GetDeviceQueue2) X(QueueSubmit) X(QueueSubmit2) X(QueueSubmit2KHR) X(QueuePresentKHR) \
-    X(AcquireNextImageKHR) X(AcquireNextImage2KHR) X(WaitForPresentKHR) X(WaitForFences) X(WaitSemaphores) \
-    X(WaitSemaphoresKHR) X(QueueWaitIdle) X(DeviceWaitIdle) X(BeginCommandBuffer) \
-    X(CmdBeginDebugUtilsLabelEXT) X(QueueBeginDebugUtilsLabelEXT) X(QueueEndDebugUtilsLabelEXT) \
-    X(QueueInsertDebugUtilsLabelEXT) X(AllocateMemory) X(FreeMemory)
-
-#define FOR_EACH_DEVICE_FUNCTION(X) \
-    FOR_EACH_RECORDED_FUNCTION(X) X(GetDeviceProcAddr) X(DestroyDevice) X(CreateCommandPool) \
-    X(DestroyCommandPool) X(AllocateCommandBuffers) X(EndCommandBuffer) X(CmdResetQueryPool) \
-    X(CmdWriteTimestamp) X(CreateQueryPool) X(DestroyQueryPool) X(GetQueryPoolResults) X(CreateFence) \
-    X(DestroyFence) X(ResetFences) X(GetFenceStatus) X(GetCalibratedTimestampsEXT)
-// clang-format on
-
-/* A timestamp before the program's commands and one after, and a fence that says when both can be read. */
-struct timer {
-    VkCommandBuffer commands[2];
-    VkFence fence;
-    uint64_t correlation, call_start;
-    uint32_t name;
+/* How a family's queries are reset and read. */
+enum query_access {
+    ACCESS_NONE,
+    ACCESS_BY_COMMANDS,
+    ACCESS_BY_HOST, /* a queue that neither draws nor computes has no commands for that */
 };
 
-struct queue {
-    struct queue *next;
-    struct device *device;
-    VkQueue handle;
-    uint32_t family, stream;
+struct family {
+    uint32_t queue_count; /* that the program asked for */
+    enum query_access access;
+};
 
-    /* The program keeps a queue to one thread at a time, but any thread may collect its times. */
-    pthread_mutex_t lock;
-    bool cannot_be_timed;
-    VkCommandPool command_pool;
-    VkQueryPool query_pool;
-    uint64_t started, collected;
-    struct timer timers[TIMED_SUBMITS];
-
-    uint32_t label_depth;
-    struct open_region labels[QUEUE_LABELS_MAX];
+/* What is counted as it happens, and noted now and then. */
+enum shortfall {
+    SHORTFALL_UNTIMED_QUEUE,
+    SHORTFALL_UNTIMED_SUBMIT,
+    SHORTFALL_MERGED,
+    SHORTFALL_UNTIMED_LABEL,
+    SHORTFALL_COUNT,
 };
 
 struct device {
     VkDevice handle;
 #define AS_MEMBER(name) PFN_vk##name name;
+#define AS_LATER_MEMBER(name) later_##name name;
     FOR_EACH_DEVICE_FUNCTION(AS_MEMBER)
+    FOR_EACH_LATER_FUNCTION(AS_LATER_MEMBER)
 #undef AS_MEMBER
+#undef AS_LATER_MEMBER
     PFN_vkSetDeviceLoaderData set_loader_data;
-    uint32_t id;
-    VkQueueFamilyProperties families[QUEUE_FAMILIES_MAX];
-    VkPhysicalDeviceMemoryProperties memory;
-    uint32_t memory_row;          /* a stream, for the marks of allocations */
-    struct queue *_Atomic queues; /* only grows */
-    struct frame_clock frames;
 
-    pthread_mutex_t clock_lock;
-    bool is_calibrated, has_timestamp;
-    double tick_ns;
-    _Atomic uint64_t calibrated_ns;
-    uint64_t last_timestamp;
-    int64_t ticks; /* at `last_timestamp`, counted on past the counter's width */
+    uint32_t id;
+    uint32_t memory_row; /* a stream, for the marks of allocations */
+    struct family families[QUEUE_FAMILIES_MAX];
+    VkPhysicalDeviceMemoryProperties memory;
+    bool is_discrete, is_group, is_coarse, resets_on_host;
+    _Atomic bool has_unknown_commands; /* the program can record work that we do not see */
+    _Atomic uint64_t shortfalls[SHORTFALL_COUNT];
+
+    struct device *next_watched;
+    struct queue *_Atomic queues; /* only grows */
+    struct device_clock clock;
+    struct objects objects;
+    struct query_store queries;
+    struct presents presents;
 };
 
 /* Of a device, a queue or a command buffer. */
 struct device *device_of(const void *handle);
 
-/* calls.c: our function of this name, or NULL. */
-PFN_vkVoidFunction recorded_function(const char *name);
+static inline const struct family *family_of(const struct device *device, uint32_t index)
+{
+    static const struct family unknown;
+    return index < QUEUE_FAMILIES_MAX ? &device->families[index] : &unknown;
+}
 
-/* timing.c. NULL if this submit cannot be timed; else call timing_finish once it has been made. */
-struct timer *timing_start(struct queue *queue);
-void timing_finish(struct queue *queue, struct timer *timer, VkResult result, bool fence_is_submitted);
+/* An id for a call, or for work that others can wait for. */
+uint64_t new_correlation(void);
 
-/* Records the submits that have ended. */
-void timing_collect(struct device *device);
-
-/* Before the device is destroyed. */
-void timing_close(struct device *device);
+/* Starts the record of a call that has just returned. */
+void draft_call(struct draft *draft, enum span_kind kind, uint32_t name, uint64_t start, VkResult result);

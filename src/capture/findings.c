@@ -230,6 +230,9 @@ void findings_gather(struct findings *findings, const char *program)
         findings->opencl_loader && library_mentions(findings->opencl_loader, "OPENCL_LAYERS");
     findings->has_opencl_runtime = has_opencl_runtime();
     findings->opengl = find_opengl(&libraries);
+    findings->vulkan_loader = libraries_linked(&libraries, "libvulkan.so");
+    if (!findings->vulkan_loader)
+        findings->vulkan_loader = libraries_on_system(&libraries, "libvulkan.so.1");
     find_cuptis(&findings->cuptis, &libraries, program);
     find_rocm(findings, &libraries, program);
     find_parallel_runtimes(findings, &libraries, program);
@@ -241,7 +244,7 @@ void findings_free(struct findings *findings)
     char *paths[] = {
         findings->opencl_loader, findings->cuda_driver, findings->hip_runtime, findings->rocprofiler_sdk,
         findings->roctracer,     findings->roctx,       findings->mpi,         findings->libomp,
-        findings->caliper,       findings->opengl};
+        findings->caliper,       findings->opengl, findings->vulkan_loader};
     for (size_t i = 0; i < COUNT_OF(paths); i++)
         free(paths[i]);
     path_list_free(&findings->cuptis);

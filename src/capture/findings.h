@@ -11,6 +11,7 @@ struct findings {
     char *opencl_loader;
     bool opencl_has_layers, has_opencl_runtime;
     char *opengl; /* the library of GLX or of EGL */
+    char *vulkan_loader;
     char *cuda_driver;
     path_list cuptis;
     char *hip_runtime, *rocprofiler_sdk, *roctracer, *roctx;

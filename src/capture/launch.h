@@ -11,6 +11,7 @@ struct launch_options {
     struct recording_choices choices;
     bool sources_named; /* by the user, who then expects each to work */
     bool force_preload, use_libomp;
+    bool is_coarse; /* graphics work is timed by the submit */
     bool has_stacks, has_gpu_counters;
     size_t sample_rate;      /* with has_stacks, in each second of a thread's CPU time */
     bool waits_for_children; /* after the program has ended */

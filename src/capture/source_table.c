@@ -5,6 +5,10 @@
 #include "capture/libraries.h"
 #include "core/system.h"
 
+/* What tells Vulkan's loader of the layer, and the variable that it names. */
+#define VULKAN_MANIFEST VULKAN_FOLDER "/vulkan/implicit_layer.d/gpuline.json"
+#define VULKAN_OFF_VARIABLE "GPULINE_NO_VULKAN"
+
 void preparation_set(struct preparation *preparation, const char *name, const char *value)
 {
     *ARRAY_PUSH(*preparation->variables) = xprintf("%s=%s", name, value);
@@ -246,6 +250,28 @@ static void prepare_pytorch(struct preparation *preparation)
     preparation->needs_hooks = true;
 }
 
+static struct diagnosis diagnose_vulkan(const struct findings *findings)
+{
+    if (!findings->vulkan_loader)
+        return cannot("there is no Vulkan loader (libvulkan.so.1)",
+                      "apt install libvulkan1, unless the program brings its own");
+    if (getenv(VULKAN_OFF_VARIABLE))
+        return cannot(VULKAN_OFF_VARIABLE " turns the layer off", "unset " VULKAN_OFF_VARIABLE);
+    struct error ignored = {0};
+    char *manifest = library_of_ours(VULKAN_MANIFEST, &ignored);
+    bool has_manifest = manifest != NULL;
+    free(manifest);
+    if (!has_manifest)
+        return cannot("lib/" VULKAN_MANIFEST " is missing", "build or install gpuline again");
+    return (struct diagnosis){.can_record = true,
+                              .detail = xprintf("as an implicit layer of %s", findings->vulkan_loader)};
+}
+
+static enum absence_report absence_of_vulkan(const struct preparation *preparation)
+{
+    return preparation->findings.vulkan_loader ? ABSENCE_HINT : ABSENCE_UNSAID;
+}
+
 static void prepare_vulkan(struct preparation *preparation)
 {
     const char *before = getenv(VULKAN_VARIABLE), *recorder = preparation->recorder;
@@ -328,7 +354,9 @@ const struct source_row source_table[SOURCE_COUNT] = {
     [SOURCE_IO] = {.name = "io", .prepare = prepare_io, .how = "by preloading, when --trace names it"},
     [SOURCE_VULKAN] = {.name = "vulkan",
                        .prepare = prepare_vulkan,
-                       .how = "as an implicit layer of the program's Vulkan loader"},
+                       .diagnose = diagnose_vulkan,
+ .unavailable_code = "vulkan-unavailable",
+ .absence = absence_of_vulkan},
     [SOURCE_PYTORCH] = {.name = "pytorch", .prepare = prepare_pytorch, .how = "by preloading, with --pytorch"},
     [SOURCE_OPENGL] = {.name = "opengl",
                        .prepare = prepare_opengl,

@@ -121,6 +121,8 @@ bool sources_prepare(const struct launch_options *options, struct drain *drain, 
             explain_absence(&preparation, (enum source_id)source, drain);
         }
     }
+    if (options->is_coarse)
+        preparation_set(&preparation, COARSE_VARIABLE, "1");
     if (options->has_stacks)
         prepare_stacks(&preparation);
     drain_note(drain, "caliper-unrecorded",

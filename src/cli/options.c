@@ -33,6 +33,7 @@ const struct option_row option_table[OPTION_COUNT] = {
          "keep only this long before the end, and before each\nsnapshot; SIGUSR1 to gpuline takes one"},
     [OPTION_SNAPSHOT_WHEN] = {"snapshot-when", 0, "NAME:TIME",
                               "take one when that region, or a frame, lasts longer"},
+    [OPTION_COARSE] = {"coarse", 0, NULL, "time Vulkan and OpenGL by the submit, not by the pass"},
     [OPTION_LIBOMP] = {"libomp", 0, NULL, "run a program built by GCC on LLVM's OpenMP runtime"},
     [OPTION_PYTORCH] = {"pytorch", 0, NULL, "PyTorch's operators, modules, steps and GPU memory"},
     [OPTION_BUFFER] = {"buffer", 0, "SIZE", "shared memory for events (default: 64M)"},

@@ -89,7 +89,8 @@ static bool read_options(const struct options *options, struct launch_options *l
                                       .force_preload = options->values[OPTION_PRELOAD],
                                       .use_libomp = options->values[OPTION_LIBOMP],
                                       .waits_for_children = options->values[OPTION_WAIT_FOR_CHILDREN],
-                                      .has_stacks = options->values[OPTION_STACKS],
+                                      .is_coarse = options->values[OPTION_COARSE],
+.has_stacks = options->values[OPTION_STACKS],
                                       .has_gpu_counters = options->values[OPTION_GPU_COUNTERS],
                                       .sample_rate = DEFAULT_SAMPLE_RATE,
                                       .pool_bytes = DEFAULT_POOL_BYTES};
@@ -314,7 +315,7 @@ const struct command record_command = {
                OPTION_BIT(OPTION_EXCLUDE_REGIONS) | OPTION_BIT(OPTION_LAST) | OPTION_BIT(OPTION_SNAPSHOT_WHEN) |
                OPTION_BIT(OPTION_LIBOMP) | OPTION_BIT(OPTION_WAIT_FOR_CHILDREN) | OPTION_BIT(OPTION_SYSTEM) |
                OPTION_BIT(OPTION_EVENTS) | OPTION_BIT(OPTION_STACKS) | OPTION_BIT(OPTION_SAMPLE_RATE) |
-               OPTION_BIT(OPTION_PYTORCH) | OPTION_BIT(OPTION_PAUSED) | OPTION_BIT(OPTION_GPU_COUNTERS),
+               OPTION_BIT(OPTION_PYTORCH) | OPTION_BIT(OPTION_PAUSED) | OPTION_BIT(OPTION_COARSE) | OPTION_BIT(OPTION_GPU_COUNTERS),
     .runs_program = true,
     .run = run,
 };

@@ -116,7 +116,8 @@ def test_a_tables_calls_are_in_the_vendors_headers(table, headers):
     declared = set(re.findall(r"(?:cuda|cu|cl|vk)[A-Z][A-Za-z0-9]+", "".join(h.read_text() for h in headers)))
     assert len(listed) == len(set(listed)) > 10
     # Our recorder names a spin on a query after that query.
-    assert {name.removesuffix("_loop") for name in listed} - declared == set()
+    newer_than_debian_12 = {"vkCreateShadersEXT"}
+    assert {name.removesuffix("_loop") for name in listed} - declared <= newer_than_debian_12
 
 
 def test_the_same_run_has_the_same_causes_under_each_vendors_names(tmp_path):

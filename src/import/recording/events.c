@@ -55,6 +55,12 @@ static void add_link(struct recording_reader *reader, enum link_type type, enum 
             (struct link_end){.scope = scope, .id = correlation, .type = type, .role = role};
 }
 
+static int64_t take_signal(struct recording_reader *reader, uint64_t id)
+{
+    add_link(reader, LINK_WAIT, ROLE_SOURCE, id);
+    return (int64_t)correlation_number(id);
+}
+
 static uint64_t word_at(struct slice values, size_t index)
 {
     uint64_t word;
@@ -109,6 +115,8 @@ bool recording_read_args(struct recording_reader *reader, struct cursor *cursor,
         struct arg arg = {.type = ARG_NUMBER, .value = (int64_t)first};
         if (head.type == RECORD_ARG_WAITS || head.count > 1)
             arg = array_arg(reader, head, values);
+        else if (head.type == RECORD_ARG_SIGNALS)
+            arg.value = take_signal(reader, first);
         else if (head.type == RECORD_ARG_STRING)
             arg = (struct arg){.type = ARG_TEXT, .value = recording_string(reader, first).id};
         else if (head.type == RECORD_ARG_PLACE)

@@ -4,6 +4,7 @@
 
 #include <stdlib.h>
 
+#include "core/injection.h"
 #include "stacks/stacks.h"
 
 #define SLOW_CALL_NS 100000
@@ -101,7 +102,7 @@ void *const *gpuline_opengl_hooks(opengl_finder *find)
     if (!recorder_attach(SOURCE_OPENGL))
         return NULL;
     opengl_find = find;
-    opengl_is_coarse = getenv("GPULINE_COARSE");
+    opengl_is_coarse = secure_getenv(COARSE_VARIABLE) != NULL;
     slow_ticks = ticks_in(SLOW_CALL_NS);
     return hooks;
 }

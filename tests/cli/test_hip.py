@@ -307,7 +307,6 @@ def test_doctor_gives_a_fix_for_all_that_cannot_record():
         "vulkan",
         "pytorch",
         "opengl",
-        "opengl",
         "system",
         "sensors",
     ]

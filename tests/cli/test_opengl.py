@@ -85,6 +85,12 @@ def test_a_planted_program_gives_its_truth(tmp_path, screen, flavour):
     assert set(notes(summary(trace))) <= {"tiled-timestamps", "starts-before-launch"}
 
 
+def test_the_coarse_level_has_one_span_a_flush(tmp_path):
+    trace, _ = record(tmp_path, CASES, "planted", flags=("--coarse",))
+    assert counts(spans(trace, *WORK)) == {"submit": FRAMES, "glReadPixels": FRAMES}
+    assert counts(spans(trace, "--kind", "region"))["lighting"] == FRAMES  # on the thread alone
+
+
 def test_a_pass_on_llvmpipe_has_all_its_tiles_and_none_of_the_sleep(tmp_path):
     trace, _ = record(tmp_path, CASES, "plain")
     passes, waits = spans(trace, "--kind", "kernel"), spans(trace, "--name", "glFinish")

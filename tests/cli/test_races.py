@@ -1,5 +1,7 @@
 """The recorder under ThreadSanitizer. With no launcher, that covers its drain too."""
 
+import shutil
+
 import pytest
 from support import BUILD, CUDA, PROGRAMS, ROOT, needs_cuda, start, summary
 
@@ -80,3 +82,17 @@ def test_cuda(built, tmp_path):
         input=b"init\nflood count=200000\n",
     )
     assert report["events"] == 200_000
+
+
+def test_opengl_contexts_on_several_threads(built, tmp_path):
+    suppressions = tmp_path / "driver.txt"
+    driver = ("swrast_dri.so", "libgallium", "libLLVM", "libEGL_mesa", "libgcc_s")  # not built with the sanitizer
+    suppressions.write_text("".join(f"called_from_lib:{library}\n" for library in driver))
+    # The sanitizer calls dlsym before it has started, so the library that takes that over is the ordinary one.
+    env = {
+        "LD_PRELOAD": shutil.copy(BUILD / "lib" / "libgpuline-opengl.so", built / "lib"),
+        "TSAN_OPTIONS": f"halt_on_error=1:suppressions={suppressions}",
+    }
+    flags = ("-lGL", "-lEGL", "-lX11")
+    report = recorded(built, tmp_path, "opengl_cases.c", "threads", config="trace.opengl", flags=flags, env=env)
+    assert report["gpu"]["kernels"] == 5

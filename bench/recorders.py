@@ -43,6 +43,41 @@ def opengl_overhead(scratch: Path) -> Iterator[Result]:
         )
 
 
+def vulkan_overhead(scratch: Path) -> Iterator[Result]:
+    """Beside it is what the program pays for a timestamp of its own after each pass."""
+    program, trace = ROOT / "build" / "tests" / "vulkan_passes", scratch / "frames.gpuline"
+    for case in ("draws", "dispatches"):
+        idle_ns, busy_ns = (float(output(program, case, rounds)) for rounds in (0, 4))
+        command: list[Word] = [program, case, max(1, round(4 * (16_700_000 - idle_ns) / (busy_ns - idle_ns)))]
+        record: list[Word] = [GPULINE, "record", "-o", trace]
+        ways: list[list[Word]] = [
+            command,
+            [*command, "stamped"],
+            [*record, "--coarse", "--", *command],
+            [*record, "--", *command],
+        ]
+        runs = [[float(output(*way)) for way in ways] for _ in range(9)]
+        own, coarse, full = (statistics.median(run[way] / run[0] - 1 for run in runs) for way in (1, 2, 3))
+        plain = f"{statistics.median(run[0] for run in runs) / 1e6:.1f} ms a frame unrecorded"
+        is_whole = (
+            len(
+                json.loads(output(GPULINE, "list", "--json", "--kind", "kernel", "--name", "^pass$", trace))[
+                    "spans"
+                ]
+            )
+            == 100 * 41
+        )
+        yield Result(
+            f"record 100 Vulkan {case} a frame",
+            f"{full:+.1%} on {plain}; the program's own timestamps cost {own:+.1%}",
+            "<= +2%",
+            full <= 0.02 and is_whole,
+        )
+        yield Result(
+            f"record --coarse 100 Vulkan {case} a frame", f"{coarse:+.1%} on {plain}", "<= +2%", coarse <= 0.02
+        )
+
+
 def cuda_records(scratch: Path) -> Iterator[Result]:
     standin, count = ROOT / "build" / "tests" / "cupti-toolkit" / "libcupti.so.13", 10_000_000
     if not standin.exists():

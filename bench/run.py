@@ -12,7 +12,7 @@ from kineto import cluster, first_picture, import_speed, memory, perfetto, ranks
 from measuring import ROOT, Result
 from parallel import halo, lammps, regions
 from python_programs import python_stacks, pytorch
-from recorders import cuda_records, nvtx_cost, opencl_overhead, opengl_overhead
+from recorders import cuda_records, nvtx_cost, opencl_overhead, opengl_overhead, vulkan_overhead
 from scale import eight_stores, scale, shapes
 from stacks import stacks_kernels, stacks_lammps, stacks_repeated
 
@@ -34,6 +34,7 @@ BENCHMARKS: list[Callable[[Path], Iterator[Result]]] = [
     parquet,
     opencl_overhead,
     opengl_overhead,
+    vulkan_overhead,
     cuda_records,
     nvtx_cost,
     regions,

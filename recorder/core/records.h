@@ -267,12 +267,12 @@ enum record_arg_type {
     RECORD_ARG_TIME,  /* in nanoseconds on the span's clock */
     RECORD_ARG_WAITS, /* correlation ids */
     RECORD_ARG_UNSIGNED,
-    RECORD_ARG_COLOUR, /* alpha, red, green and blue, a byte each */
-    RECORD_ARG_TICKS,  /* a time */
-    RECORD_ARG_BYTES,  /* an integer that is also the size of its range */
-    RECORD_ARG_STACK,  /* the id of a RECORD_STACK; it has no key */
-    RECORD_ARG_PLACE,  /* a string's id, and in the upper half that of a stack of one frame, which may say more
-                        */
+    RECORD_ARG_COLOUR,  /* alpha, red, green and blue, a byte each */
+    RECORD_ARG_TICKS,   /* a time */
+    RECORD_ARG_BYTES,   /* an integer that is also the size of its range */
+    RECORD_ARG_STACK,   /* the id of a RECORD_STACK; it has no key */
+    RECORD_ARG_PLACE,   /* a string's id, and in the upper half that of a stack of one frame, which may say more
+                         */
     RECORD_ARG_SIGNALS, /* an id by which RECORD_ARG_WAITS names the span, where its correlation is shared */
     RECORD_ARG_TYPE_COUNT,
 };

@@ -1,10 +1,11 @@
-/* Submits are collected at the next one, after each wait, and on a timer, so that the work of a program that polls,
- * or falls silent, or exits with its device open, is in the trace too. */
+/* Submits are collected at the next one, after each wait, and on a timer, so that the work of a program that
+ * polls, or falls silent, or exits with its device open, is in the trace too. */
 #include "core/poller.h"
 #include "vulkan/queues.h"
 
 #define POLL_INTERVAL_MS 50
-/* Our fence follows the program's closely, and work that the program did not wait for must not hold up its exit. */
+/* Our fence follows the program's closely, and work that the program did not wait for must not hold up its
+ * exit. */
 #define EXIT_WAIT_NS 100000000
 #define CLOSING_WAIT_NS 1000000000
 
@@ -55,12 +56,14 @@ static void note_shortfalls(struct device *device)
     } notes[SHORTFALL_COUNT] = {
         [SHORTFALL_UNTIMED_QUEUE] = {"untimed-queue",
                                      "a Vulkan queue cannot take timestamps, so only its calls are recorded"},
-        [SHORTFALL_UNTIMED_SUBMIT] = {"untimed-submit", "a Vulkan submit has no GPU time: it was protected or for a "
-                                                        "device group, or memory ran short"},
+        [SHORTFALL_UNTIMED_SUBMIT] = {"untimed-submit",
+                                      "a Vulkan submit has no GPU time: it was protected or for a "
+                                      "device group, or memory ran short"},
         [SHORTFALL_MERGED] = {"merged-passes", "several Vulkan passes or copies are timed as one, since their "
                                                "command buffer could not take timestamps"},
-        [SHORTFALL_UNTIMED_LABEL] = {"untimed-label", "a Vulkan label is left out, since no timestamp could be put "
-                                                      "where it begins or ends"}};
+        [SHORTFALL_UNTIMED_LABEL] = {"untimed-label",
+                                     "a Vulkan label is left out, since no timestamp could be put "
+                                     "where it begins or ends"}};
     for (int i = 0; i < SHORTFALL_COUNT; i++)
         recorder_note(notes[i].code, atomic_exchange(&device->shortfalls[i], 0), "%s", notes[i].message);
 }

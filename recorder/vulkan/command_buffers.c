@@ -101,7 +101,8 @@ static VkResult on_AllocateCommandBuffers(VkDevice handle, const VkCommandBuffer
     return result;
 }
 
-static void on_FreeCommandBuffers(VkDevice handle, VkCommandPool pool, uint32_t count, const VkCommandBuffer *old)
+static void on_FreeCommandBuffers(VkDevice handle, VkCommandPool pool, uint32_t count,
+                                  const VkCommandBuffer *old)
 {
     for (uint32_t i = 0; i < count; i++) {
         struct commands *commands = old[i] ? commands_of(old[i]) : NULL;
@@ -111,8 +112,9 @@ static void on_FreeCommandBuffers(VkDevice handle, VkCommandPool pool, uint32_t 
     device_of(handle)->FreeCommandBuffers(handle, pool, count, old);
 }
 
-/* A buffer's queries are fixed as it is recorded, and must be reset between its runs. If it may be pending twice,
- * only commands between those runs can do that: so both runs must be on one queue, and of a primary buffer. */
+/* A buffer's queries are fixed as it is recorded, and must be reset between its runs. If it may be pending
+ * twice, only commands between those runs can do that: so both runs must be on one queue, and of a primary
+ * buffer. */
 static bool can_stamp(const struct commands *commands, VkCommandBufferUsageFlags usage)
 {
     const struct command_pool *pool = commands->pool;
@@ -159,7 +161,9 @@ stamp commands_stamp(struct commands *commands)
     const struct recording *now = &commands->now;
     if (!now->can_stamp || (now->is_in_pass && (!now->is_inline || !now->views)))
         return NO_STAMP;
-    stamp time = script_reserve_stamp(commands->device, &commands->script, now->is_in_pass ? now->views : 1);
+    if (now->is_in_pass)
+        return script_stamp_in_pass(commands->device, &commands->script, commands->handle, now->views);
+    stamp time = script_reserve_stamp(commands->device, &commands->script, 1);
     script_write_stamp(commands->device, &commands->script, commands->handle, time);
     return time;
 }
@@ -169,6 +173,8 @@ static void add_edge(struct commands *commands, struct step step)
     bool begins = step.type == STEP_BEGIN || step.type == STEP_BEGIN_MERGED;
     bool can_share = begins && commands->now.last_end != NO_STAMP && !commands->device->has_unknown_commands;
     step.time = can_share ? commands->now.last_end : commands_stamp(commands);
+    if (begins)
+        script_start_from_stamp(commands->device, commands->handle, step.time);
     commands->now.last_end = begins ? NO_STAMP : step.time;
     commands->script.has_operations = true;
     commands->script.lacks_stamps |= step.time == NO_STAMP;
@@ -185,8 +191,8 @@ void commands_end_operation(struct commands *commands)
     add_edge(commands, (struct step){STEP_END});
 }
 
-/* Nothing may be put before a buffer that starts by resuming, so its queries cannot be reset between two runs in
- * one batch. It has written no timestamp yet. */
+/* Nothing may be put before a buffer that starts by resuming, so its queries cannot be reset between two runs
+ * in one batch. It has written no timestamp yet. */
 void commands_resume(struct commands *commands)
 {
     struct recording *now = &commands->now;

@@ -43,11 +43,11 @@ void commands_end_operation(struct commands *commands);
 void commands_resume(struct commands *commands);
 
 /* The hook for a command that is an operation. `description` may use `commands` and the parameters. */
-#define OPERATION(name, parameters, arguments, description)                                                      \
+#define OPERATION(name, parameters, arguments, description)                                                    \
     static void on_##name parameters                                                                           \
     {                                                                                                          \
         struct commands *commands = commands_of(handle);                                                       \
-        struct operation described = description;                                                                \
+        struct operation described = description;                                                              \
         described.command = LITERAL("vk" #name);                                                               \
         commands_begin_operation(commands, described);                                                         \
         commands->device->name arguments;                                                                      \

@@ -5,7 +5,8 @@ static struct operation kernel(const struct commands *commands, VkPipeline pipel
                                uint32_t z)
 {
     return (struct operation){
-        KIND_KERNEL, .pipeline = object_get(&commands->device->objects, OBJECT_PIPELINE, (uint64_t)pipeline).name,
+        KIND_KERNEL,
+        .pipeline = object_get(&commands->device->objects, OBJECT_PIPELINE, (uint64_t)pipeline).name,
         .grid = {x, y, z}};
 }
 

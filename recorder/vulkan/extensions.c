@@ -76,7 +76,8 @@ void extensions_add(struct device_request *request, struct device *device, const
         request->extensions[i] = info->ppEnabledExtensionNames[i];
     info->ppEnabledExtensionNames = request->extensions;
 
-    device->clock.is_calibrated = enable(request, VK_EXT_CALIBRATED_TIMESTAMPS_EXTENSION_NAME, offered, offered_count);
+    device->clock.is_calibrated =
+        enable(request, VK_EXT_CALIBRATED_TIMESTAMPS_EXTENSION_NAME, offered, offered_count);
     device->resets_on_host = needs_host_reset(device) &&
                              enable(request, VK_EXT_HOST_QUERY_RESET_EXTENSION_NAME, offered, offered_count) &&
                              enable_host_reset(request);

@@ -1,5 +1,5 @@
-/* What the layer enables in the program's device, where the driver offers it: calibrated timestamps, the times of
- * presents, and resetting queries from the host if a queue needs that. */
+/* What the layer enables in the program's device, where the driver offers it: calibrated timestamps, the times
+ * of presents, and resetting queries from the host if a queue needs that. */
 #pragma once
 #include "vulkan/layer.h"
 

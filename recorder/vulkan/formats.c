@@ -11,7 +11,12 @@ struct format_row {
 #define ONLY(name) FROM(name, name)
 #define ASTC(w, h)                                                                                             \
     {FROM(ASTC_##w##x##h##_UNORM_BLOCK, ASTC_##w##x##h##_SRGB_BLOCK), w, h, {16}},                             \
-        {ONLY(ASTC_##w##x##h##_SFLOAT_BLOCK), w, h, {16}}
+    {                                                                                                          \
+        ONLY(ASTC_##w##x##h##_SFLOAT_BLOCK), w, h,                                                             \
+        {                                                                                                      \
+            16                                                                                                 \
+        }                                                                                                      \
+    }
 
 /* Newer than the oldest headers that we build with. */
 #define FORMAT_A1B5G5R5_UNORM_PACK16 1000470000

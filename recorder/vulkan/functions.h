@@ -79,8 +79,8 @@ struct hook {
 };
 
 /* A hook of the wrong type does not compile. */
-#define AS_HOOK(name) {"vk" #name, (PFN_vkVoidFunction)_Generic(on_##name, PFN_vk##name: on_##name)},
-#define AS_LATER_HOOK(name) {"vk" #name, (PFN_vkVoidFunction)_Generic(on_##name, later_##name: on_##name)},
+#define AS_HOOK(name) {"vk" #name, (PFN_vkVoidFunction) _Generic(on_##name, PFN_vk##name : on_##name)},
+#define AS_LATER_HOOK(name) {"vk" #name, (PFN_vkVoidFunction) _Generic(on_##name, later_##name : on_##name)},
 
 extern const struct hook wait_hooks[], present_hooks[], queue_hooks[], resource_hooks[], pipeline_hooks[],
     command_buffer_hooks[], pass_hooks[], dispatch_hooks[], transfer_hooks[];

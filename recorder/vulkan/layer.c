@@ -115,8 +115,8 @@ static void destroy_instance(VkInstance handle, const VkAllocationCallbacks *all
     free(instance);
 }
 
-static void add_extensions(struct device_request *request, struct device *device, const struct instance *instance,
-                           VkPhysicalDevice gpu)
+static void add_extensions(struct device_request *request, struct device *device,
+                           const struct instance *instance, VkPhysicalDevice gpu)
 {
     uint32_t count = 0;
     instance->EnumerateDeviceExtensionProperties(gpu, NULL, &count, NULL);
@@ -139,8 +139,9 @@ static void learn_families(struct device *device, const struct instance *instanc
             continue;
         struct family *family = &device->families[index];
         family->queue_count += info->pQueueCreateInfos[i].queueCount;
-        family->access = all[index].queueFlags & (VK_QUEUE_GRAPHICS_BIT | VK_QUEUE_COMPUTE_BIT) ? ACCESS_BY_COMMANDS
-                                                                                                : ACCESS_BY_HOST;
+        family->access = all[index].queueFlags & (VK_QUEUE_GRAPHICS_BIT | VK_QUEUE_COMPUTE_BIT)
+                             ? ACCESS_BY_COMMANDS
+                             : ACCESS_BY_HOST;
         if (64 - all[index].timestampValidBits > device->clock.unused_bits)
             device->clock.unused_bits = 64 - all[index].timestampValidBits;
     }
@@ -168,6 +169,7 @@ static void describe_device(struct device *device, const struct instance *instan
     instance->GetPhysicalDeviceProperties(gpu, &properties);
     device->clock.tick_ns = properties.limits.timestampPeriod;
     device->is_discrete = properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU;
+    device->is_lavapipe = strncmp(properties.deviceName, "llvmpipe", strlen("llvmpipe")) == 0;
     device->is_coarse = secure_getenv(COARSE_VARIABLE) != NULL;
     device->id = recorder_new_id();
     char name[32], identity[VK_MAX_PHYSICAL_DEVICE_NAME_SIZE + sizeof name];

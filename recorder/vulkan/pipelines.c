@@ -1,5 +1,6 @@
-/* Shaders, pipelines and render passes: the calls in which a driver compiles, and the names by which work with no
- * label is known. Where the program gives no name, a shader's is a hash of its code, so it holds across runs. */
+/* Shaders, pipelines and render passes: the calls in which a driver compiles, and the names by which work with
+ * no label is known. Where the program gives no name, a shader's is a hash of its code, so it holds across
+ * runs. */
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -43,10 +44,12 @@ static VkResult on_CreateShadersEXT(VkDevice handle, uint32_t count, const void 
                           device_of(handle)->CreateShadersEXT(handle, count, infos, allocator, shaders));
 }
 
-static uint32_t name_of_stage(struct device *device, const VkPipelineShaderStageCreateInfo *stage, const char *word)
+static uint32_t name_of_stage(struct device *device, const VkPipelineShaderStageCreateInfo *stage,
+                              const char *word)
 {
     struct object shader = object_get(&device->objects, OBJECT_SHADER, (uint64_t)stage->module);
-    const VkShaderModuleCreateInfo *code = find_in_chain(stage->pNext, VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO);
+    const VkShaderModuleCreateInfo *code =
+        find_in_chain(stage->pNext, VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO);
     if (shader.name || (!shader.code_hash && !code))
         return shader.name;
     char name[ENTRY_POINT_MAX_BYTES + 16];
@@ -57,7 +60,8 @@ static uint32_t name_of_stage(struct device *device, const VkPipelineShaderStage
 }
 
 /* By the stage that says most about it. 0 if it has none of them. */
-static uint32_t name_of_stages(struct device *device, uint32_t count, const VkPipelineShaderStageCreateInfo *stages)
+static uint32_t name_of_stages(struct device *device, uint32_t count,
+                               const VkPipelineShaderStageCreateInfo *stages)
 {
     static const struct {
         VkShaderStageFlagBits stage;
@@ -82,9 +86,10 @@ static uint32_t name_of_graphics(struct device *device, const VkGraphicsPipeline
         find_in_chain(info->pNext, VK_STRUCTURE_TYPE_GRAPHICS_PIPELINE_LIBRARY_CREATE_INFO_EXT);
     const VkPipelineLibraryCreateInfoKHR *linked =
         find_in_chain(info->pNext, VK_STRUCTURE_TYPE_PIPELINE_LIBRARY_CREATE_INFO_KHR);
-    bool has_stages = part ? part->flags & (VK_GRAPHICS_PIPELINE_LIBRARY_PRE_RASTERIZATION_SHADERS_BIT_EXT |
-                                            VK_GRAPHICS_PIPELINE_LIBRARY_FRAGMENT_SHADER_BIT_EXT)
-                           : !(linked && linked->libraryCount) && !(info->flags & VK_PIPELINE_CREATE_LIBRARY_BIT_KHR);
+    bool has_stages =
+        part ? part->flags & (VK_GRAPHICS_PIPELINE_LIBRARY_PRE_RASTERIZATION_SHADERS_BIT_EXT |
+                              VK_GRAPHICS_PIPELINE_LIBRARY_FRAGMENT_SHADER_BIT_EXT)
+             : !(linked && linked->libraryCount) && !(info->flags & VK_PIPELINE_CREATE_LIBRARY_BIT_KHR);
     uint32_t name = has_stages ? name_of_stages(device, info->stageCount, info->pStages) : 0;
     for (uint32_t i = linked ? linked->libraryCount : 0; !name && i-- > 0;)
         name = object_get(&device->objects, OBJECT_PIPELINE, (uint64_t)linked->pLibraries[i]).name;
@@ -171,7 +176,8 @@ static VkResult on_CreateRenderPass(VkDevice handle, const VkRenderPassCreateInf
             views = most_views(views, info->pSubpasses[i].viewMask);                                           \
         VkResult result = device->name(handle, info, allocator, pass);                                         \
         if (result == VK_SUCCESS)                                                                              \
-            object_put(&device->objects, OBJECT_RENDER_PASS, (uint64_t)*pass, (struct object){.views = views}); \
+            object_put(&device->objects, OBJECT_RENDER_PASS, (uint64_t)*pass,                                  \
+                       (struct object){.views = views});                                                       \
         return result;                                                                                         \
     }
 

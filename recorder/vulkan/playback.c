@@ -1,6 +1,6 @@
 /* Turns a script and its timestamps into spans: operations on the queue's stream, and labels as regions beside
- * it. Labels are kept by the queue, since they may end in a later submit. The first operation of a batch waits for
- * its semaphores, and the last is what others wait for, so each is written only when the next begins. */
+ * it. Labels are kept by the queue, since they may end in a later submit. The first operation of a batch waits
+ * for its semaphores, and the last is what others wait for, so each is written only when the next begins. */
 #include "vulkan/queues.h"
 
 struct player {
@@ -14,10 +14,10 @@ struct player {
     bool has_operation, is_running;
     struct operation operation;
     uint64_t start_ns, end_ns;
-    uint32_t label;          /* that is around it */
-    uint32_t inner_label;    /* the last of... */
-    uint32_t inner_labels;   /* ...the outermost within it */
-    uint32_t label_depth;    /* as it began */
+    uint32_t label;        /* that is around it */
+    uint32_t inner_label;  /* the last of... */
+    uint32_t inner_labels; /* ...the outermost within it */
+    uint32_t label_depth;  /* as it began */
     uint32_t merged_count;
 };
 
@@ -41,8 +41,11 @@ static uint32_t label_at(const struct player *player, uint32_t depth)
 static uint32_t name_of(const struct player *player)
 {
     const struct operation *operation = &player->operation;
-    const uint32_t choices[] = {player->label, player->inner_labels == 1 ? player->inner_label : 0,
-                                player->submission->queue_label, operation->name, operation->pipeline,
+    const uint32_t choices[] = {player->label,
+                                player->inner_labels == 1 ? player->inner_label : 0,
+                                player->submission->queue_label,
+                                operation->name,
+                                operation->pipeline,
                                 operation->command};
     for (size_t i = 0; i < sizeof choices / sizeof *choices; i++)
         if (choices[i])
@@ -86,7 +89,8 @@ static void set_time(struct player *player, uint64_t ns)
 {
     struct queue *queue = player->queue;
     player->now_ns = ns;
-    for (uint32_t i = queue->open_label_count < COMMAND_LABELS_MAX ? queue->open_label_count : COMMAND_LABELS_MAX;
+    for (uint32_t i = queue->open_label_count < COMMAND_LABELS_MAX ? queue->open_label_count
+                                                                   : COMMAND_LABELS_MAX;
          i-- > 0 && !queue->open_labels[i].has_started;)
         queue->open_labels[i] = (struct open_label){queue->open_labels[i].name, true, ns};
 }
@@ -173,22 +177,23 @@ static void merge(struct player *player, const struct operation *next)
     else if (all->kind != next->kind || all->direction != next->direction)
         *all = (struct operation){KIND_KERNEL};
     else
-        *all = (struct operation){.kind = all->kind,
-                                  .direction = all->direction,
-                                  .memory = all->memory == next->memory ? all->memory : MEMORY_UNKNOWN,
-                                  .has_bytes = all->has_bytes && next->has_bytes,
-                                  .command = all->kind != KIND_KERNEL && all->command == next->command
-                                                 ? all->command
-                                                 : 0,
-                                  .bytes = all->bytes + next->bytes};
+        *all = (struct operation){
+            .kind = all->kind,
+            .direction = all->direction,
+            .memory = all->memory == next->memory ? all->memory : MEMORY_UNKNOWN,
+            .has_bytes = all->has_bytes && next->has_bytes,
+            .command = all->kind != KIND_KERNEL && all->command == next->command ? all->command : 0,
+            .bytes = all->bytes + next->bytes};
 }
 
 /* The steps from the first operation to the last. With none, it is the empty stretch in the innermost label. */
-static const struct step *find_merged(const struct step *begin, const struct step **first, const struct step **end)
+static const struct step *find_merged(const struct step *begin, const struct step **first,
+                                      const struct step **end)
 {
     const struct step *step = begin + 1;
     *first = *end = NULL;
-    for (int depth = 1; (depth += (step->type == STEP_BEGIN_MERGED) - (step->type == STEP_END_MERGED)); step++) {
+    for (int depth = 1; (depth += (step->type == STEP_BEGIN_MERGED) - (step->type == STEP_END_MERGED));
+         step++) {
         *first = !*first && step->type == STEP_BEGIN ? step : *first;
         *end = step->type == STEP_END ? step + 1 : *end;
     }

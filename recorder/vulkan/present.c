@@ -24,7 +24,8 @@ void presents_flush(struct device *device, bool all)
     uint64_t hold_ns = recorder_pool->choices.window_ns ? FLIGHT_HOLD_NS : HOLD_NS;
     pthread_mutex_lock(&presents->lock);
     size_t count = 0;
-    while (count < presents->held_count && (all || clock_now_ns() - presents->held[count].frame.end_ns > hold_ns))
+    while (count < presents->held_count &&
+           (all || clock_now_ns() - presents->held[count].frame.end_ns > hold_ns))
         count++;
     write_oldest_locked(presents, count);
     pthread_mutex_unlock(&presents->lock);
@@ -86,7 +87,8 @@ static VkResult on_QueuePresentKHR(VkQueue handle, const VkPresentInfoKHR *asked
     struct presents *presents = &device->presents;
     VkPresentInfoKHR info = *asked;
     VkPresentTimeGOOGLE ids[SWAPCHAINS_MAX];
-    VkPresentTimesInfoGOOGLE ours = {VK_STRUCTURE_TYPE_PRESENT_TIMES_INFO_GOOGLE, info.pNext, info.swapchainCount, ids};
+    VkPresentTimesInfoGOOGLE ours = {VK_STRUCTURE_TYPE_PRESENT_TIMES_INFO_GOOGLE, info.pNext,
+                                     info.swapchainCount, ids};
     const VkPresentTimesInfoGOOGLE *times = find_in_chain(info.pNext, ours.sType);
     if (!times && presents->timing == TIMING_OURS && info.swapchainCount <= SWAPCHAINS_MAX) {
         for (uint32_t i = 0; i < info.swapchainCount; i++)
@@ -153,8 +155,11 @@ static VkResult on_CreateSwapchainKHR(VkDevice handle, const VkSwapchainCreateIn
     DRAFT_INTEGER(&call, "width", info->imageExtent.width);
     DRAFT_INTEGER(&call, "height", info->imageExtent.height);
     region_write_event(&call);
-    struct image_shape shape = {
-        info->imageFormat, {info->imageExtent.width, info->imageExtent.height, 1}, 1, info->imageArrayLayers, 1};
+    struct image_shape shape = {info->imageFormat,
+                                {info->imageExtent.width, info->imageExtent.height, 1},
+                                1,
+                                info->imageArrayLayers,
+                                1};
     if (result == VK_SUCCESS)
         object_put(&device->objects, OBJECT_SWAPCHAIN, (uint64_t)*swapchain,
                    (struct object){.residence = RESIDENCE_DEVICE, .image = shape});
@@ -172,7 +177,8 @@ static VkResult on_GetSwapchainImagesKHR(VkDevice handle, VkSwapchainKHR swapcha
     return result;
 }
 
-static void on_DestroySwapchainKHR(VkDevice handle, VkSwapchainKHR swapchain, const VkAllocationCallbacks *allocator)
+static void on_DestroySwapchainKHR(VkDevice handle, VkSwapchainKHR swapchain,
+                                   const VkAllocationCallbacks *allocator)
 {
     struct device *device = device_of(handle);
     uint64_t start = recorder_ticks();

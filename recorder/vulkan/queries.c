@@ -65,8 +65,8 @@ void queries_free(struct device *device)
     }
 }
 
-/* The length of the next row of timestamps from `*first` on, or 0. The queries between rows are those of further
- * views, which a subpass with fewer views never writes, so to wait for them would hang the device. */
+/* The length of the next row of timestamps from `*first` on, or 0. The queries between rows are those of
+ * further views, which a subpass with fewer views never writes, so to wait for them would hang the device. */
 static uint32_t next_row(const struct query_block *block, uint32_t *first)
 {
     uint64_t rest = (uint64_t)block->timestamps >> *first;
@@ -77,7 +77,8 @@ static uint32_t next_row(const struct query_block *block, uint32_t *first)
     return (uint32_t)__builtin_ctzll(~(rest >> skipped));
 }
 
-void queries_record_reset(const struct device *device, VkCommandBuffer commands, const struct query_block *block)
+void queries_record_reset(const struct device *device, VkCommandBuffer commands,
+                          const struct query_block *block)
 {
     device->CmdResetQueryPool(commands, block->pool, block->first, block->used);
 }
@@ -95,9 +96,10 @@ static void read_locked(const struct device *device, struct query_block *block)
 {
     struct readout *readout = block->unread;
     for (uint32_t first = 0, count; readout && (count = next_row(block, &first)); first += count)
-        readout->is_lost |= device->GetQueryPoolResults(device->handle, block->pool, block->first + first, count,
-                                                        count * sizeof(uint64_t), readout->timestamps + first,
-                                                        sizeof(uint64_t), VK_QUERY_RESULT_64_BIT) != VK_SUCCESS;
+        readout->is_lost |=
+            device->GetQueryPoolResults(device->handle, block->pool, block->first + first, count,
+                                        count * sizeof(uint64_t), readout->timestamps + first, sizeof(uint64_t),
+                                        VK_QUERY_RESULT_64_BIT) != VK_SUCCESS;
     block->unread = NULL;
 }
 

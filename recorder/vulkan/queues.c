@@ -96,8 +96,12 @@ struct submit {
 static struct submit begin_submit(VkQueue handle, uint32_t buffer_count, bool is_unusual)
 {
     struct device *device = device_of(handle);
-    struct submit submit = {device, handle, queue_of(device, handle), .takes_ours = !is_unusual,
-                            .start = recorder_ticks(), .buffer_count = buffer_count};
+    struct submit submit = {device,
+                            handle,
+                            queue_of(device, handle),
+                            .takes_ours = !is_unusual,
+                            .start = recorder_ticks(),
+                            .buffer_count = buffer_count};
     struct queue *queue = submit.queue;
     if (!queue)
         return submit;
@@ -161,7 +165,8 @@ static void submit_signal(struct submit *submit, enum object_type type, uint64_t
 static void send_resets_ahead(struct submit *submit)
 {
     struct submission *submission = submit->submission;
-    VkSubmitInfo resets = {VK_STRUCTURE_TYPE_SUBMIT_INFO, .commandBufferCount = (uint32_t)submission->helpers_used,
+    VkSubmitInfo resets = {VK_STRUCTURE_TYPE_SUBMIT_INFO,
+                           .commandBufferCount = (uint32_t)submission->helpers_used,
                            .pCommandBuffers = submission->helpers.items};
     if (resets.commandBufferCount &&
         submit->device->QueueSubmit(submit->handle, 1, &resets, VK_NULL_HANDLE) != VK_SUCCESS)
@@ -224,7 +229,8 @@ static VkResult end_submit(struct submit *submit, uint32_t name, VkFence fence, 
 
 static bool is_unusual(const VkSubmitInfo *batch)
 {
-    const VkProtectedSubmitInfo *protection = find_in_chain(batch->pNext, VK_STRUCTURE_TYPE_PROTECTED_SUBMIT_INFO);
+    const VkProtectedSubmitInfo *protection =
+        find_in_chain(batch->pNext, VK_STRUCTURE_TYPE_PROTECTED_SUBMIT_INFO);
     return (protection && protection->protectedSubmit) ||
            find_in_chain(batch->pNext, VK_STRUCTURE_TYPE_DEVICE_GROUP_SUBMIT_INFO);
 }
@@ -292,9 +298,10 @@ static void fill_entries(VkSubmitInfo2 *changed, const VkSubmitInfo2 *batch, con
                          VkCommandBufferSubmitInfo *entries)
 {
     for (uint32_t i = 0, own = 0; i < changed->commandBufferInfoCount; i++)
-        entries[i] = own < batch->commandBufferInfoCount && batch->pCommandBufferInfos[own].commandBuffer == buffers[i]
-                         ? batch->pCommandBufferInfos[own++]
-                         : (VkCommandBufferSubmitInfo){VK_STRUCTURE_TYPE_COMMAND_BUFFER_SUBMIT_INFO, NULL, buffers[i]};
+        entries[i] =
+            own < batch->commandBufferInfoCount && batch->pCommandBufferInfos[own].commandBuffer == buffers[i]
+                ? batch->pCommandBufferInfos[own++]
+                : (VkCommandBufferSubmitInfo){VK_STRUCTURE_TYPE_COMMAND_BUFFER_SUBMIT_INFO, NULL, buffers[i]};
     changed->pCommandBufferInfos = entries;
 }
 

@@ -66,8 +66,8 @@ static VkResult on_CreateImage(VkDevice handle, const VkImageCreateInfo *info,
     VkResult result = device->CreateImage(handle, info, allocator, image);
     if (result == VK_SUCCESS)
         object_put(&device->objects, OBJECT_IMAGE, (uint64_t)*image,
-                   (struct object){
-                       .image = {info->format, info->extent, info->mipLevels, info->arrayLayers, info->samples}});
+                   (struct object){.image = {info->format, info->extent, info->mipLevels, info->arrayLayers,
+                                             info->samples}});
     return result;
 }
 

@@ -38,16 +38,46 @@ stamp script_reserve_stamp(struct device *device, struct script *script, uint32_
     return (stamp)(script->filling - 1) * BLOCK_QUERIES + query + 1;
 }
 
-/* At the bottom of the pipe, it is written when all before it has ended, and holds nothing up. So operations
- * never seem to overlap on a queue, and each gets the time by which it outlasts the one before. */
-void script_write_stamp(const struct device *device, const struct script *script, VkCommandBuffer commands,
-                        stamp time)
+static void write_stamp(const struct device *device, const struct script *script, VkCommandBuffer commands,
+                        stamp time, VkPipelineStageFlagBits stage)
 {
     if (time == NO_STAMP)
         return;
     const struct query_block *block = script->blocks.items[(time - 1) / BLOCK_QUERIES];
-    device->CmdWriteTimestamp(commands, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, block->pool,
-                              block->first + (time - 1) % BLOCK_QUERIES);
+    device->CmdWriteTimestamp(commands, stage, block->pool, block->first + (time - 1) % BLOCK_QUERIES);
+}
+
+/* At the bottom of the pipe, it is written when all before it has ended, and holds nothing up. So operations
+ * never seem to overlap on a queue, and each gets the time by which it outlasts the one before.
+ *
+ * lavapipe puts a timestamp after the draws of each tile in any case, and the top of the pipe spares a flush.
+ */
+void script_write_stamp(const struct device *device, const struct script *script, VkCommandBuffer commands,
+                        stamp time)
+{
+    write_stamp(device, script, commands, time,
+                device->is_lavapipe ? VK_PIPELINE_STAGE_TOP_OF_PIPE_BIT : VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT);
+}
+
+/* lavapipe takes its timestamps only at its next flush, which may come after a dispatch or among later draws.
+ */
+void script_start_from_stamp(const struct device *device, VkCommandBuffer commands, stamp time)
+{
+    const VkPipelineStageFlags all = VK_PIPELINE_STAGE_ALL_COMMANDS_BIT;
+    if (device->is_lavapipe && time != NO_STAMP)
+        device->CmdPipelineBarrier(commands, all, all, 0, 0, NULL, 0, NULL, 0, NULL);
+}
+
+/* No barrier is allowed here, but lavapipe also flushes before a timestamp at the bottom of the pipe. */
+stamp script_stamp_in_pass(struct device *device, struct script *script, VkCommandBuffer commands,
+                           uint32_t views)
+{
+    stamp time = script_reserve_stamp(device, script, views);
+    write_stamp(device, script, commands, time, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT);
+    if (device->is_lavapipe)
+        write_stamp(device, script, commands, script_reserve_stamp(device, script, views),
+                    VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT);
+    return time;
 }
 
 void script_clear(struct device *device, struct script *script)

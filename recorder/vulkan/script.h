@@ -60,5 +60,12 @@ stamp script_reserve_stamp(struct device *device, struct script *script, uint32_
 void script_write_stamp(const struct device *device, const struct script *script, VkCommandBuffer commands,
                         stamp time);
 
+/* Between the last stamp and the operation that starts from it. */
+void script_start_from_stamp(const struct device *device, VkCommandBuffer commands, stamp time);
+
+/* All of those, within a render pass. */
+stamp script_stamp_in_pass(struct device *device, struct script *script, VkCommandBuffer commands,
+                           uint32_t views);
+
 void script_clear(struct device *device, struct script *script);
 void script_free(struct device *device, struct script *script);

@@ -2,9 +2,9 @@
  *
  *   reset A, B   A   B   copy A, B; reset A   A   copy A
  *
- * The copies go to memory that the host has mapped, so reading them takes no call that could wait for the device.
- * A batch with an operation that has no timestamps, or with no operation, is timed as a whole by two more. Where a
- * queue has no commands to reset and copy queries, the host does both. */
+ * The copies go to memory that the host has mapped, so reading them takes no call that could wait for the
+ * device. A batch with an operation that has no timestamps, or with no operation, is timed as a whole by two
+ * more. Where a queue has no commands to reset and copy queries, the host does both. */
 #include "vulkan/command_buffers.h"
 #include "vulkan/queues.h"
 
@@ -21,11 +21,13 @@ struct readout_slab {
 /* The specification promises a coherent type for any plain buffer. A cached one is quicker to read. */
 static uint32_t readable_memory_type(const struct device *device, uint32_t allowed)
 {
-    const VkMemoryPropertyFlags needed = VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
+    const VkMemoryPropertyFlags needed =
+        VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
     const VkMemoryPropertyFlags choices[] = {needed | VK_MEMORY_PROPERTY_HOST_CACHED_BIT, needed};
     for (size_t choice = 0; choice < 2; choice++)
         for (uint32_t i = 0; i < device->memory.memoryTypeCount; i++)
-            if (allowed >> i & 1 && (device->memory.memoryTypes[i].propertyFlags & choices[choice]) == choices[choice])
+            if (allowed >> i & 1 &&
+                (device->memory.memoryTypes[i].propertyFlags & choices[choice]) == choices[choice])
                 return i;
     return 0;
 }
@@ -65,8 +67,9 @@ static bool add_slab(struct queue *queue)
     struct readout_slab *slab = calloc(1, sizeof *slab);
     if (!slab)
         return false;
-    bool has_bytes = queue->access == ACCESS_BY_HOST ? (slab->bytes = calloc(SLAB_READOUTS, READOUT_BYTES)) != NULL
-                                                     : map_slab(queue->device, slab);
+    bool has_bytes = queue->access == ACCESS_BY_HOST
+                         ? (slab->bytes = calloc(SLAB_READOUTS, READOUT_BYTES)) != NULL
+                         : map_slab(queue->device, slab);
     if (!has_bytes || !LIST_ADD(queue->slabs, slab)) {
         free_slab(queue, slab);
         return false;
@@ -80,7 +83,8 @@ static bool add_slab(struct queue *queue)
 static bool give_blocks_readouts(struct queue *queue, struct submission *submission)
 {
     while (submission->is_timed && submission->readouts.count < submission->script.blocks.count) {
-        if ((!queue->free_readouts && !add_slab(queue)) || !LIST_ADD(submission->readouts, queue->free_readouts))
+        if ((!queue->free_readouts && !add_slab(queue)) ||
+            !LIST_ADD(submission->readouts, queue->free_readouts))
             return false;
         queue->free_readouts->is_lost = false;
         queue->free_readouts = queue->free_readouts->next_free;
@@ -95,8 +99,8 @@ struct submission *submission_start(struct queue *queue, bool is_timed)
     if (submission) {
         queue->spare = submission->next;
     } else if (!(submission = calloc(1, sizeof *submission)) ||
-               device->CreateFence(device->handle, &(VkFenceCreateInfo){VK_STRUCTURE_TYPE_FENCE_CREATE_INFO}, NULL,
-                                   &submission->fence) != VK_SUCCESS) {
+               device->CreateFence(device->handle, &(VkFenceCreateInfo){VK_STRUCTURE_TYPE_FENCE_CREATE_INFO},
+                                   NULL, &submission->fence) != VK_SUCCESS) {
         free(submission);
         return NULL;
     }
@@ -118,7 +122,8 @@ static bool add_helper(struct queue *queue, struct submission *submission)
                                               VK_COMMAND_BUFFER_LEVEL_PRIMARY, 1};
     VkCommandBuffer helper;
     return device->AllocateCommandBuffers(device->handle, &allocation, &helper) == VK_SUCCESS &&
-           device->set_loader_data(device->handle, helper) == VK_SUCCESS && LIST_ADD(submission->helpers, helper);
+           device->set_loader_data(device->handle, helper) == VK_SUCCESS &&
+           LIST_ADD(submission->helpers, helper);
 }
 
 /* Indices of a script's blocks. */
@@ -133,7 +138,8 @@ struct errand {
     stamp last_stamp;
 };
 
-static bool add_errand(struct queue *queue, struct submission *submission, struct errand errand, buffer_list *out)
+static bool add_errand(struct queue *queue, struct submission *submission, struct errand errand,
+                       buffer_list *out)
 {
     const struct device *device = queue->device;
     const struct script *script = &submission->script;
@@ -162,6 +168,7 @@ static bool add_errand(struct queue *queue, struct submission *submission, struc
     for (size_t i = errand.resets.first; i < errand.resets.end; i++)
         queries_record_reset(device, helper, script->blocks.items[i]);
     script_write_stamp(device, script, helper, errand.last_stamp);
+    script_start_from_stamp(device, helper, errand.last_stamp);
     return device->EndCommandBuffer(helper) == VK_SUCCESS && LIST_ADD(*out, helper);
 }
 
@@ -227,7 +234,8 @@ bool submission_add_batch(struct queue *queue, struct submission *submission, ui
     for (size_t i = 0; i < count; i++) {
         struct block_range own = {first, first + commands_of(buffers[i])->script.blocks.count};
         if (own.first < own.end && script->blocks.items[own.first]->last_batch == id) {
-            if (!add_errand(queue, submission, (struct errand){.copies = {uncopied, own.first}, .resets = own}, out))
+            if (!add_errand(queue, submission, (struct errand){.copies = {uncopied, own.first}, .resets = own},
+                            out))
                 return false;
             uncopied = own.first;
         }
@@ -238,7 +246,8 @@ bool submission_add_batch(struct queue *queue, struct submission *submission, ui
         first = own.end;
     }
     return add_errand(queue, submission,
-                      (struct errand){.first_stamp = whole[1], .copies = {uncopied, script->blocks.count}}, out) &&
+                      (struct errand){.first_stamp = whole[1], .copies = {uncopied, script->blocks.count}},
+                      out) &&
            close_batch(queue, submission, id);
 }
 

@@ -127,10 +127,11 @@ static struct operation clear(const struct commands *commands, VkImage image, ui
     struct operation operation = fill_of(target.residence);
     operation.has_bytes = shape->levels != 0;
     for (const VkImageSubresourceRange *range = ranges; range < ranges + count; range++) {
-        uint32_t end =
-            range->levelCount == VK_REMAINING_MIP_LEVELS ? shape->levels : range->baseMipLevel + range->levelCount;
+        uint32_t end = range->levelCount == VK_REMAINING_MIP_LEVELS ? shape->levels
+                                                                    : range->baseMipLevel + range->levelCount;
         for (uint32_t level = range->baseMipLevel; level < end; level++) {
-            VkImageSubresourceLayers part = {range->aspectMask, level, range->baseArrayLayer, range->layerCount};
+            VkImageSubresourceLayers part = {range->aspectMask, level, range->baseArrayLayer,
+                                             range->layerCount};
             VkExtent3D extent = {at_level(shape->extent.width, level), at_level(shape->extent.height, level),
                                  at_level(shape->extent.depth, level)};
             add_bytes(&operation, image_bytes(shape, part, extent));

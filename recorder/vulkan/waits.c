@@ -90,7 +90,8 @@ static VkResult on_CreateSemaphore(VkDevice handle, const VkSemaphoreCreateInfo 
                                    const VkAllocationCallbacks *allocator, VkSemaphore *semaphore)
 {
     struct device *device = device_of(handle);
-    const VkSemaphoreTypeCreateInfo *type = find_in_chain(info->pNext, VK_STRUCTURE_TYPE_SEMAPHORE_TYPE_CREATE_INFO);
+    const VkSemaphoreTypeCreateInfo *type =
+        find_in_chain(info->pNext, VK_STRUCTURE_TYPE_SEMAPHORE_TYPE_CREATE_INFO);
     VkResult result = device->CreateSemaphore(handle, info, allocator, semaphore);
     if (result == VK_SUCCESS && type && type->semaphoreType == VK_SEMAPHORE_TYPE_TIMELINE)
         signals_make_timeline(device, *semaphore, type->initialValue);

@@ -242,9 +242,9 @@ void findings_gather(struct findings *findings, const char *program)
 void findings_free(struct findings *findings)
 {
     char *paths[] = {
-        findings->opencl_loader, findings->cuda_driver, findings->hip_runtime, findings->rocprofiler_sdk,
-        findings->roctracer,     findings->roctx,       findings->mpi,         findings->libomp,
-        findings->caliper,       findings->opengl, findings->vulkan_loader};
+        findings->opencl_loader, findings->cuda_driver, findings->hip_runtime,  findings->rocprofiler_sdk,
+        findings->roctracer,     findings->roctx,       findings->mpi,          findings->libomp,
+        findings->caliper,       findings->opengl,      findings->vulkan_loader};
     for (size_t i = 0; i < COUNT_OF(paths); i++)
         free(paths[i]);
     path_list_free(&findings->cuptis);

@@ -90,7 +90,7 @@ static bool read_options(const struct options *options, struct launch_options *l
                                       .use_libomp = options->values[OPTION_LIBOMP],
                                       .waits_for_children = options->values[OPTION_WAIT_FOR_CHILDREN],
                                       .is_coarse = options->values[OPTION_COARSE],
-.has_stacks = options->values[OPTION_STACKS],
+                                      .has_stacks = options->values[OPTION_STACKS],
                                       .has_gpu_counters = options->values[OPTION_GPU_COUNTERS],
                                       .sample_rate = DEFAULT_SAMPLE_RATE,
                                       .pool_bytes = DEFAULT_POOL_BYTES};
@@ -315,7 +315,8 @@ const struct command record_command = {
                OPTION_BIT(OPTION_EXCLUDE_REGIONS) | OPTION_BIT(OPTION_LAST) | OPTION_BIT(OPTION_SNAPSHOT_WHEN) |
                OPTION_BIT(OPTION_LIBOMP) | OPTION_BIT(OPTION_WAIT_FOR_CHILDREN) | OPTION_BIT(OPTION_SYSTEM) |
                OPTION_BIT(OPTION_EVENTS) | OPTION_BIT(OPTION_STACKS) | OPTION_BIT(OPTION_SAMPLE_RATE) |
-               OPTION_BIT(OPTION_PYTORCH) | OPTION_BIT(OPTION_PAUSED) | OPTION_BIT(OPTION_COARSE) | OPTION_BIT(OPTION_GPU_COUNTERS),
+               OPTION_BIT(OPTION_PYTORCH) | OPTION_BIT(OPTION_PAUSED) | OPTION_BIT(OPTION_COARSE) |
+               OPTION_BIT(OPTION_GPU_COUNTERS),
     .runs_program = true,
     .run = run,
 };

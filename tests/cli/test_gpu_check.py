@@ -44,11 +44,12 @@ def test_every_check_that_needs_no_framework_passes(tmp_path):
     (tmp_path / "libcuda.so.1").symlink_to(STANDINS / "libcudart.so.13")
     (tmp_path / "opencl-overlap").symlink_to(BUILD / "bin" / "opencl-overlap")
     (tmp_path / "vulkan_cases").symlink_to(BUILD / "tests" / "vulkan_cases")
+    (tmp_path / "vulkan_passes").symlink_to(BUILD / "tests" / "vulkan_passes")
     (tmp_path / "opengl_cases").symlink_to(BUILD / "tests" / "opengl_cases")
     lines = gpu_check(tmp_path, "--launches", 20_000, env={"LD_LIBRARY_PATH": f"{STANDINS}:{tmp_path}"})
     assert checks_with("PASS", lines) == {
         *("cuda", "example", "mistakes", "exits", "forks", "kills", "threads", "waits", "driver-api", "graphs"),
-        *("capture", "unified-memory", "millions", "stacks", "opencl", "vulkan", "opengl"),
+        *("capture", "unified-memory", "millions", "stacks", "opencl", "vulkan", "vulkan-passes", "opengl"),
     }
     assert all("is not installed" in line for line in lines if line.startswith("SKIP"))
     with tarfile.open(tmp_path / "out" / "recordings-1.tar.gz") as archive:

@@ -86,7 +86,13 @@ def test_cuda(built, tmp_path):
 
 def test_opengl_contexts_on_several_threads(built, tmp_path):
     suppressions = tmp_path / "driver.txt"
-    driver = ("swrast_dri.so", "libgallium", "libLLVM", "libEGL_mesa", "libgcc_s")  # not built with the sanitizer
+    driver = (
+        "swrast_dri.so",
+        "libgallium",
+        "libLLVM",
+        "libEGL_mesa",
+        "libgcc_s",
+    )  # not built with the sanitizer
     suppressions.write_text("".join(f"called_from_lib:{library}\n" for library in driver))
     # The sanitizer calls dlsym before it has started, so the library that takes that over is the ordinary one.
     env = {

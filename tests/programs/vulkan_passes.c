@@ -1,4 +1,4 @@
-/* vulkan_passes CASE [ROUNDS]: work within command buffers, whose truth is known. */
+/* vulkan_passes CASE [ROUNDS [stamped]]: work within command buffers, whose truth is known. */
 #include <gpuline/gpuline.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -17,7 +17,9 @@
 
 static PFN_vkCmdBeginDebugUtilsLabelEXT begin_label;
 static PFN_vkCmdEndDebugUtilsLabelEXT pop;
-static int heavy = 300; /* rounds */
+static int heavy = 100; /* rounds */
+
+static bool is_stamped; /* a benchmark times its passes itself */
 
 static long long now_ns(void)
 {
@@ -52,6 +54,14 @@ static void upload(VkCommandBuffer commands)
     pop(commands);
 }
 
+static VkQueryPool make_queries(uint32_t count)
+{
+    VkQueryPool queries;
+    VkQueryPoolCreateInfo info = {TYPE(QUERY_POOL_CREATE_INFO), .queryType = VK_QUERY_TYPE_TIMESTAMP, count};
+    MUST(vkCreateQueryPool(device, &info, NULL, &queries));
+    return queries;
+}
+
 /* Prints each pass's time by the program's own queries. */
 static void planted(void)
 {
@@ -60,9 +70,7 @@ static void planted(void)
     const char *names[] = {"shadows", "lighting", "post"};
     VkPhysicalDeviceProperties properties;
     vkGetPhysicalDeviceProperties(gpu, &properties);
-    VkQueryPool queries;
-    VkQueryPoolCreateInfo info = {TYPE(QUERY_POOL_CREATE_INFO), .queryType = VK_QUERY_TYPE_TIMESTAMP, 4};
-    MUST(vkCreateQueryPool(device, &info, NULL, &queries));
+    VkQueryPool queries = make_queries(4);
     VkCommandBuffer commands = new_commands(0, VK_COMMAND_BUFFER_LEVEL_PRIMARY);
     for (int frame = 0; frame < FRAMES; frame++) {
         begin(commands, VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT);
@@ -73,14 +81,16 @@ static void planted(void)
             vkCmdWriteTimestamp(commands, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, queries, i);
             barrier(commands);
             if (i < 3)
-                labelled(commands, names[i], targets[i], i == 1 ? 3 * heavy : heavy);
+                labelled(commands, names[i], targets[i], i == 1 ? 8 * heavy : heavy / 2);
         }
         pop(commands);
         run(commands);
         uint64_t times[4];
-        MUST(vkGetQueryPoolResults(device, queries, 0, 4, sizeof times, times, sizeof *times, VK_QUERY_RESULT_64_BIT | VK_QUERY_RESULT_WAIT_BIT));
+        MUST(vkGetQueryPoolResults(device, queries, 0, 4, sizeof times, times, sizeof *times,
+                                   VK_QUERY_RESULT_64_BIT | VK_QUERY_RESULT_WAIT_BIT));
         for (int i = 0; i < 3; i++)
-            printf("%s %.0f\n", names[i], (double)(times[i + 1] - times[i]) * properties.limits.timestampPeriod);
+            printf("%s %.0f\n", names[i],
+                   (double)(times[i + 1] - times[i]) * properties.limits.timestampPeriod);
     }
 }
 
@@ -95,6 +105,13 @@ static void neighbours(void)
             labelled(commands, i / 2 ? "heavy dispatch" : "heavy draw", i / 2 ? NULL : &targets[1], heavy);
             labelled(commands, i % 2 ? "light dispatch" : "light draw", i % 2 ? NULL : &targets[0], 1);
         }
+        begin_pass(commands, &targets[0], 0);
+        for (int i = 0; i < 3; i++) {
+            push(commands, i == 1 ? "heavy object" : "light object");
+            draw(commands, &targets[0], i == 1 ? heavy : 1);
+            pop(commands);
+        }
+        end_pass(commands, &targets[0]);
         run(commands);
     }
 }
@@ -150,7 +167,8 @@ static void names(void)
 /* One buffer runs 3 times in turn, then twice in one batch, then in two submits that are both pending. */
 static void reuse(void)
 {
-    VkCommandBuffer commands = begin(new_commands(0, VK_COMMAND_BUFFER_LEVEL_PRIMARY), VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT);
+    VkCommandBuffer commands =
+        begin(new_commands(0, VK_COMMAND_BUFFER_LEVEL_PRIMARY), VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT);
     upload(commands);
     labelled(commands, "again", NULL, heavy);
     MUST(vkEndCommandBuffer(commands));
@@ -179,7 +197,8 @@ static void *record_secondaries(void *argument)
         labelled(worker->computing, worker->name, NULL, 1);
     MUST(vkEndCommandBuffer(worker->computing));
     VkCommandBufferInheritanceInfo pass = {TYPE(COMMAND_BUFFER_INHERITANCE_INFO), NULL, worker->target->pass};
-    VkCommandBufferBeginInfo info = {TYPE(COMMAND_BUFFER_BEGIN_INFO), NULL, VK_COMMAND_BUFFER_USAGE_RENDER_PASS_CONTINUE_BIT, &pass};
+    VkCommandBufferBeginInfo info = {TYPE(COMMAND_BUFFER_BEGIN_INFO), NULL,
+                                     VK_COMMAND_BUFFER_USAGE_RENDER_PASS_CONTINUE_BIT, &pass};
     worker->drawing = new_commands(0, VK_COMMAND_BUFFER_LEVEL_SECONDARY);
     MUST(vkBeginCommandBuffer(worker->drawing, &info));
     push(worker->drawing, "objects");
@@ -210,7 +229,8 @@ static void secondaries(void)
     end_pass(commands, &target);
     pop(commands);
 
-    VkCommandBuffer shared = begin(new_commands(0, VK_COMMAND_BUFFER_LEVEL_SECONDARY), VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT);
+    VkCommandBuffer shared =
+        begin(new_commands(0, VK_COMMAND_BUFFER_LEVEL_SECONDARY), VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT);
     push(shared, "shared");
     dispatch(shared, compute, 1);
     dispatch(shared, compute, 1);
@@ -257,19 +277,23 @@ static void transfers(void)
     const VkImageLayout general = VK_IMAGE_LAYOUT_GENERAL;
     VkImage levels = make_image(FORMAT, 3, 2), flat = make_image(FORMAT, 1, 1);
     VkImage blocks = make_image(VK_FORMAT_BC1_RGB_UNORM_BLOCK, 1, 1);
-    VkImageSubresourceLayers one = {VK_IMAGE_ASPECT_COLOR_BIT, 0, 0, 1}, two = {VK_IMAGE_ASPECT_COLOR_BIT, 0, 0, 2};
-    VkImageSubresourceRange all = {VK_IMAGE_ASPECT_COLOR_BIT, 0, VK_REMAINING_MIP_LEVELS, 0, VK_REMAINING_ARRAY_LAYERS};
+    VkImageSubresourceLayers one = {VK_IMAGE_ASPECT_COLOR_BIT, 0, 0, 1},
+                             two = {VK_IMAGE_ASPECT_COLOR_BIT, 0, 0, 2};
+    VkImageSubresourceRange all = {VK_IMAGE_ASPECT_COLOR_BIT, 0, VK_REMAINING_MIP_LEVELS, 0,
+                                   VK_REMAINING_ARRAY_LAYERS};
     VkBufferImageCopy both_layers = {.imageSubresource = two, .imageExtent = {SIDE, SIDE, 1}};
     VkBufferImageCopy corner = {.imageSubresource = one, .imageExtent = {16, 8, 1}};
     VkBufferCopy2 back = {TYPE(BUFFER_COPY_2), .size = 512};
     VkImageBlit halved = {one, {{0}, {SIDE, SIDE, 1}}, one, {{0}, {SIDE / 2, SIDE / 2, 1}}};
     VkCommandBuffer commands = begin_new();
     vkCmdCopyBuffer(commands, staging, storage, 2, (VkBufferCopy[]){{0, 0, 100}, {200, 200, 28}});
-    vkCmdCopyBuffer2(commands, &(VkCopyBufferInfo2){TYPE(COPY_BUFFER_INFO_2), NULL, storage, staging, 1, &back});
+    vkCmdCopyBuffer2(commands,
+                     &(VkCopyBufferInfo2){TYPE(COPY_BUFFER_INFO_2), NULL, storage, staging, 1, &back});
     vkCmdCopyBufferToImage(commands, staging, levels, general, 1, &both_layers);
     vkCmdCopyBufferToImage(commands, staging, blocks, general, 1, &corner);
     vkCmdCopyImageToBuffer(commands, levels, general, staging, 1, &corner);
-    vkCmdCopyImage(commands, levels, general, flat, general, 1, &(VkImageCopy){one, {0}, one, {0}, {10, 10, 1}});
+    vkCmdCopyImage(commands, levels, general, flat, general, 1,
+                   &(VkImageCopy){one, {0}, one, {0}, {10, 10, 1}});
     vkCmdBlitImage(commands, levels, general, flat, general, 1, &halved, VK_FILTER_NEAREST);
     vkCmdUpdateBuffer(commands, storage, 0, 8, "12345678");
     vkCmdFillBuffer(commands, storage, 1024, VK_WHOLE_SIZE, 0);
@@ -277,12 +301,16 @@ static void transfers(void)
     run(commands);
 }
 
-static void submit_between(VkQueue to, VkCommandBuffer commands, VkSemaphore wait, VkSemaphore signal, uint64_t value)
+static void submit_between(VkQueue to, VkCommandBuffer commands, VkSemaphore wait, VkSemaphore signal,
+                           uint64_t value)
 {
-    VkSemaphoreSubmitInfo before = {TYPE(SEMAPHORE_SUBMIT_INFO), NULL, wait, value, VK_PIPELINE_STAGE_2_ALL_COMMANDS_BIT};
-    VkSemaphoreSubmitInfo after = {TYPE(SEMAPHORE_SUBMIT_INFO), NULL, signal, value, VK_PIPELINE_STAGE_2_ALL_COMMANDS_BIT};
+    VkSemaphoreSubmitInfo before = {TYPE(SEMAPHORE_SUBMIT_INFO), NULL, wait, value,
+                                    VK_PIPELINE_STAGE_2_ALL_COMMANDS_BIT};
+    VkSemaphoreSubmitInfo after = {TYPE(SEMAPHORE_SUBMIT_INFO), NULL, signal, value,
+                                   VK_PIPELINE_STAGE_2_ALL_COMMANDS_BIT};
     VkCommandBufferSubmitInfo buffer = {TYPE(COMMAND_BUFFER_SUBMIT_INFO), NULL, commands};
-    VkSubmitInfo2 batch = {TYPE(SUBMIT_INFO_2), NULL, 0, wait ? 1 : 0, &before, 1, &buffer, signal ? 1 : 0, &after};
+    VkSubmitInfo2 batch = {TYPE(SUBMIT_INFO_2), NULL,  0, wait ? 1 : 0, &before, 1, &buffer,
+                           signal ? 1 : 0,      &after};
     MUST(vkQueueSubmit2(to, 1, &batch, VK_NULL_HANDLE));
 }
 
@@ -290,24 +318,30 @@ static VkSemaphore make_semaphore(VkSemaphoreType type)
 {
     VkSemaphoreTypeCreateInfo info = {TYPE(SEMAPHORE_TYPE_CREATE_INFO), NULL, type};
     VkSemaphore semaphore;
-    MUST(vkCreateSemaphore(device, &(VkSemaphoreCreateInfo){TYPE(SEMAPHORE_CREATE_INFO), &info}, NULL, &semaphore));
+    MUST(vkCreateSemaphore(device, &(VkSemaphoreCreateInfo){TYPE(SEMAPHORE_CREATE_INFO), &info}, NULL,
+                           &semaphore));
     return semaphore;
 }
 
 /* The uploads go by the queue that only transfers, if there is one, and the dispatch waits for them. */
 static void queues(void)
 {
-    VkSemaphore uploaded = make_semaphore(VK_SEMAPHORE_TYPE_BINARY), done = make_semaphore(VK_SEMAPHORE_TYPE_TIMELINE);
-    VkCommandBuffer copying = begin(new_commands(copy_family, VK_COMMAND_BUFFER_LEVEL_PRIMARY), 0), computing = begin_new();
+    VkSemaphore binary = make_semaphore(VK_SEMAPHORE_TYPE_BINARY),
+                timeline = make_semaphore(VK_SEMAPHORE_TYPE_TIMELINE);
+    VkSemaphore done = make_semaphore(VK_SEMAPHORE_TYPE_TIMELINE);
+    VkCommandBuffer copying = begin(new_commands(copy_family, VK_COMMAND_BUFFER_LEVEL_PRIMARY), 0),
+                    computing = begin_new();
     for (int i = 0; i < 8; i++)
         upload(copying);
     labelled(computing, "lighting", NULL, heavy);
     MUST(vkEndCommandBuffer(copying));
     MUST(vkEndCommandBuffer(computing));
     for (uint64_t frame = 1; frame <= FRAMES; frame++) {
-        submit_between(copy_queue ? copy_queue : queue, copying, VK_NULL_HANDLE, uploaded, 0);
+        VkSemaphore uploaded = frame == 1 ? binary : timeline;
+        submit_between(copy_queue ? copy_queue : queue, copying, VK_NULL_HANDLE, uploaded, frame);
         submit_between(queue, computing, uploaded, done, frame);
-        MUST(vkWaitSemaphores(device, &(VkSemaphoreWaitInfo){TYPE(SEMAPHORE_WAIT_INFO), NULL, 0, 1, &done, &frame}, UINT64_MAX));
+        MUST(vkWaitSemaphores(
+            device, &(VkSemaphoreWaitInfo){TYPE(SEMAPHORE_WAIT_INFO), NULL, 0, 1, &done, &frame}, UINT64_MAX));
         MUST(vkDeviceWaitIdle(device));
     }
 }
@@ -336,12 +370,17 @@ static int compare(const void *a, const void *b)
 static void time_frames(const struct target *target)
 {
     VkCommandBuffer commands = new_commands(0, VK_COMMAND_BUFFER_LEVEL_PRIMARY);
+    VkQueryPool queries = make_queries(BENCH_PASSES);
     long long times[BENCH_FRAMES];
     for (int frame = 0; frame < BENCH_FRAMES; frame++) {
         long long start = now_ns();
         begin(commands, VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT);
-        for (int pass = 0; pass < BENCH_PASSES; pass++) {
+        if (is_stamped)
+            vkCmdResetQueryPool(commands, queries, 0, BENCH_PASSES);
+        for (uint32_t pass = 0; pass < BENCH_PASSES; pass++) {
             labelled(commands, "pass", target, heavy);
+            if (is_stamped)
+                vkCmdWriteTimestamp(commands, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, queries, pass);
             barrier(commands);
         }
         run(commands);
@@ -367,9 +406,14 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } cases[] = {{"planted", planted}, {"neighbours", neighbours}, {"hitch", hitch}, {"names", names}, {"reuse", reuse},
-                 {"secondaries", secondaries}, {"views", views}, {"suspended", suspended}, {"transfers", transfers},
-                 {"queues", queues}, {"held", held}, {"dispatches", time_dispatches}, {"draws", time_draws}};
+    } cases[] = {{"planted", planted},     {"neighbours", neighbours},
+                 {"hitch", hitch},         {"names", names},
+                 {"reuse", reuse},         {"secondaries", secondaries},
+                 {"views", views},         {"suspended", suspended},
+                 {"transfers", transfers}, {"queues", queues},
+                 {"held", held},           {"dispatches", time_dispatches},
+                 {"draws", time_draws}};
+    is_stamped = argc > 3;
     if (argc > 2)
         heavy = (int)strtol(argv[2], NULL, 10);
     for (size_t i = 0; argc > 1 && i < sizeof cases / sizeof *cases; i++)

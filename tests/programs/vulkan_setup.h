@@ -12,7 +12,7 @@
 #define MUST(call) assert((call) == VK_SUCCESS)
 #define TYPE(name) .sType = VK_STRUCTURE_TYPE_##name
 #define LOOK_UP(name) ((PFN_##name)vkGetInstanceProcAddr(instance, #name))
-#define SIDE 64
+#define SIDE 128 /* llvmpipe draws that as four tiles */
 #define FORMAT VK_FORMAT_R8G8B8A8_UNORM
 #define STORAGE_BYTES (4 << 20)
 #define TRANSFERS (VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT)
@@ -87,9 +87,11 @@ static VkBuffer make_buffer(VkBufferUsageFlags usage, VkMemoryPropertyFlags memo
     return buffer;
 }
 
-static VkPipelineShaderStageCreateInfo make_stage(VkShaderStageFlagBits stage, const uint32_t *code, size_t bytes)
+static VkPipelineShaderStageCreateInfo make_stage(VkShaderStageFlagBits stage, const uint32_t *code,
+                                                  size_t bytes)
 {
-    VkPipelineShaderStageCreateInfo made = {TYPE(PIPELINE_SHADER_STAGE_CREATE_INFO), .stage = stage, .pName = "main"};
+    VkPipelineShaderStageCreateInfo made = {TYPE(PIPELINE_SHADER_STAGE_CREATE_INFO), .stage = stage,
+                                            .pName = "main"};
     VkShaderModuleCreateInfo info = {TYPE(SHADER_MODULE_CREATE_INFO), .codeSize = bytes, .pCode = code};
     MUST(vkCreateShaderModule(device, &info, NULL, &made.module));
     return made;
@@ -113,14 +115,18 @@ static void set_up(void)
     storage = make_buffer(TRANSFERS | VK_BUFFER_USAGE_STORAGE_BUFFER_BIT, VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT);
     const VkDescriptorType type = VK_DESCRIPTOR_TYPE_STORAGE_BUFFER;
     VkDescriptorSetLayoutBinding binding = {0, type, 1, VK_SHADER_STAGE_COMPUTE_BIT};
-    VkDescriptorSetLayoutCreateInfo set_info = {TYPE(DESCRIPTOR_SET_LAYOUT_CREATE_INFO), .bindingCount = 1, &binding};
+    VkDescriptorSetLayoutCreateInfo set_info = {TYPE(DESCRIPTOR_SET_LAYOUT_CREATE_INFO), .bindingCount = 1,
+                                                &binding};
     VkDescriptorSetLayout set_layout;
     MUST(vkCreateDescriptorSetLayout(device, &set_info, NULL, &set_layout));
     VkPushConstantRange rounds = {WORK_STAGES, 0, sizeof(int)};
-    VkPipelineLayoutCreateInfo layout_info = {TYPE(PIPELINE_LAYOUT_CREATE_INFO), .setLayoutCount = 1, &set_layout, 1, &rounds};
+    VkPipelineLayoutCreateInfo layout_info = {TYPE(PIPELINE_LAYOUT_CREATE_INFO), .setLayoutCount = 1,
+                                              &set_layout, 1, &rounds};
     MUST(vkCreatePipelineLayout(device, &layout_info, NULL, &layout));
-    VkDescriptorPoolCreateInfo pool_info = {TYPE(DESCRIPTOR_POOL_CREATE_INFO), .maxSets = 1, 1, &(VkDescriptorPoolSize){type, 1}};
-    VkDescriptorSetAllocateInfo set = {TYPE(DESCRIPTOR_SET_ALLOCATE_INFO), .descriptorSetCount = 1, &set_layout};
+    VkDescriptorPoolCreateInfo pool_info = {TYPE(DESCRIPTOR_POOL_CREATE_INFO), .maxSets = 1, 1,
+                                            &(VkDescriptorPoolSize){type, 1}};
+    VkDescriptorSetAllocateInfo set = {TYPE(DESCRIPTOR_SET_ALLOCATE_INFO), .descriptorSetCount = 1,
+                                       &set_layout};
     MUST(vkCreateDescriptorPool(device, &pool_info, NULL, &set.descriptorPool));
     MUST(vkAllocateDescriptorSets(device, &set, &descriptors));
     VkWriteDescriptorSet write = {TYPE(WRITE_DESCRIPTOR_SET), .dstSet = descriptors, .descriptorCount = 1, type,
@@ -132,7 +138,8 @@ static void set_up(void)
 /* Each has a pool of its own, so any thread may record it. */
 static VkCommandBuffer new_commands(uint32_t family, VkCommandBufferLevel level)
 {
-    VkCommandPoolCreateInfo pool = {TYPE(COMMAND_POOL_CREATE_INFO), NULL, VK_COMMAND_POOL_CREATE_RESET_COMMAND_BUFFER_BIT, family};
+    VkCommandPoolCreateInfo pool = {TYPE(COMMAND_POOL_CREATE_INFO), NULL,
+                                    VK_COMMAND_POOL_CREATE_RESET_COMMAND_BUFFER_BIT, family};
     VkCommandBufferAllocateInfo info = {TYPE(COMMAND_BUFFER_ALLOCATE_INFO), .level = level, 1};
     VkCommandBuffer commands;
     MUST(vkCreateCommandPool(device, &pool, NULL, &info.commandPool));
@@ -143,7 +150,8 @@ static VkCommandBuffer new_commands(uint32_t family, VkCommandBufferLevel level)
 static VkCommandBuffer begin(VkCommandBuffer commands, VkCommandBufferUsageFlags usage)
 {
     VkCommandBufferInheritanceInfo nothing = {TYPE(COMMAND_BUFFER_INHERITANCE_INFO)};
-    MUST(vkBeginCommandBuffer(commands, &(VkCommandBufferBeginInfo){TYPE(COMMAND_BUFFER_BEGIN_INFO), NULL, usage, &nothing}));
+    MUST(vkBeginCommandBuffer(
+        commands, &(VkCommandBufferBeginInfo){TYPE(COMMAND_BUFFER_BEGIN_INFO), NULL, usage, &nothing}));
     return commands;
 }
 
@@ -154,7 +162,8 @@ static VkCommandBuffer begin_new(void)
 
 static void submit(uint32_t count, const VkCommandBuffer *buffers)
 {
-    MUST(vkQueueSubmit(queue, 1, &(VkSubmitInfo){TYPE(SUBMIT_INFO), .commandBufferCount = count, buffers}, VK_NULL_HANDLE));
+    MUST(vkQueueSubmit(queue, 1, &(VkSubmitInfo){TYPE(SUBMIT_INFO), .commandBufferCount = count, buffers},
+                       VK_NULL_HANDLE));
 }
 
 static void run(VkCommandBuffer commands)
@@ -166,15 +175,24 @@ static void run(VkCommandBuffer commands)
 
 static void barrier(VkCommandBuffer commands)
 {
-    VkMemoryBarrier all = {TYPE(MEMORY_BARRIER), NULL, VK_ACCESS_MEMORY_WRITE_BIT, VK_ACCESS_MEMORY_READ_BIT | VK_ACCESS_MEMORY_WRITE_BIT};
-    vkCmdPipelineBarrier(commands, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, 0, 1, &all, 0, NULL, 0, NULL);
+    VkMemoryBarrier all = {TYPE(MEMORY_BARRIER), NULL, VK_ACCESS_MEMORY_WRITE_BIT,
+                           VK_ACCESS_MEMORY_READ_BIT | VK_ACCESS_MEMORY_WRITE_BIT};
+    vkCmdPipelineBarrier(commands, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, 0, 1,
+                         &all, 0, NULL, 0, NULL);
 }
 
 /* Its layout is VK_IMAGE_LAYOUT_GENERAL. */
 static VkImage make_image(VkFormat format, uint32_t levels, uint32_t layers)
 {
-    VkImageCreateInfo info = {TYPE(IMAGE_CREATE_INFO), .imageType = VK_IMAGE_TYPE_2D, format, {SIDE, SIDE, 1}, levels, layers, 1,
-        .usage = VK_IMAGE_USAGE_TRANSFER_SRC_BIT | VK_IMAGE_USAGE_TRANSFER_DST_BIT | (format == FORMAT ? VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT : 0)};
+    VkImageCreateInfo info = {TYPE(IMAGE_CREATE_INFO),
+                              .imageType = VK_IMAGE_TYPE_2D,
+                              format,
+                              {SIDE, SIDE, 1},
+                              levels,
+                              layers,
+                              1,
+                              .usage = VK_IMAGE_USAGE_TRANSFER_SRC_BIT | VK_IMAGE_USAGE_TRANSFER_DST_BIT |
+                                       (format == FORMAT ? VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT : 0)};
     VkImageMemoryBarrier change = {TYPE(IMAGE_MEMORY_BARRIER), .newLayout = VK_IMAGE_LAYOUT_GENERAL,
                                    .subresourceRange = {VK_IMAGE_ASPECT_COLOR_BIT, 0, levels, 0, layers}};
     VkMemoryRequirements needs;
@@ -182,8 +200,10 @@ static VkImage make_image(VkFormat format, uint32_t levels, uint32_t layers)
     vkGetImageMemoryRequirements(device, change.image, &needs);
     MUST(vkBindImageMemory(device, change.image, allocate(needs, VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT), 0));
     VkCommandBuffer commands = begin_new();
-    LOOK_UP(vkQueueBeginDebugUtilsLabelEXT)(queue, &(VkDebugUtilsLabelEXT){TYPE(DEBUG_UTILS_LABEL_EXT), NULL, "setup"});
-    vkCmdPipelineBarrier(commands, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, 0, 0, NULL, 0, NULL, 1, &change);
+    LOOK_UP(vkQueueBeginDebugUtilsLabelEXT)
+    (queue, &(VkDebugUtilsLabelEXT){TYPE(DEBUG_UTILS_LABEL_EXT), NULL, "setup"});
+    vkCmdPipelineBarrier(commands, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, 0, 0,
+                         NULL, 0, NULL, 1, &change);
     run(commands);
     LOOK_UP(vkQueueEndDebugUtilsLabelEXT)(queue);
     return change.image;
@@ -201,38 +221,56 @@ struct target {
 
 static void make_render_pass(struct target *target)
 {
-    VkAttachmentDescription picture = {0, FORMAT, 1, VK_ATTACHMENT_LOAD_OP_CLEAR, .finalLayout = VK_IMAGE_LAYOUT_GENERAL};
-    VkSubpassDescription subpass = {.colorAttachmentCount = 1, &(VkAttachmentReference){0, VK_IMAGE_LAYOUT_GENERAL}};
-    VkRenderPassMultiviewCreateInfo views = {TYPE(RENDER_PASS_MULTIVIEW_CREATE_INFO), NULL, 1, &target->view_mask};
+    VkAttachmentDescription picture = {0, FORMAT, 1, VK_ATTACHMENT_LOAD_OP_CLEAR,
+                                       .finalLayout = VK_IMAGE_LAYOUT_GENERAL};
+    VkSubpassDescription subpass = {.colorAttachmentCount = 1,
+                                    &(VkAttachmentReference){0, VK_IMAGE_LAYOUT_GENERAL}};
+    VkRenderPassMultiviewCreateInfo views = {TYPE(RENDER_PASS_MULTIVIEW_CREATE_INFO), NULL, 1,
+                                             &target->view_mask};
     VkRenderPassCreateInfo info = {TYPE(RENDER_PASS_CREATE_INFO), &views, 0, 1, &picture, 1, &subpass};
     MUST(vkCreateRenderPass(device, &info, NULL, &target->pass));
-    VkFramebufferCreateInfo framebuffer = {TYPE(FRAMEBUFFER_CREATE_INFO), .renderPass = target->pass, 1, &target->view, SIDE, SIDE, 1};
+    VkFramebufferCreateInfo framebuffer = {
+        TYPE(FRAMEBUFFER_CREATE_INFO), .renderPass = target->pass, 1, &target->view, SIDE, SIDE, 1};
     MUST(vkCreateFramebuffer(device, &framebuffer, NULL, &target->framebuffer));
 }
 
 static void make_graphics_pipeline(struct target *target)
 {
-    VkPipelineShaderStageCreateInfo stages[] = {make_stage(VK_SHADER_STAGE_VERTEX_BIT, vert_code, sizeof vert_code),
-                                                make_stage(VK_SHADER_STAGE_FRAGMENT_BIT, frag_code, sizeof frag_code)};
-    VkPipelineRenderingCreateInfo rendering = {TYPE(PIPELINE_RENDERING_CREATE_INFO), NULL, target->view_mask, 1, &(VkFormat){FORMAT}};
+    VkPipelineShaderStageCreateInfo stages[] = {
+        make_stage(VK_SHADER_STAGE_VERTEX_BIT, vert_code, sizeof vert_code),
+        make_stage(VK_SHADER_STAGE_FRAGMENT_BIT, frag_code, sizeof frag_code)};
+    VkPipelineRenderingCreateInfo rendering = {TYPE(PIPELINE_RENDERING_CREATE_INFO), NULL, target->view_mask, 1,
+                                               &(VkFormat){FORMAT}};
     VkGraphicsPipelineCreateInfo info = {
-        TYPE(GRAPHICS_PIPELINE_CREATE_INFO), target->pass ? NULL : &rendering, .stageCount = 2, stages,
+        TYPE(GRAPHICS_PIPELINE_CREATE_INFO),
+        target->pass ? NULL : &rendering,
+        .stageCount = 2,
+        stages,
         &(VkPipelineVertexInputStateCreateInfo){TYPE(PIPELINE_VERTEX_INPUT_STATE_CREATE_INFO)},
-        &(VkPipelineInputAssemblyStateCreateInfo){TYPE(PIPELINE_INPUT_ASSEMBLY_STATE_CREATE_INFO), .topology = VK_PRIMITIVE_TOPOLOGY_TRIANGLE_LIST},
-        .pViewportState = &(VkPipelineViewportStateCreateInfo){TYPE(PIPELINE_VIEWPORT_STATE_CREATE_INFO), .viewportCount = 1,
-            &(VkViewport){0, 0, SIDE, SIDE, 0, 1}, 1, &(VkRect2D){.extent = {SIDE, SIDE}}},
-        &(VkPipelineRasterizationStateCreateInfo){TYPE(PIPELINE_RASTERIZATION_STATE_CREATE_INFO), .lineWidth = 1},
-        &(VkPipelineMultisampleStateCreateInfo){TYPE(PIPELINE_MULTISAMPLE_STATE_CREATE_INFO), .rasterizationSamples = 1},
-        .pColorBlendState = &(VkPipelineColorBlendStateCreateInfo){TYPE(PIPELINE_COLOR_BLEND_STATE_CREATE_INFO), .attachmentCount = 1,
-            &(VkPipelineColorBlendAttachmentState){.colorWriteMask = 0xf}},
-        .layout = layout, target->pass};
+        &(VkPipelineInputAssemblyStateCreateInfo){TYPE(PIPELINE_INPUT_ASSEMBLY_STATE_CREATE_INFO),
+                                                  .topology = VK_PRIMITIVE_TOPOLOGY_TRIANGLE_LIST},
+        .pViewportState =
+            &(VkPipelineViewportStateCreateInfo){TYPE(PIPELINE_VIEWPORT_STATE_CREATE_INFO), .viewportCount = 1,
+                                                 &(VkViewport){0, 0, SIDE, SIDE, 0, 1}, 1,
+                                                 &(VkRect2D){.extent = {SIDE, SIDE}}},
+        &(VkPipelineRasterizationStateCreateInfo){TYPE(PIPELINE_RASTERIZATION_STATE_CREATE_INFO),
+                                                  .lineWidth = 1},
+        &(VkPipelineMultisampleStateCreateInfo){TYPE(PIPELINE_MULTISAMPLE_STATE_CREATE_INFO),
+                                                .rasterizationSamples = 1},
+        .pColorBlendState =
+            &(VkPipelineColorBlendStateCreateInfo){
+                TYPE(PIPELINE_COLOR_BLEND_STATE_CREATE_INFO), .attachmentCount = 1,
+                &(VkPipelineColorBlendAttachmentState){.colorWriteMask = 0xf}},
+        .layout = layout,
+        target->pass};
     MUST(vkCreateGraphicsPipelines(device, VK_NULL_HANDLE, 1, &info, NULL, &target->pipeline));
 }
 
 static struct target make_target(bool has_render_pass, uint32_t views)
 {
     struct target target = {views > 1 ? (1U << views) - 1 : 0, make_image(FORMAT, 1, views)};
-    VkImageViewCreateInfo view = {TYPE(IMAGE_VIEW_CREATE_INFO), .image = target.image, VK_IMAGE_VIEW_TYPE_2D_ARRAY, FORMAT,
+    VkImageViewCreateInfo view = {TYPE(IMAGE_VIEW_CREATE_INFO), .image = target.image,
+                                  VK_IMAGE_VIEW_TYPE_2D_ARRAY, FORMAT,
                                   .subresourceRange = {VK_IMAGE_ASPECT_COLOR_BIT, 0, 1, 0, views}};
     MUST(vkCreateImageView(device, &view, NULL, &target.view));
     if (has_render_pass)
@@ -244,12 +282,18 @@ static struct target make_target(bool has_render_pass, uint32_t views)
 static void begin_pass(VkCommandBuffer commands, const struct target *target, VkRenderingFlags flags)
 {
     VkRect2D area = {.extent = {SIDE, SIDE}};
-    VkRenderPassBeginInfo pass = {TYPE(RENDER_PASS_BEGIN_INFO), NULL, target->pass, target->framebuffer, area, 1, &(VkClearValue){0}};
-    VkRenderingAttachmentInfo picture = {TYPE(RENDERING_ATTACHMENT_INFO), NULL, target->view, VK_IMAGE_LAYOUT_GENERAL, .loadOp = VK_ATTACHMENT_LOAD_OP_CLEAR};
+    VkRenderPassBeginInfo pass = {
+        TYPE(RENDER_PASS_BEGIN_INFO),        NULL, target->pass, target->framebuffer, area, 1,
+        &(VkClearValue){.color.uint32 = {0}}};
+    VkRenderingAttachmentInfo picture = {TYPE(RENDERING_ATTACHMENT_INFO), NULL, target->view,
+                                         VK_IMAGE_LAYOUT_GENERAL, .loadOp = VK_ATTACHMENT_LOAD_OP_CLEAR};
     if (target->pass)
-        vkCmdBeginRenderPass(commands, &pass, flags ? VK_SUBPASS_CONTENTS_SECONDARY_COMMAND_BUFFERS : VK_SUBPASS_CONTENTS_INLINE);
+        vkCmdBeginRenderPass(commands, &pass,
+                             flags ? VK_SUBPASS_CONTENTS_SECONDARY_COMMAND_BUFFERS
+                                   : VK_SUBPASS_CONTENTS_INLINE);
     else
-        vkCmdBeginRendering(commands, &(VkRenderingInfo){TYPE(RENDERING_INFO), NULL, flags, area, 1, target->view_mask, 1, &picture});
+        vkCmdBeginRendering(commands, &(VkRenderingInfo){TYPE(RENDERING_INFO), NULL, flags, area, 1,
+                                                         target->view_mask, 1, &picture});
 }
 
 static void end_pass(VkCommandBuffer commands, const struct target *target)
@@ -270,5 +314,5 @@ static void dispatch(VkCommandBuffer commands, VkPipeline pipeline, int rounds)
     vkCmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline);
     vkCmdBindDescriptorSets(commands, VK_PIPELINE_BIND_POINT_COMPUTE, layout, 0, 1, &descriptors, 0, NULL);
     vkCmdPushConstants(commands, layout, WORK_STAGES, 0, sizeof rounds, &rounds);
-    vkCmdDispatch(commands, SIDE, 1, 1);
+    vkCmdDispatch(commands, 64, 1, 1);
 }

@@ -13,6 +13,8 @@
 static PFN_vkGetInstanceProcAddr next_of_instance;
 static PFN_vkGetDeviceProcAddr next_of_device;
 static PFN_vkSetDeviceLoaderData set_loader_data;
+static PFN_vkGetPhysicalDeviceQueueFamilyProperties next_families;
+static PFN_vkEnumerateDeviceExtensionProperties next_extensions;
 static VkInstance the_instance;
 static VkDevice the_device;
 static VkQueue real_queue;
@@ -27,29 +29,36 @@ static void *loader_info(const void *chain, VkStructureType type, VkLayerFunctio
     return (void *)item;
 }
 
-static VkResult CreateInstance(const VkInstanceCreateInfo *info, const VkAllocationCallbacks *allocator, VkInstance *instance)
+static VkResult CreateInstance(const VkInstanceCreateInfo *info, const VkAllocationCallbacks *allocator,
+                               VkInstance *instance)
 {
-    VkLayerInstanceCreateInfo *link = loader_info(info->pNext, VK_STRUCTURE_TYPE_LOADER_INSTANCE_CREATE_INFO, VK_LAYER_LINK_INFO);
+    VkLayerInstanceCreateInfo *link =
+        loader_info(info->pNext, VK_STRUCTURE_TYPE_LOADER_INSTANCE_CREATE_INFO, VK_LAYER_LINK_INFO);
     next_of_instance = link->u.pLayerInfo->pfnNextGetInstanceProcAddr;
     link->u.pLayerInfo = link->u.pLayerInfo->pNext;
     VkResult result = OF_INSTANCE(CreateInstance)(info, allocator, instance);
     the_instance = *instance;
+    /* Later, the loader would answer with the top of the chain. */
+    next_families = OF_INSTANCE(GetPhysicalDeviceQueueFamilyProperties);
+    next_extensions = OF_INSTANCE(EnumerateDeviceExtensionProperties);
     return result;
 }
 
-static void GetPhysicalDeviceQueueFamilyProperties(VkPhysicalDevice gpu, uint32_t *count, VkQueueFamilyProperties *families)
+static void GetPhysicalDeviceQueueFamilyProperties(VkPhysicalDevice gpu, uint32_t *count,
+                                                   VkQueueFamilyProperties *families)
 {
     *count = 2;
     if (!families)
         return;
-    OF_INSTANCE(GetPhysicalDeviceQueueFamilyProperties)(gpu, &(uint32_t){1}, families);
+    next_families(gpu, &(uint32_t){1}, families);
     families[1] = families[0];
     families[1].queueFlags = VK_QUEUE_TRANSFER_BIT;
 }
 
-static VkResult EnumerateDeviceExtensionProperties(VkPhysicalDevice gpu, const char *layer, uint32_t *count, VkExtensionProperties *extensions)
+static VkResult EnumerateDeviceExtensionProperties(VkPhysicalDevice gpu, const char *layer, uint32_t *count,
+                                                   VkExtensionProperties *extensions)
 {
-    VkResult result = OF_INSTANCE(EnumerateDeviceExtensionProperties)(gpu, layer, count, extensions);
+    VkResult result = next_extensions(gpu, layer, count, extensions);
     if (extensions)
         extensions[*count] = (VkExtensionProperties){VK_GOOGLE_DISPLAY_TIMING_EXTENSION_NAME, 1};
     ++*count;
@@ -57,7 +66,8 @@ static VkResult EnumerateDeviceExtensionProperties(VkPhysicalDevice gpu, const c
 }
 
 /* The loader keeps from the driver the extensions that it lacks. */
-static VkResult CreateDevice(VkPhysicalDevice gpu, const VkDeviceCreateInfo *asked, const VkAllocationCallbacks *allocator, VkDevice *device)
+static VkResult CreateDevice(VkPhysicalDevice gpu, const VkDeviceCreateInfo *asked,
+                             const VkAllocationCallbacks *allocator, VkDevice *device)
 {
     const VkStructureType type = VK_STRUCTURE_TYPE_LOADER_DEVICE_CREATE_INFO;
     VkLayerDeviceCreateInfo *link = loader_info(asked->pNext, type, VK_LAYER_LINK_INFO);
@@ -79,7 +89,8 @@ static void GetDeviceQueue(VkDevice device, uint32_t family, uint32_t index, VkQ
     *queue = family ? (VkQueue)&copy_queue : real_queue;
 }
 
-static VkResult CreateCommandPool(VkDevice device, const VkCommandPoolCreateInfo *asked, const VkAllocationCallbacks *allocator, VkCommandPool *pool)
+static VkResult CreateCommandPool(VkDevice device, const VkCommandPoolCreateInfo *asked,
+                                  const VkAllocationCallbacks *allocator, VkCommandPool *pool)
 {
     VkCommandPoolCreateInfo info = *asked;
     info.queueFamilyIndex = 0;
@@ -112,7 +123,8 @@ static VkResult QueuePresentKHR(VkQueue queue, const VkPresentInfoKHR *info)
     return result;
 }
 
-static VkResult GetPastPresentationTimingGOOGLE(VkDevice device, VkSwapchainKHR swapchain, uint32_t *count, VkPastPresentationTimingGOOGLE *timings)
+static VkResult GetPastPresentationTimingGOOGLE(VkDevice device, VkSwapchainKHR swapchain, uint32_t *count,
+                                                VkPastPresentationTimingGOOGLE *timings)
 {
     (void)device, (void)swapchain;
     *count = reported.actualPresentTime != 0;
@@ -128,13 +140,25 @@ static PFN_vkVoidFunction GetDeviceProcAddr(VkDevice device, const char *name);
 
 static PFN_vkVoidFunction own_function(const char *name)
 {
-#define OWN(function) {"vk" #function, (PFN_vkVoidFunction)(function)}
+#define OWN(function)                                                                                          \
+    {                                                                                                          \
+        "vk" #function, (PFN_vkVoidFunction)(function)                                                         \
+    }
     static const struct {
         const char *name;
         PFN_vkVoidFunction function;
-    } own[] = {OWN(GetInstanceProcAddr), OWN(GetDeviceProcAddr), OWN(CreateInstance), OWN(CreateDevice),
-               OWN(GetPhysicalDeviceQueueFamilyProperties), OWN(EnumerateDeviceExtensionProperties), OWN(GetDeviceQueue),
-               OWN(CreateCommandPool), OWN(QueueSubmit), OWN(QueueSubmit2), OWN(QueuePresentKHR), OWN(GetPastPresentationTimingGOOGLE)};
+    } own[] = {OWN(GetInstanceProcAddr),
+               OWN(GetDeviceProcAddr),
+               OWN(CreateInstance),
+               OWN(CreateDevice),
+               OWN(GetPhysicalDeviceQueueFamilyProperties),
+               OWN(EnumerateDeviceExtensionProperties),
+               OWN(GetDeviceQueue),
+               OWN(CreateCommandPool),
+               OWN(QueueSubmit),
+               OWN(QueueSubmit2),
+               OWN(QueuePresentKHR),
+               OWN(GetPastPresentationTimingGOOGLE)};
     for (size_t i = 0; i < sizeof own / sizeof *own; i++)
         if (strcmp(name, own[i].name) == 0)
             return own[i].function;

@@ -197,7 +197,9 @@ static const char *sentence_for(struct trace_reader *reader, const struct findin
                "pieces.";
     if (key->detail == DETAIL_OTHER_THREAD)
         return "Make that thread's work faster, or share it among more threads.";
-    if (has_graphs && (finding->cause == CAUSE_QUEUE_LATENCY || finding->cause == CAUSE_LAUNCH_BOUND))
+    /* A Vulkan submit launches many operations too, but is no graph. */
+    if (has_graphs && api != API_VULKAN &&
+        (finding->cause == CAUSE_QUEUE_LATENCY || finding->cause == CAUSE_LAUNCH_BOUND))
         return "The work already comes in graphs. Fuse its small kernels, or put more of it in each graph.";
     if (finding->cause == CAUSE_THREAD_IMBALANCE)
         return advice[finding->cause];

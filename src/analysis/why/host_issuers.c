@@ -21,11 +21,28 @@ static bool issuer_of_job(struct host *host, const struct found_span *operation,
     return call->span.start_ns != UNKNOWN;
 }
 
+/* Work that waits for the host to signal a semaphore is issued, in effect, by that call. */
+static void prefer_late_signal(struct host *host, const struct found_span *operation, struct found_span *call)
+{
+    struct link_cursor links = reader_links(host->reader, operation->ref, LINK_TO);
+    struct span signal;
+    for (struct link link; reader_next_link(&links, &link);)
+        if (link.type == LINK_WAIT && reader_span(host->reader, link.ends[LINK_FROM], &signal) &&
+            signal.kind == KIND_API && signal.start_ns >= call->span.end_ns) {
+            *call = (struct found_span){.span = signal, .ref = link.ends[LINK_FROM]};
+            call->span.role = CALL_LAUNCH;
+        }
+}
+
 bool host_issuer(struct host *host, const struct found_span *operation, struct found_span *call)
 {
     if (operation->span.kind == KIND_JOB)
         return issuer_of_job(host, operation, call);
-    return query_launcher(host->reader, operation->ref, call);
+    if (!query_launcher(host->reader, operation->ref, call))
+        return false;
+    if (call->span.api == API_VULKAN)
+        prefer_late_signal(host, operation, call);
+    return true;
 }
 
 bool host_flushed_later(struct host *host, const struct found_span *operation, const struct span *call,

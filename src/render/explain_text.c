@@ -18,6 +18,8 @@
 #define CAUSES_SHOWN 8
 /* Time with no cause or no saving is mentioned if it is this part of the whole. */
 #define DOUBT_DIVISOR 20
+/* Less start-up than this part of the critical path changes no share by a digit that is shown. */
+#define EARLY_DIVISOR 2000
 /* A replay that is further off than this gets a warning. */
 #define REPLAY_ERROR_MAX 0.01
 /* With less of the critical path in kernels, the causes of the rest come first. */
@@ -314,6 +316,20 @@ static void put_exchanges(struct page *page)
     table_finish(&table, page->out);
 }
 
+/* The pace is a share of a path too, so say why the two differ. */
+static void put_path_base(struct page *page, const struct critical_path *path)
+{
+    const struct explanation *explanation = page->explanation;
+    int64_t steady_ns = MAX_OF(explanation->window.from_ns, explanation->steady_from_ns);
+    struct time_range early = {path->time.from_ns, steady_ns};
+    if (explanation->bound == BOUND_UNKNOWN || explanation->bound == BOUND_DISPLAY ||
+        steady_ns >= path->time.to_ns || range_length(early) <= range_length(path->time) / EARLY_DIVISOR)
+        return;
+    buffer_printf(&page->text, "This has %s of start-up or earlier work, which the pace above leaves out.",
+                  duration_text(range_length(early)).text);
+    put_paragraph(page, "");
+}
+
 static void put_path(struct page *page, const struct critical_path *path)
 {
     int64_t ns = range_length(path->time);
@@ -322,6 +338,7 @@ static void put_path(struct page *page, const struct critical_path *path)
                   percent_text(path->host_ns, ns).text, percent_text(path->latency_ns, ns).text);
     put_heading(page, ns ? buffer_string(&page->text) : "There is no critical path");
     page->text.size = 0;
+    put_path_base(page, path);
     struct text_table table = {.terminal = page->terminal};
     table_set_columns(&table, ns ? "time|share|<kind|<name" : "");
     for (size_t i = 0; i < MIN_OF(path->totals.count, page->report->top_count); i++) {

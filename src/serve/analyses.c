@@ -192,6 +192,7 @@ static void write_pool(struct json_writer *json, struct trace_reader *reader, co
         if (memory_use_has_counter(use, catalog, &catalog->tracks.items[track]))
             json_write_integer(json, NULL, track);
     json_end(json);
+    json_write_boolean(json, "lacks_addresses", use->lacks_addresses && use->unattributed_bytes > 0);
     json_write_count(json, "holder_count", use->holders.count);
     json_begin_array(json, "holder_spans");
     for (size_t i = 0; i < MIN_OF(use->holders.count, ROWS_SENT_MAX); i++)

@@ -87,5 +87,9 @@ void answer_collectives_panel(struct request *request);
 /* origin.c */
 void answer_origin(struct request *request);
 
+/* For a report: those of all operations in a range. It stops once the output is larger than `most_bytes`. */
+void write_origins(struct json_writer *json, struct trace_reader *reader, struct time_range range,
+                   size_t most_bytes);
+
 /* sql.c */
 void answer_sql(struct request *request);

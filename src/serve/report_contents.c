@@ -21,6 +21,7 @@
 /* A browser holds it all as objects. */
 #define REPORT_EVENTS_MAX 300000
 #define REPORT_JSON_MAX_BYTES (256 * MIB)
+#define ORIGINS_MAX_BYTES (32 * MIB)
 #define DOUBLE_EXACT_LIMIT (INT64_C(1) << 53)
 #define ADVICE "choose less with --from and --to"
 
@@ -92,6 +93,7 @@ static bool write_panels(struct contents *contents)
               write_answer(contents, "tree", answer_tree_panel) &&
               write_answer(contents, "memory", answer_memory_panel) &&
               write_answer(contents, "collectives", answer_collectives_panel);
+    write_origins(&contents->json, contents->reader, contents->range, ORIGINS_MAX_BYTES);
     json_end(&contents->json);
     return ok;
 }

@@ -196,3 +196,26 @@ test("a span at time 0 stands clear of the names", async (t) => {
   assert.equal((await xOf(page, 0)) - edge.x - edge.width, 8);
   await becomes(() => Promise.all([226, 232].map((x) => pixel(page, x, STRIP_Y))), [WHITE, HOST_BUSY]);
 });
+
+test("with no steps each device is idle of its own time, and unknown time is owned up to", async (t) => {
+  const kernel = (device, ts, dur) => ({
+    ph: "X",
+    cat: "kernel",
+    name: `k${ts}`,
+    pid: device,
+    tid: 7,
+    ts,
+    dur,
+    args: { device },
+  });
+  const events = [kernel(0, 0, 100), kernel(0, 900, 100), kernel(1, 400, 150), kernel(1, 650, 150)];
+  const page = await view(t, writeTrace("apart.json", events), "", LAPTOP);
+  await says(page, "#overview .device > :last-child", "80.0% of 1 ms", "25.0% of 400 µs");
+  assert.equal(
+    (await texts(page, "#overview .pace .remark")).at(-1),
+    "Each from its first operation to its last.",
+  );
+  assert.match(await page.textContent("#overview .lead"), /^900 µs is unknown: /);
+  await page.click("#overview .lead button");
+  await has(page, "lit", "100000-900000");
+});

@@ -321,6 +321,8 @@ test("a report has the panels for its whole range, and says what it lacks", asyn
   await page.click(bar("<i>gemm"));
   await becomes(() => hash(page).has("selected"), true);
   await page.click("[data-tab=selected]");
+  await becomes(async () => (await facts(page, "#origin")).line, "train.py:9 run");
+  await page.click("#origin li:text('Linear_1')");
   await becomes(async () => (await page.textContent("#origin")).includes("needs gpuline view"), true);
 });
 

@@ -70,7 +70,7 @@ async function openBoth(t, trace, ...flags) {
     const response = await fetch(`${server.url}api/${route}?${new URLSearchParams(query)}`);
     const text = await response.text();
     assert.ok(response.ok, text);
-    return JSON.parse(text, ["span", "list"].includes(route) ? keepDigits : undefined);
+    return JSON.parse(text, ["span", "list", "sorted"].includes(route) ? keepDigits : undefined);
   }
   return { served, saved: (route, query = {}) => report.answer(route, query) };
 }
@@ -148,6 +148,11 @@ async function compareRange({ saved, served }, trace, range, { below, pick }) {
   assert.deepEqual(summary, trimmed(await served("summary", range), summary));
   const listed = await firstPages(served, { ...range, ...search });
   assert.deepEqual(await firstPages(saved, { ...range, ...search }), listed);
+  const order = pick(["", "-"]) + pick(["start_ns", "end_ns", "duration_ns", "kind", "track", "name"]);
+  const sorted = { ...range, ...search, order };
+  assert.deepEqual(saved("sorted", sorted), await served("sorted", sorted));
+  for (const { id } of listed.filter(({ kind }) => kind === "kernel").slice(-2))
+    assert.deepEqual(saved("panel/origin", { id }), await served("panel/origin", { id }));
   const span = listed[below(listed.length)];
   const place = span && below(2) ? { id: span.id } : { at: range.from + below(range.to - range.from) };
   const asked = { ...query, ...search, ...place, back: below(2) };

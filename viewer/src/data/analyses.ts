@@ -106,6 +106,7 @@ export interface PoolExtras {
   label: string;
   span: string | null; // what made the allocation that reached the peak, if that is in the range
   counters: number[]; // tracks
+  lacks_addresses: boolean; // of some of the blocks at the peak
   holder_count: number;
   holder_spans: string[];
 }
@@ -170,6 +171,20 @@ export interface PanelRoutes {
   "panel/collectives": [Selection, Collectives];
 }
 
+export const OPERATION_PLACES = ["operator_span", "forward", "step", "launch"] as const;
+type PlaceKey = (typeof OPERATION_PLACES)[number];
+
+/** In a report, each place and each stack is an index into `shared`. */
+export interface StoredOrigins {
+  operations: {
+    id: string;
+    operation: Omit<Operation, PlaceKey> & Record<PlaceKey, number | null>;
+    around: number[];
+    stack: number;
+  }[];
+  shared: unknown[];
+}
+
 /** A report's answers, for its whole range. */
 export interface StoredPanels {
   offers: Offers;
@@ -178,4 +193,5 @@ export interface StoredPanels {
   tree: Tree;
   memory: Memory;
   collectives: Collectives;
+  origins: StoredOrigins;
 }

@@ -46,7 +46,7 @@ function holdersTable(host: Host, pool: Row): HTMLElement | string {
   }));
   if (pool.unattributed_bytes)
     rows.push({
-      name: "(its allocation is not in the trace)",
+      name: pool.lacks_addresses ? "(unknown)" : "(its allocation is not in the trace)",
       bytes: pool.unattributed_bytes,
       blocks: null,
       span: null,
@@ -168,7 +168,8 @@ class MemoryPanel extends AnalysisPanel {
       const pool = chosen;
       for (const line of pools.tBodies[0].rows) line.classList.toggle("lit", line.dataset.pool === pool.label);
       words.textContent = poolWords(pool);
-      holders.replaceChildren(holdersTable(host, pool));
+      const doubt = `${pool.holders.length ? "Some" : "The"} allocations have no address, so nothing tells which of them were alive at the peak.`;
+      holders.replaceChildren(holdersTable(host, pool), pool.lacks_addresses ? remarkOf(doubt) : "");
       const series = await seriesOf(host, pool, range);
       if (pool === chosen) course.replaceChildren(series.length ? courseChart(host, pool, range, series) : "");
     }

@@ -18,6 +18,9 @@ const FIXES_SHOWN = 3;
 const DEVICES_SHOWN = 8;
 const KEY_PARTS_MAX = 3;
 const KEY_SHARE_MIN = 0.0005;
+/** As in the text of `explain`: the shares from which the kernels' verdict and unknown idle time are given. */
+const KERNELS_SHARE_MIN = 2 / 3;
+const UNKNOWN_SHARE_MIN = 1 / 20;
 const LOOKS_OF_PACE: Record<string, string | undefined> = {
   kernels: "kernel",
   copies: "host to device",
@@ -123,10 +126,15 @@ function idleBlock(host: Host, explanation: Explanation): Child[] {
   const parts = idleParts(host, findings, windows);
   const ranges = windowsOf(explanation);
   const startUp = ranges ? ranges.steady.from - ranges.all.from : 0;
+  // Without steps or a marked range, each device has a time of its own.
+  const isShared = windows.every(
+    ({ from_ns, to_ns }) => from_ns === ranges?.all.from && to_ns === ranges.all.to,
+  );
   const base = [
-    ranges &&
-      `${timed.length > 1 ? "Each from" : "From"} ${duration(ranges.all.from)} to ${duration(ranges.all.to)}`,
-    startUp > 0 && `with ${duration(startUp)} of start-up`,
+    ranges && isShared
+      ? `${timed.length > 1 ? "Each from" : "From"} ${duration(ranges.all.from)} to ${duration(ranges.all.to)}`
+      : `${timed.length > 1 ? "Each from" : "From"} its first operation to its last`,
+    isShared && startUp > 0 && `with ${duration(startUp)} of start-up`,
     missing > 0 && `less ${duration(missing)} not recorded`,
   ];
   const subject =
@@ -184,24 +192,40 @@ function fixBlock(host: Host, explanation: Explanation, fix: Fix, place: number)
   return block;
 }
 
+/** What may matter more than the fixes, though it has no saving. */
+function otherLeads(host: Host, { bound, kernels, findings, devices }: Explanation): HTMLElement[] {
+  const allNs = devices.reduce((ns, { window }) => ns + (window ? window.to_ns - window.from_ns : 0), 0);
+  const leads = findings
+    .filter(({ cause, ns }) => cause === "unknown" && ns > allNs * UNKNOWN_SHARE_MIN)
+    .map(({ ns, message, advice, evidence }) => [
+      `${duration(ns)} is unknown: ${message} ${advice} `,
+      link("Evidence", () => attempt(goToEvidence(host, evidence[0]))),
+    ]);
+  if (bound?.by === "kernels" && bound.share > KERNELS_SHARE_MIN && kernels?.message)
+    leads.unshift([`${kernels.message} `, link("Operators", () => host.showPanel("ops"))]);
+  return leads.map((words) => make("p", "lead", ...words));
+}
+
 function fixesBlock(host: Host, explanation: Explanation): Child[] {
-  const { fixes, findings, bound, kernels } = explanation;
+  const { fixes, findings, bound } = explanation;
   const all = findings.length ? link("all findings", () => host.showPanel("findings")) : "";
-  const heading = make("h3", "", "Most worth fixing ", all);
-  if (fixes.length)
-    return [
-      heading,
-      ...fixes.slice(0, FIXES_SHOWN).map((fix, place) => fixBlock(host, explanation, fix, place)),
-    ];
+  const best = fixes.slice(0, FIXES_SHOWN).map((fix, place) => fixBlock(host, explanation, fix, place));
   const nothing =
     bound?.by === "display"
       ? "Nothing: faster frames would not be shown sooner."
       : "No cause that this trace shows would save much after start-up.";
   return [
-    heading,
-    make("p", "", nothing),
-    bound?.by === "kernels" && kernels?.message ? make("p", "", kernels.message) : "",
+    make("h3", "", "Most worth fixing ", all),
+    ...(best.length ? best : [make("p", "", nothing)]),
+    ...otherLeads(host, explanation),
   ];
+}
+
+function noSteps(host: Host, { bound, why_no_steps }: Explanation): Child[] {
+  const frames = link("See the frames.", () => host.showPanel("frames"));
+  // The option is not one of the viewer's.
+  const why = why_no_steps?.replace("--step", "explain --step") ?? "";
+  return [make("h3", "", "No steps"), make("p", "remark", bound?.by === "display" ? frames : why)];
 }
 
 async function showOverview(section: HTMLElement, host: Host, signal: AbortSignal): Promise<void> {
@@ -217,18 +241,12 @@ async function showOverview(section: HTMLElement, host: Host, signal: AbortSigna
       ),
     );
   const explanation = await explained(host, signal);
-  const { steps, why_no_steps } = explanation;
+  const { steps } = explanation;
   const marked =
     state.analysed.range === state.measured ? [make("p", "remark", "These are of the marked range.")] : [];
   section.replaceChildren(
     make("div", "pace", ...paceBlock(host, explanation), ...idleBlock(host, explanation)),
-    make(
-      "div",
-      "steps",
-      ...(steps
-        ? stepsChart(state, steps)
-        : [make("h3", "", "No steps"), make("p", "remark", why_no_steps ?? "")]),
-    ),
+    make("div", "steps", ...(steps ? stepsChart(state, steps) : noSteps(host, explanation))),
     make("div", "fixes", ...marked, ...caveats(state, explanation), ...fixesBlock(host, explanation)),
   );
 }

@@ -119,6 +119,7 @@ test("the keyboard alone reaches spans, rows, events and every command", async (
   await press(page, "Enter");
   await page.waitForSelector("#events tbody tr");
   await page.focus("[data-tab=notes]");
+  await press(page, ...Array(7).fill("Tab")); // the panel's size, and the six headings
   await press(page, "Tab", "ArrowDown", "ArrowDown", "Enter");
   await has(page, "selected", await page.getAttribute("#events tbody tr:nth-child(3)", "data-id"));
 

@@ -7,7 +7,6 @@
 #include "render/table.h"
 
 #define BLAMES_SHOWN 5
-#define LOADING_FACTOR 4
 
 static void put_blames(struct buffer *out, const struct terminal *terminal, struct trace_reader *reader,
                        const struct late_frames *late)
@@ -111,12 +110,12 @@ static void put_rate(struct buffer *out, const char *lead, const struct frame_ra
 static void put_first(struct buffer *out, const struct terminal *terminal, struct trace_reader *reader,
                       const struct frame_series *series, const struct frame_figures *figures, bool absolute)
 {
-    int64_t ns = figures->first.to_ns - figures->first.from_ns;
-    if (ns < series->longest_ns || ns / LOADING_FACTOR <= series->median_ns)
+    int64_t ns = figures->loading.to_ns - figures->loading.from_ns;
+    if (ns == 0 || ns < series->longest_ns)
         return;
     struct buffer text = {0};
     buffer_put_string(&text, "The longest frame is the first, as when a program loads; --from ");
-    decimal_write(&text, saturating_add(figures->first.to_ns, time_base(reader, absolute)), 6);
+    decimal_write(&text, saturating_add(figures->loading.to_ns, time_base(reader, absolute)), 6);
     buffer_put_string(&text, "ms leaves it out.");
     terminal_put_paragraph(terminal, out, "  ", buffer_slice(&text));
     buffer_free(&text);

@@ -254,6 +254,26 @@ def test_diff_and_check_see_a_new_hitch_and_a_slower_pass(tmp_path):
     assert "The GPU limits" in run("check", slow, "--min-fps", "140", "--width", "300", status=1).out
 
 
+def test_loading_hides_no_regression_and_is_none(tmp_path):
+    def run_of(loading, lighting):
+        def body(program, number):
+            program.compute(0 if number else loading)
+            gpu_bound(program, number, lighting)
+
+        return game(tmp_path / f"{loading}-{lighting}.json", body)
+
+    good = run_of(900_000, 6000)
+    assert "FAIL  baseline frames" in run("check", run_of(900_000, 8000), "--baseline", good, status=1).out
+    run("check", run_of(2_000_000, 6000), "--baseline", good)
+
+
+def test_a_run_that_drew_nothing_fails_against_one_that_did(tmp_path):
+    program = Program()
+    draw(program)
+    crashed, good = program.write(tmp_path / "crashed.json"), game(tmp_path / "good.json", gpu_bound)
+    assert "120 frames, and this run has none" in run("check", crashed, "--baseline", good, status=1).out
+
+
 def test_a_limit_on_a_rate_that_the_trace_cannot_give_fails(tmp_path):
     short = game(tmp_path / "short.json", gpu_bound, 50)
     assert "takes 100 frames" in run("check", short, "--min-low-fps", "1", status=1).out

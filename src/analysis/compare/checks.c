@@ -379,15 +379,22 @@ static bool put_slower_replacement(struct inspection *inspection, const struct d
 
 static void check_frames_against(struct inspection *inspection, const struct frame_changes *frames)
 {
-    bool passed = true;
+    bool passed = frames->is_known;
+    if (!frames->is_known)
+        buffer_printf(&inspection->reason, "The baseline has %s frame%s, and this run has none.",
+                      count_text(frames->frames[0]).text, plural(frames->frames[0]));
     for (enum frame_figure figure = 0; figure_is_a_rate(figure); figure++) {
         const struct change *change = &frames->changes[figure];
         if (!change->name)
             continue;
         bool is_kept = is_within(inspection, change);
+        bool is_past = compare_share(change_ns(change), change->ns[0], inspection->limits->tolerance) > 0;
         buffer_printf(&inspection->reason, "%sThe %s went from %.1f to %.1f fps%s.", figure ? " " : "",
                       change->name, frames_per_second((double)change->ns[0]),
-                      frames_per_second((double)change->ns[1]), is_kept ? "" : ", which is past the tolerance");
+                      frames_per_second((double)change->ns[1]),
+                      !is_kept  ? ", which is past the tolerance"
+                      : is_past ? ", which may be noise"
+                                : "");
         passed &= is_kept;
     }
     conclude(inspection, xstrdup("baseline frames"), passed);
@@ -426,7 +433,7 @@ static bool check_baseline(struct inspection *inspection, struct error *error)
                            &diff, error);
     if (ok)
         check_against(inspection, &diff);
-    if (ok && diff.frames.is_known)
+    if (ok && diff.frames.frames[0])
         check_frames_against(inspection, &diff.frames);
     diff_free(&diff);
     return ok;

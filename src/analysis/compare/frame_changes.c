@@ -60,13 +60,25 @@ static void judge(struct frame_changes *all, const struct frame_figures figures[
         jitter->verdict = VERDICT_SMALL;
 }
 
+/* Loading would be all of the lows, and its spread would let any change of the rate pass for noise. */
+static bool measure(struct trace_reader *reader, struct time_range range, struct frame_figures *figures,
+                    struct error *error)
+{
+    if (!frame_figures_of_main_series(reader, range, figures, error))
+        return false;
+    if (figures->loading.to_ns == 0)
+        return true;
+    range.from_ns = figures->loading.to_ns;
+    frame_figures_free(figures);
+    return frame_figures_of_main_series(reader, range, figures, error);
+}
+
 bool frame_changes_compute(struct trace_reader *readers[2], const struct time_range ranges[2],
                            struct frame_changes *changes, struct error *error)
 {
     struct frame_figures figures[2] = {0};
-    bool ok =
-        frame_figures_of_main_series(readers[0], ranges[0], &figures[0], error) &&
-        (figures[0].made.count == 0 || frame_figures_of_main_series(readers[1], ranges[1], &figures[1], error));
+    bool ok = measure(readers[0], ranges[0], &figures[0], error) &&
+              (figures[0].made.count == 0 || measure(readers[1], ranges[1], &figures[1], error));
     *changes = (struct frame_changes){.is_known = ok && figures[0].made.count && figures[1].made.count};
     if (changes->is_known)
         judge(changes, figures);

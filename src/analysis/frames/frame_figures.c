@@ -17,6 +17,7 @@
 
 #define TYPICAL_FRAMES_MAX 200
 #define PASS_NAMES_MAX 100000
+#define LOADING_FACTOR 4
 
 /* Shares of a frame. */
 #define SATURATED 0.98
@@ -98,8 +99,8 @@ static struct time_range measure_rates(struct trace_reader *reader, const struct
             last_shown_ns = UNKNOWN;
         }
         frame_rate_add(&made, frame_duration(&frame));
-        if (range_length(figures->first) == 0)
-            figures->first = frame.time;
+        if (frame.time.from_ns == all.from_ns && frame_duration(&frame) / LOADING_FACTOR > series->median_ns)
+            figures->loading = frame.time;
         all.to_ns = frame.time.to_ns;
         struct arg arg;
         if (!query_known_arg(reader, frame.ref, KNOWN_SHOWN, &arg))

@@ -37,7 +37,8 @@ struct frame_pass {
 struct frame_figures {
     struct frame_rate made;  /* none if the source judged the frames, as such programs draw only on demand */
     struct frame_rate shown; /* by the times at which they reached the display, if the driver gave those */
-    struct time_range first; /* of the frames that those count */
+    struct time_range
+        loading; /* the first frame, if it is as long as when a program swaps once and then loads */
     struct pace pace;
     struct typical_frames typical;
     enum frame_limit limit;

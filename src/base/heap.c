@@ -1,15 +1,10 @@
 #include "base/heap.h"
 
-static inline bool comes_before(const struct heap_entry *a, const struct heap_entry *b)
-{
-    return sort_key_less(&a->key, &b->key) || (a->source < b->source && !sort_key_less(&b->key, &a->key));
-}
-
 void heap_push(heap *entries, struct heap_entry entry)
 {
     *ARRAY_PUSH(*entries) = entry;
     size_t at = entries->count - 1;
-    for (; at > 0 && comes_before(&entry, &entries->items[(at - 1) / 2]); at = (at - 1) / 2)
+    for (; at > 0 && heap_entry_less(&entry, &entries->items[(at - 1) / 2]); at = (at - 1) / 2)
         entries->items[at] = entries->items[(at - 1) / 2];
     entries->items[at] = entry;
 }
@@ -19,9 +14,9 @@ void heap_replace_top(heap *entries, struct heap_entry entry)
     struct heap_entry *items = entries->items;
     size_t at = 0;
     for (size_t child = 1; child < entries->count; child = 2 * at + 1) {
-        if (child + 1 < entries->count && comes_before(&items[child + 1], &items[child]))
+        if (child + 1 < entries->count && heap_entry_less(&items[child + 1], &items[child]))
             child++;
-        if (!comes_before(&items[child], &entry))
+        if (!heap_entry_less(&items[child], &entry))
             break;
         items[at] = items[child];
         at = child;

@@ -31,9 +31,23 @@ struct heap_entry {
     size_t source; /* breaks ties, which keeps a merge stable */
 };
 
+static inline bool heap_entry_less(const struct heap_entry *a, const struct heap_entry *b)
+{
+    return sort_key_less(&a->key, &b->key) || (a->source < b->source && !sort_key_less(&b->key, &a->key));
+}
+
 /* The least entry is items[0]. */
 typedef ARRAY(struct heap_entry) heap;
 
 void heap_push(heap *entries, struct heap_entry entry);
 void heap_pop(heap *entries);
 void heap_replace_top(heap *entries, struct heap_entry entry);
+
+/* The least entry but one. If there is none, it is one that every other comes before. */
+static inline struct heap_entry heap_second(const heap *entries)
+{
+    if (entries->count < 2)
+        return (struct heap_entry){{UINT64_MAX, UINT64_MAX, UINT64_MAX}, SIZE_MAX};
+    return entries
+        ->items[entries->count > 2 && heap_entry_less(&entries->items[2], &entries->items[1]) ? 2 : 1];
+}

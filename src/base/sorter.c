@@ -13,14 +13,16 @@
 #define RECORD_HEADER_MAX (4 * VARINT_MAX_BYTES)
 /* Larger batches sort no faster, and touching fresh memory costs more than the page cache does. */
 #define BATCH_MAX_BYTES (128 * MIB)
+/* Of the records that the worker merges at a time. They should still be in the cache when they are used. */
+#define MERGED_MAX_BYTES (512 * KIB)
 
 /* On disk a record is four varints (each key part as a change from the record before, then the payload's
  * size) and the payload. */
 struct run {
     uint64_t offset, end;
     struct buffer bytes;
-    size_t consumed;
-    struct sorted_record current;
+    struct cursor unread; /* of those bytes */
+    size_t payload_size;  /* of its least record, whose key is in the merge's heap */
 };
 
 struct run_file {
@@ -35,7 +37,7 @@ struct merge {
     int fd;
     struct run *runs;
     heap order;
-    bool started;
+    size_t batch_bytes;
 };
 
 struct batch {
@@ -48,19 +50,19 @@ struct sorter {
     struct error *failure;
     uint64_t count;
 
-    struct batch filling;
+    struct batch own; /* the caller's, to fill and later to read */
 
-    /* The worker's, while it sorts and writes a full batch. */
+    /* The worker's, while it sorts and writes a full batch, or merges the next one. */
     struct worker worker;
-    struct batch full;
+    struct batch other;
     struct sort_entry *spare;
     struct run_file file;
-    struct error spill_failure;
+    struct merge merge;
+    struct error worker_failure;
 
     bool reading;
-    const struct sort_entry *sorted; /* when everything fitted in memory */
+    const struct sort_entry *sorted; /* the entries of `own` */
     size_t position;
-    struct merge merge;
 };
 
 struct sorter *sorter_new(size_t budget_bytes, struct error *failure)
@@ -85,12 +87,12 @@ static void run_file_close(struct run_file *file)
 static void release_batches(struct sorter *sorter)
 {
     worker_stop(&sorter->worker);
-    free(sorter->filling.entries.items);
-    free(sorter->full.entries.items);
+    free(sorter->own.entries.items);
+    free(sorter->other.entries.items);
     free(sorter->spare);
-    buffer_free(&sorter->filling.payloads);
-    buffer_free(&sorter->full.payloads);
-    sorter->filling = sorter->full = (struct batch){0};
+    buffer_free(&sorter->own.payloads);
+    buffer_free(&sorter->other.payloads);
+    sorter->own = sorter->other = (struct batch){0};
     sorter->spare = NULL;
 }
 
@@ -119,12 +121,15 @@ static void run_file_flush(struct run_file *file, struct error *failure)
     file->pending.size = 0;
 }
 
-static void run_file_put(struct run_file *file, struct sorted_record record, struct error *failure)
+static inline void run_file_put(struct run_file *file, struct sorted_record record, struct error *failure)
 {
-    buffer_put_signed(&file->pending, (int64_t)(record.key.major - file->previous.major));
-    buffer_put_signed(&file->pending, (int64_t)(record.key.middle - file->previous.middle));
-    buffer_put_signed(&file->pending, (int64_t)(record.key.minor - file->previous.minor));
-    buffer_put_sized(&file->pending, record.payload);
+    char *at = buffer_reserve(&file->pending, RECORD_HEADER_MAX + record.payload.size);
+    at = varint_write(at, zigzag_encode((int64_t)(record.key.major - file->previous.major)));
+    at = varint_write(at, zigzag_encode((int64_t)(record.key.middle - file->previous.middle)));
+    at = varint_write(at, zigzag_encode((int64_t)(record.key.minor - file->previous.minor)));
+    at = varint_write(at, record.payload.size);
+    memcpy(at, record.payload.data, record.payload.size);
+    file->pending.size = (size_t)(at - file->pending.data) + record.payload.size;
     file->previous = record.key;
     if (file->pending.size >= 4 * RUN_BUFFER_BYTES)
         run_file_flush(file, failure);
@@ -144,7 +149,8 @@ static const struct sort_entry *sort_batch(struct sorter *sorter, struct batch *
     return sort_entries(batch->entries.items, sorter->spare, batch->entries.count);
 }
 
-static struct sorted_record batch_record(const struct batch *batch, const struct sort_entry *sorted, size_t i)
+static inline struct sorted_record batch_record(const struct batch *batch, const struct sort_entry *sorted,
+                                                size_t i)
 {
     const char *payloads = buffer_slice(&batch->payloads).data;
     if (i + 8 < batch->entries.count)
@@ -152,108 +158,146 @@ static struct sorted_record batch_record(const struct batch *batch, const struct
     return (struct sorted_record){sorted[i].key, {payloads + sorted[i].offset, sorted[i].size}};
 }
 
+static inline void batch_add(struct batch *batch, const struct sort_key *key, struct slice payload)
+{
+    struct sort_entry *entry = ARRAY_PUSH(batch->entries);
+    /* Part by part: a wider load of what was just stored in parts would stall. */
+    entry->key.major = key->major;
+    entry->key.middle = key->middle;
+    entry->key.minor = key->minor;
+    entry->offset = (uint32_t)batch->payloads.size;
+    entry->size = (uint32_t)payload.size;
+    buffer_put_slice(&batch->payloads, payload);
+}
+
+static inline size_t batch_bytes(const struct batch *batch)
+{
+    return batch->entries.count * sizeof(struct sort_entry) + batch->payloads.size;
+}
+
+/* It works on copies, as what it changes would else share cache lines with what the caller changes. */
+static void run_file_put_all(struct run_file *into, struct batch batch, const struct sort_entry *sorted,
+                             struct error *failure)
+{
+    struct run_file file = *into;
+    for (size_t i = 0; i < batch.entries.count; i++)
+        run_file_put(&file, batch_record(&batch, sorted, i), failure);
+    *into = file;
+}
+
 static void write_full_batch(void *context)
 {
     struct sorter *sorter = context;
-    struct batch batch = sorter->full;
-    const struct sort_entry *sorted = sort_batch(sorter, &batch);
-    for (size_t i = 0; i < batch.entries.count; i++)
-        run_file_put(&sorter->file, batch_record(&batch, sorted, i), &sorter->spill_failure);
-    run_file_end_run(&sorter->file, &sorter->spill_failure);
+    run_file_put_all(&sorter->file, sorter->other, sort_batch(sorter, &sorter->other), &sorter->worker_failure);
+    run_file_end_run(&sorter->file, &sorter->worker_failure);
 }
 
-static void await_spill(struct sorter *sorter)
+static void await_worker(struct sorter *sorter)
 {
     worker_wait(&sorter->worker);
-    if (error_is_set(&sorter->spill_failure) && !error_is_set(sorter->failure))
-        *sorter->failure = sorter->spill_failure;
+    if (error_is_set(&sorter->worker_failure) && !error_is_set(sorter->failure))
+        *sorter->failure = sorter->worker_failure;
+}
+
+static void trade_batches(struct sorter *sorter)
+{
+    await_worker(sorter);
+    struct batch done = sorter->other;
+    sorter->other = sorter->own;
+    sorter->own = done;
 }
 
 static void spill(struct sorter *sorter)
 {
-    await_spill(sorter);
-    struct batch written = sorter->full;
-    sorter->full = sorter->filling;
-    sorter->filling = written;
-    sorter->filling.entries.count = sorter->filling.payloads.size = 0;
+    trade_batches(sorter);
+    sorter->own.entries.count = sorter->own.payloads.size = 0;
     worker_start(&sorter->worker, write_full_batch, sorter);
 }
 
 void sorter_push(struct sorter *sorter, struct sort_key key, struct slice payload)
 {
-    struct batch *batch = &sorter->filling;
+    struct batch *batch = &sorter->own;
     if (error_is_set(sorter->failure))
         return;
-    *ARRAY_PUSH(batch->entries) = (struct sort_entry){
-        .key = key, .offset = (uint32_t)batch->payloads.size, .size = (uint32_t)payload.size};
-    buffer_put_slice(&batch->payloads, payload);
+    batch_add(batch, &key, payload);
     sorter->count++;
     /* There are two batches, and spare entries for one. */
     if (3 * batch->entries.count * sizeof(struct sort_entry) + 2 * batch->payloads.size >= sorter->budget_bytes)
         spill(sorter);
 }
 
-/* Has at least `wanted` unread bytes in the run's buffer, or all that the run has left. */
-static struct cursor run_fill(struct run *run, int fd, size_t wanted, struct error *failure)
+/* Afterwards the run has at least `wanted` unread bytes, or all that it has left. */
+static void run_fill(struct run *run, int fd, size_t wanted, struct error *failure)
 {
-    size_t unread = run->bytes.size - run->consumed;
-    if (unread < wanted && run->offset < run->end) {
-        if (unread)
-            memmove(run->bytes.data, run->bytes.data + run->consumed, unread);
-        run->bytes.size = unread;
-        run->consumed = 0;
-        size_t size = MIN_OF(MAX_OF(wanted, RUN_BUFFER_BYTES) - unread, run->end - run->offset);
-        if (file_read_at(fd, buffer_reserve(&run->bytes, size), size, run->offset))
-            run->bytes.size += size;
-        else
-            scratch_failed(failure);
-        run->offset += size;
-    }
-    return cursor_over(slice_from(buffer_slice(&run->bytes), run->consumed));
+    size_t unread = cursor_left(&run->unread);
+    if (unread >= wanted || run->offset == run->end)
+        return;
+    if (unread)
+        memmove(run->bytes.data, run->unread.at, unread);
+    run->bytes.size = unread;
+    size_t size = MIN_OF(MAX_OF(wanted, RUN_BUFFER_BYTES) - unread, run->end - run->offset);
+    if (file_read_at(fd, buffer_reserve(&run->bytes, size), size, run->offset))
+        run->bytes.size += size;
+    else
+        scratch_failed(failure);
+    run->offset += size;
+    run->unread = cursor_over(buffer_slice(&run->bytes));
 }
 
-static bool run_advance(struct run *run, int fd, struct error *failure)
+/* Moves `key` on to that of the run's next record, whose payload is then the first of the unread bytes. */
+static inline bool run_advance(struct run *run, int fd, struct sort_key *key, struct error *failure)
 {
-    struct cursor header = run_fill(run, fd, RECORD_HEADER_MAX, failure);
+    if (cursor_left(&run->unread) < RECORD_HEADER_MAX)
+        run_fill(run, fd, RECORD_HEADER_MAX, failure);
+    struct cursor header = run->unread;
     if (cursor_left(&header) == 0) {
         buffer_free(&run->bytes);
         return false;
     }
-    run->current.key.major += (uint64_t)cursor_signed(&header);
-    run->current.key.middle += (uint64_t)cursor_signed(&header);
-    run->current.key.minor += (uint64_t)cursor_signed(&header);
-    size_t size = cursor_varint(&header);
-    run->consumed = run->bytes.size - cursor_left(&header);
-    struct cursor payload = run_fill(run, fd, size, failure);
-    run->current.payload = cursor_bytes(&payload, size);
-    run->consumed += run->current.payload.size;
+    key->major += (uint64_t)cursor_signed(&header);
+    key->middle += (uint64_t)cursor_signed(&header);
+    key->minor += (uint64_t)cursor_signed(&header);
+    run->payload_size = cursor_varint(&header);
+    run->unread.at = header.at;
+    if (cursor_left(&header) < run->payload_size)
+        run_fill(run, fd, run->payload_size, failure);
     return true;
 }
 
-static struct merge merge_start(struct run_file *file, size_t first, size_t count, struct error *failure)
+static struct merge merge_start(struct sorter *sorter, size_t first, size_t count)
 {
-    struct merge merge = {.fd = file->fd, .runs = file->runs.items + first};
-    for (size_t i = 0; i < count; i++)
-        if (run_advance(&merge.runs[i], merge.fd, failure))
-            heap_push(&merge.order, (struct heap_entry){merge.runs[i].current.key, i});
+    struct merge merge = {.fd = sorter->file.fd,
+                          .runs = sorter->file.runs.items + first,
+                          .batch_bytes = MIN_OF(sorter->budget_bytes / 16 + 1, MERGED_MAX_BYTES)};
+    for (size_t i = 0; i < count; i++) {
+        struct heap_entry entry = {.source = i};
+        if (run_advance(&merge.runs[i], merge.fd, &entry.key, sorter->failure))
+            heap_push(&merge.order, entry);
+    }
     return merge;
 }
 
-static bool merge_next(struct merge *merge, struct sorted_record *record, struct error *failure)
+/* The next records in order. There are none after the last. */
+static void merge_some(struct merge *merge, struct batch *merged, struct error *failure)
 {
-    /* The last record's run moves on only now, as its payload was in use. */
-    if (merge->started && merge->order.count) {
-        size_t source = merge->order.items[0].source;
-        if (run_advance(&merge->runs[source], merge->fd, failure))
-            heap_replace_top(&merge->order, (struct heap_entry){merge->runs[source].current.key, source});
+    size_t most_bytes = merge->batch_bytes;
+    struct batch batch = *merged;
+    batch.entries.count = batch.payloads.size = 0;
+    while (merge->order.count && batch_bytes(&batch) < most_bytes && !error_is_set(failure)) {
+        struct heap_entry least = merge->order.items[0], rival = heap_second(&merge->order);
+        struct run *run = &merge->runs[least.source];
+        bool has_more;
+        /* In nearly sorted input, one run stays the least for long. */
+        do {
+            batch_add(&batch, &least.key, cursor_bytes(&run->unread, run->payload_size));
+            has_more = run_advance(run, merge->fd, &least.key, failure);
+        } while (has_more && heap_entry_less(&least, &rival) && batch_bytes(&batch) < most_bytes);
+        if (has_more)
+            heap_replace_top(&merge->order, least);
         else
             heap_pop(&merge->order);
     }
-    merge->started = true;
-    if (merge->order.count == 0 || error_is_set(failure))
-        return false;
-    *record = merge->runs[merge->order.items[0].source].current;
-    return true;
+    *merged = batch;
 }
 
 /* Merges groups of runs into longer ones until a buffer for each fits in the budget. */
@@ -264,9 +308,11 @@ static void reduce_runs(struct sorter *sorter)
         struct run_file longer = {.fd = -1};
         for (size_t first = 0; first < sorter->file.runs.count; first += fan_in) {
             size_t count = MIN_OF(fan_in, sorter->file.runs.count - first);
-            struct merge merge = merge_start(&sorter->file, first, count, sorter->failure);
-            for (struct sorted_record record; merge_next(&merge, &record, sorter->failure);)
-                run_file_put(&longer, record, sorter->failure);
+            struct merge merge = merge_start(sorter, first, count);
+            do {
+                merge_some(&merge, &sorter->own, sorter->failure);
+                run_file_put_all(&longer, sorter->own, sorter->own.entries.items, sorter->failure);
+            } while (sorter->own.entries.count);
             run_file_end_run(&longer, sorter->failure);
             free(merge.order.items);
         }
@@ -275,32 +321,48 @@ static void reduce_runs(struct sorter *sorter)
     }
 }
 
+static void merge_next_batch(void *context)
+{
+    struct sorter *sorter = context;
+    merge_some(&sorter->merge, &sorter->other, &sorter->worker_failure);
+}
+
 static void start_reading(struct sorter *sorter)
 {
     sorter->reading = true;
-    await_spill(sorter);
+    await_worker(sorter);
     if (sorter->file.runs.count == 0) {
-        sorter->sorted = sort_batch(sorter, &sorter->filling);
+        sorter->sorted = sort_batch(sorter, &sorter->own);
         return;
     }
     spill(sorter);
-    await_spill(sorter);
+    await_worker(sorter);
     release_batches(sorter);
     reduce_runs(sorter);
-    if (!error_is_set(sorter->failure))
-        sorter->merge = merge_start(&sorter->file, 0, sorter->file.runs.count, sorter->failure);
+    if (error_is_set(sorter->failure))
+        return;
+    sorter->merge = merge_start(sorter, 0, sorter->file.runs.count);
+    worker_start(&sorter->worker, merge_next_batch, sorter);
+}
+
+/* Whether there is another record, once those at hand are used up. */
+static bool take_more(struct sorter *sorter)
+{
+    if (sorter->file.runs.count == 0 || error_is_set(sorter->failure))
+        return false;
+    trade_batches(sorter);
+    sorter->sorted = sorter->own.entries.items;
+    sorter->position = 0;
+    worker_start(&sorter->worker, merge_next_batch, sorter);
+    return sorter->own.entries.count && !error_is_set(sorter->failure);
 }
 
 bool sorter_next(struct sorter *sorter, struct sorted_record *record)
 {
-    if (error_is_set(sorter->failure))
-        return false;
-    if (!sorter->reading)
+    if (!sorter->reading && !error_is_set(sorter->failure))
         start_reading(sorter);
-    if (sorter->file.runs.count)
-        return merge_next(&sorter->merge, record, sorter->failure);
-    if (sorter->position == sorter->filling.entries.count)
+    if (error_is_set(sorter->failure) || (sorter->position == sorter->own.entries.count && !take_more(sorter)))
         return false;
-    *record = batch_record(&sorter->filling, sorter->sorted, sorter->position++);
+    *record = batch_record(&sorter->own, sorter->sorted, sorter->position++);
     return true;
 }

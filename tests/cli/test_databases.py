@@ -153,3 +153,10 @@ def test_communicators_are_told_apart_by_their_uid(tmp_path):
     report = summary(trace)
     assert sorted(pick(row, "from", "to", "bytes") for row in report["messages"]) == [(0, 1, 64), (2, 1, 16)]
     assert notes(report)["unlinked-messages"] == 1
+
+
+def test_a_row_longer_than_a_page_loses_and_repeats_no_other(tmp_path):
+    texts = [f"range {i}" + "x" * 9000 * (i == 400) for i in range(1000)]
+    rows = ((10 * i + 10, 10 * i + 15, thread(5), text) for i, text in enumerate(texts))
+    path = export(tmp_path / "long.sqlite", NVTX_EVENTS=("start end globalTid text", *rows))
+    assert [row["name"] for row in spans(path)] == texts

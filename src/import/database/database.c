@@ -104,10 +104,15 @@ struct rows database_select(struct database *database, const char *table, const 
     }
     buffer_put_string(&sql, " FROM ");
     append_quoted(&sql, table);
+    /* With no order, SQLite must go on where the direct reading gives up. */
     if (order)
         buffer_printf(&sql, " ORDER BY %s", order);
+    else
+        buffer_put_string(&sql, " NOT INDEXED LIMIT -1 OFFSET coalesce(?, 0)");
     if (ok)
         rows = database_query(database, table, buffer_string(&sql));
+    if (rows.statement && !order)
+        rows.direct = direct_rows_new(rows.statement, table, database->fd, found->root_page);
     buffer_free(&sql);
     return rows;
 }
@@ -115,14 +120,29 @@ struct rows database_select(struct database *database, const char *table, const 
 void rows_close(struct rows *rows)
 {
     sqlite3_finalize(rows->statement);
+    direct_rows_free(rows->direct);
     rows->statement = NULL;
+    rows->direct = NULL;
+}
+
+/* As sqlite3_step. */
+static int step(struct rows *rows)
+{
+    if (rows->direct) {
+        enum scan_result result = direct_rows_next(rows->direct);
+        if (result != SCAN_GAVE_UP)
+            return result == SCAN_ROW ? SQLITE_ROW : SQLITE_DONE;
+        sqlite3_bind_int64(rows->statement, 1, (int64_t)rows->direct->count);
+        direct_rows_free(rows->direct);
+        rows->direct = NULL;
+    }
+    return sqlite3_step(rows->statement);
 }
 
 bool rows_next(struct rows *rows)
 {
     struct database *database = rows->database;
-    int result =
-        rows->statement && !sink_failed(database->import->sink) ? sqlite3_step(rows->statement) : SQLITE_DONE;
+    int result = rows->statement && !sink_failed(database->import->sink) ? step(rows) : SQLITE_DONE;
     if (result == SQLITE_ROW) {
         progress_step("reading rows", database->rows_read++, 0);
         return true;
@@ -134,14 +154,26 @@ bool rows_next(struct rows *rows)
     return false;
 }
 
+static struct slice text_in(sqlite3_stmt *statement, int column)
+{
+    const char *text = (const char *)sqlite3_column_text(statement, column);
+    return text ? (struct slice){text, (size_t)sqlite3_column_bytes(statement, column)} : NO_SLICE;
+}
+
 struct slice row_text(const struct rows *rows, int column)
 {
-    const char *text = (const char *)sqlite3_column_text(rows->statement, column);
-    return text ? (struct slice){text, (size_t)sqlite3_column_bytes(rows->statement, column)} : NO_SLICE;
+    if (!rows->direct)
+        return text_in(rows->statement, column);
+    const struct sqlite_value *value = direct_value(rows->direct, column);
+    if (value->type == SQLITE_TEXT || value->type == SQLITE_BLOB)
+        return value->bytes;
+    return value->type == SQLITE_NULL ? NO_SLICE : text_in(direct_rows_convert(rows->direct, column), 0);
 }
 
 struct slice row_blob(const struct rows *rows, int column)
 {
+    if (rows->direct)
+        return row_text(rows, column);
     const char *bytes = sqlite3_column_blob(rows->statement, column);
     return bytes ? (struct slice){bytes, (size_t)sqlite3_column_bytes(rows->statement, column)} : NO_SLICE;
 }
@@ -149,21 +181,21 @@ struct slice row_blob(const struct rows *rows, int column)
 void row_put_arg(const struct rows *rows, int column, const char *key)
 {
     struct gpu_trace *trace = rows->database->trace;
-    int type = sqlite3_column_type(rows->statement, column);
+    int type = row_type(rows, column);
     if (type == SQLITE_INTEGER)
         gpu_put_number(trace, key, row_integer(rows, column));
     else if (type != SQLITE_NULL && type != SQLITE_BLOB && row_text(rows, column).size)
         import_put_arg(trace->sink, &trace->args, slice_of(key), row_text(rows, column));
 }
 
-static bool open_connection(struct database *database, int fd)
+static bool open_connection(struct database *database)
 {
     static const int switches[][2] = {{SQLITE_DBCONFIG_DEFENSIVE, 1},
                                       {SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0},
                                       {SQLITE_DBCONFIG_ENABLE_VIEW, 0},
                                       {SQLITE_DBCONFIG_ENABLE_TRIGGER, 0},
                                       {SQLITE_DBCONFIG_DQS_DML, 0}};
-    if (sqlite_file_open(fd, false, &database->connection) != SQLITE_OK)
+    if (sqlite_file_open(database->fd, false, &database->connection) != SQLITE_OK)
         return false;
     for (size_t i = 0; i < COUNT_OF(switches); i++)
         sqlite3_db_config(database->connection, switches[i][0], switches[i][1], NULL);
@@ -174,11 +206,12 @@ static bool open_connection(struct database *database, int fd)
     if (result == SQLITE_OK)
         result = sqlite3_prepare_v2(
             database->connection,
-            "SELECT name FROM sqlite_master WHERE type='table' AND rootpage>0 AND name NOT NULL", -1,
+            "SELECT name, rootpage FROM sqlite_master WHERE type='table' AND rootpage>0 AND name NOT NULL", -1,
             &statement, NULL);
     while (statement && database->tables.count < TABLES_MAX && (result = sqlite3_step(statement)) == SQLITE_ROW)
         *ARRAY_PUSH(database->tables) =
-            (struct database_table){.name = slice_dup(row_text(&(struct rows){.statement = statement}, 0))};
+            (struct database_table){.name = slice_dup(text_in(statement, 0)),
+                                    .root_page = (uint32_t)sqlite3_column_int64(statement, 1)};
     sqlite3_finalize(statement);
     return result == SQLITE_DONE || result == SQLITE_ROW;
 }
@@ -239,17 +272,16 @@ static bool read_open(struct database *database, const struct database_format *f
 
 bool database_read(struct import *import, const struct database_format *formats, struct error *error)
 {
-    struct database database = {.import = import};
     uint64_t size;
-    int fd = import_open_seekable(import, &size, error);
-    if (fd < 0)
+    struct database database = {.import = import, .fd = import_open_seekable(import, &size, error)};
+    if (database.fd < 0)
         return false;
-    bool ok = open_connection(&database, fd)
+    bool ok = open_connection(&database)
                   ? read_open(&database, formats, error)
                   : error_set(error, ERROR_INPUT, "the SQLite database is cut off or damaged: %s",
                               sqlite3_errmsg(database.connection));
     sqlite3_close(database.connection);
-    close(fd);
+    close(database.fd);
     string_ids_free(database.strings);
     for (size_t i = 0; i < database.tables.count; i++)
         free(database.tables.items[i].name);

@@ -3,16 +3,19 @@
 #pragma once
 #include <sqlite3.h>
 
+#include "import/database/direct_rows.h"
 #include "import/gpu_trace.h"
 
 struct database_table {
     char *name;
+    uint32_t root_page;
     bool was_read;
 };
 
 struct database {
     struct import *import;
     struct gpu_trace *trace;
+    int fd;
     sqlite3 *connection;
     ARRAY(struct database_table) tables;
     uint64_t rows_read;
@@ -37,7 +40,8 @@ bool database_has_column(const struct database *database, const char *table, con
 struct rows {
     struct database *database;
     const char *table;
-    sqlite3_stmt *statement; /* NULL if there is nothing to read */
+    sqlite3_stmt *statement;    /* NULL if there is nothing to read */
+    struct direct_rows *direct; /* if set, it has the row, and the statement has not run */
 };
 
 /* `columns` are joined by spaces. Each may have other spellings after a bar, and is NULL in every row if the
@@ -53,15 +57,26 @@ struct rows database_query(struct database *database, const char *table, const c
 bool rows_next(struct rows *rows);
 void rows_close(struct rows *rows);
 
+static inline int row_type(const struct rows *rows, int column)
+{
+    return rows->direct ? direct_value(rows->direct, column)->type
+                        : sqlite3_column_type(rows->statement, column);
+}
+
 static inline bool row_has(const struct rows *rows, int column)
 {
-    return sqlite3_column_type(rows->statement, column) != SQLITE_NULL;
+    return row_type(rows, column) != SQLITE_NULL;
 }
 
 /* 0 for NULL. */
 static inline int64_t row_integer(const struct rows *rows, int column)
 {
-    return sqlite3_column_int64(rows->statement, column);
+    if (!rows->direct)
+        return sqlite3_column_int64(rows->statement, column);
+    const struct sqlite_value *value = direct_value(rows->direct, column);
+    return value->type == SQLITE_INTEGER || value->type == SQLITE_NULL
+               ? value->integer
+               : sqlite3_column_int64(direct_rows_convert(rows->direct, column), 0);
 }
 
 static inline int64_t row_id(const struct rows *rows, int column)

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "export/fields.h"
 #include "export/span_columns.h"
+#include "query/name_search.h"
 
 #define BATCH_ROWS 65536
 #define BATCH_TEXT_BYTES (64 * MIB)
@@ -182,6 +183,7 @@ static const struct found_span *next_span(struct table *table)
         if (table->next_track == reader_catalog(reader)->tracks.count)
             return NULL;
         table->cursor = span_cursor_new(reader, table->selection.range, table->selection.kinds);
+        span_cursor_search(table->cursor, table->matcher);
         span_cursor_add_track(table->cursor, table->next_track++);
     }
 }

@@ -148,10 +148,18 @@ static bool check_writer(const struct assembly *assembly, struct error *error)
 
 /* Names and tracks come first, so that a file cut short can still be read. Tiles and busy times are made anew.
  */
+/* Without these a reader only takes longer. */
+static bool only_saves_time(enum block_type type)
+{
+    return type == BLOCK_TOTALS || type == BLOCK_NAME_TERMS || type == BLOCK_NAME_GROUP ||
+           type == BLOCK_NAME_PIECE;
+}
+
 static void copy_segment(struct assembly *assembly, const struct segment *segment)
 {
-    static const enum block_type types[] = {BLOCK_STRINGS, BLOCK_CATALOG,    BLOCK_SPANS,    BLOCK_ARGS,
-                                            BLOCK_TOTALS,  BLOCK_LINKS_FROM, BLOCK_LINKS_TO, BLOCK_NOTES};
+    static const enum block_type types[] = {
+        BLOCK_STRINGS,    BLOCK_CATALOG,    BLOCK_SPANS,      BLOCK_ARGS,     BLOCK_TOTALS, BLOCK_NAME_TERMS,
+        BLOCK_NAME_GROUP, BLOCK_NAME_PIECE, BLOCK_LINKS_FROM, BLOCK_LINKS_TO, BLOCK_NOTES};
     const block_directory *directory = &segment->directory;
     assembly->writer.segment = (uint16_t)assembly->segment_count++;
     for (size_t k = 0; k < COUNT_OF(types); k++) {
@@ -161,7 +169,7 @@ static void copy_segment(struct assembly *assembly, const struct segment *segmen
             const struct directory_entry *entry = &directory->items[i];
             if (!(entry->label.flags & BLOCK_IS_PLACED) &&
                 !block_copy(&assembly->writer, &assembly->reader, &segment->file->blocks, entry) &&
-                types[k] != BLOCK_TOTALS)
+                !only_saves_time(types[k]))
                 store_file_note_damage(segment->file, entry, &assembly->notes);
         }
     }

@@ -3,6 +3,7 @@
 #include "ingest/exchanges.h"
 #include "ingest/meanings.h"
 #include "ingest/memory_counters.h"
+#include "store/name_index.h"
 #include "store/string_table.h"
 
 /* Shares of the memory budget, in sixteenths. Spans and pairs are in memory together, then spans, lanes and

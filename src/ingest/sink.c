@@ -17,6 +17,7 @@ struct sink *sink_new(int fd, const char *name, size_t budget_bytes)
     sink->name = xstrdup(name);
     sink->budget_bytes = budget_bytes;
     block_writer_open(&sink->writer, fd);
+    sink->writer.names = name_indexer_new(&sink->writer, budget_bytes);
     string_table_open(&sink->strings, &sink->writer, sink_share(sink, SHARE_STRINGS));
     string_table_fix(&sink->strings, exchange_words + 1, WORD_END - 1);
     sink->clocks.catalog = &sink->catalog;
@@ -44,6 +45,7 @@ void sink_free(struct sink *sink)
     dictionary_free(&sink->kernel_names);
     meanings_free(&sink->meanings);
     string_table_free(&sink->strings);
+    name_indexer_free(sink->writer.names);
     block_writer_free(&sink->writer);
     catalog_free(&sink->catalog);
     buffer_free(&sink->scratch);

@@ -267,6 +267,7 @@ static void write_store(struct sink *sink)
     struct sorter *link_ends = sorter_new(sink_share(sink, SHARE_LINK_ENDS), &sink->failure);
     uint64_t unbound_points = write_lanes(sink, link_ends, missing);
     release(&sink->spans);
+    name_indexer_flush(sink->writer.names);
     linking_write(link_ends, &sink->writer, sink_share(sink, SHARE_SPANS), missing, sink_notes(sink),
                   &sink->failure);
     missing_work_finish(missing);

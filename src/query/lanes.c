@@ -102,6 +102,11 @@ static size_t first_block_from(const struct trace_reader *reader, const struct l
     return low;
 }
 
+size_t reader_lane_first_block(const struct trace_reader *reader, const struct lane *lane, int64_t from_ns)
+{
+    return first_block_from(reader, lane, from_ns, false);
+}
+
 size_t reader_lane_blocks(const struct trace_reader *reader, const struct lane *lane, struct time_range range)
 {
     size_t first = first_block_from(reader, lane, range.from_ns, false);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/slice.h"
 
 /* Each way to match nothing multiplies the paths through the compiled form. */
 #define EMPTY_LOOPS_MAX 8
@@ -118,4 +119,14 @@ bool pattern_check(const char *pattern, unsigned flags, struct error *error)
                              "it repeats what may be empty over %d times, which is the limit", EMPTY_LOOPS_MAX);
     }
     return true;
+}
+
+char *pattern_required_text(const char *pattern)
+{
+    const char *start = pattern + (pattern[0] == '^'), *end = start;
+    while (*end >= ' ' && *end <= '~' && !strchr(".[](){}*+?|^$\\", *end))
+        end++;
+    if (end > start && *end && strchr("*+?{", *end))
+        end--;
+    return slice_dup((struct slice){start, strchr(pattern, '|') ? 0 : (size_t)(end - start)});
 }

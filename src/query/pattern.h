@@ -13,3 +13,6 @@ enum pattern_flag {
 };
 
 bool pattern_check(const char *pattern, unsigned flags, struct error *error);
+
+/* A text that every match holds, which is far quicker to look for than the pattern. It may be empty. */
+char *pattern_required_text(const char *pattern);

@@ -19,6 +19,7 @@ struct trace_reader {
     note_list notes;
     bool has_joint_links;
     struct reader_watch watch;
+    struct name_search *name_search;       /* NULL until the index of names is used */
     size_t recent_entries[RECENT_ENTRIES]; /* guesses that spare a search of the directory */
     struct remembered_key recent_keys[RECENT_KEYS];
 };
@@ -43,6 +44,11 @@ size_t reader_borrow_spans(struct trace_reader *reader, const struct lane *lane,
 
 /* For args_next. */
 struct slice reader_borrow_args(struct trace_reader *reader, struct span_ref ref);
+
+/* The entry of a lane's first block that ends at or after a time, or the one after its last. */
+size_t reader_lane_first_block(const struct trace_reader *reader, const struct lane *lane, int64_t from_ns);
+
+void name_search_free(struct name_search *search);
 
 /* How many blocks hold a range's spans, without reading any. */
 size_t reader_lane_blocks(const struct trace_reader *reader, const struct lane *lane, struct time_range range);

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "query/name_search.h"
+
 bool selection_set_name(struct selection *selection, const char *pattern, unsigned flags, struct error *error)
 {
     if (!pattern_check(pattern, flags, error))
@@ -12,6 +14,9 @@ bool selection_set_name(struct selection *selection, const char *pattern, unsign
         regcomp(regex, pattern, REG_EXTENDED | REG_NOSUB | (flags & PATTERN_IGNORE_CASE ? REG_ICASE : 0));
     if (status == 0) {
         selection->name = regex;
+        selection->pattern = xstrdup(pattern);
+        selection->required = pattern_required_text(pattern);
+        selection->pattern_flags = flags;
         return true;
     }
     if (status == REG_ESPACE)
@@ -24,6 +29,9 @@ bool selection_set_name(struct selection *selection, const char *pattern, unsign
 
 bool selection_name_matches(const struct selection *selection, const char *text)
 {
+    if (!(selection->pattern_flags & PATTERN_IGNORE_CASE ? strcasestr(text, selection->required)
+                                                         : strstr(text, selection->required)))
+        return false;
     /* glibc reports a lack of memory as no match. */
     errno = 0;
     bool matches = regexec(selection->name, text, 0, NULL, 0) == 0;
@@ -46,6 +54,8 @@ void selection_free(struct selection *selection)
     if (selection->name)
         regfree(selection->name);
     free(selection->name);
+    free(selection->pattern);
+    free(selection->required);
 }
 
 struct matcher *matcher_new(struct trace_reader *reader, const struct selection *selection)
@@ -96,12 +106,16 @@ static bool name_matches(struct matcher *matcher, const struct span *span)
     return verdict->matches;
 }
 
+bool matcher_accepts_name(struct matcher *matcher, const struct span *span)
+{
+    return KIND_BIT(span->kind) & matcher->selection->kinds &&
+           (!matcher->selection->name || name_matches(matcher, span));
+}
+
 bool matcher_accepts(struct matcher *matcher, const struct found_span *found)
 {
-    const struct span *span = &found->span;
     const struct selection *selection = matcher->selection;
-    return KIND_BIT(span->kind) & selection->kinds && span_duration(span) >= selection->least_ns &&
-           (!selection->name || name_matches(matcher, span)) &&
+    return span_duration(&found->span) >= selection->least_ns && matcher_accepts_name(matcher, &found->span) &&
            (!selection->filter || filter_accepts(selection->filter, &matcher->tester, found));
 }
 
@@ -110,6 +124,7 @@ struct selection_cursor *selection_open(struct trace_reader *reader, const struc
     struct selection_cursor *cursor = xmalloc(sizeof *cursor);
     *cursor = (struct selection_cursor){.matcher = matcher_new(reader, selection),
                                         .spans = span_cursor_new(reader, selection->range, selection->kinds)};
+    span_cursor_search(cursor->spans, cursor->matcher);
     span_cursor_add_all(cursor->spans);
     return cursor;
 }

@@ -8,7 +8,10 @@
 struct selection {
     struct time_range range;
     uint32_t kinds;
-    regex_t *name; /* owned, or NULL */
+    regex_t *name;  /* owned, or NULL */
+    char *pattern;  /* owned: the text of `name` */
+    char *required; /* owned: see pattern_required_text */
+    unsigned pattern_flags;
     /* If set, a span also passes when `name` matches what this calls it. */
     void (*put_other_name)(struct buffer *out, struct slice name, const struct span *span);
     int64_t least_ns;
@@ -42,6 +45,9 @@ struct matcher {
 struct matcher *matcher_new(struct trace_reader *reader, const struct selection *selection);
 void matcher_free(struct matcher *matcher);
 bool matcher_accepts(struct matcher *matcher, const struct found_span *found);
+
+/* The part of that which needs only the span's name, kind, direction and role. */
+bool matcher_accepts_name(struct matcher *matcher, const struct span *span);
 
 struct selection_cursor {
     struct matcher *matcher;

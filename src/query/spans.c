@@ -16,6 +16,7 @@
 #include "base/decimal.h"
 #include "base/heap.h"
 #include "query/abandon.h"
+#include "query/name_search.h"
 #include "query/reader-private.h"
 
 #define WINDOW_MIN_SPANS 2
@@ -38,6 +39,7 @@ struct span_cursor {
     struct trace_reader *reader;
     struct time_range range;
     uint32_t kinds;
+    struct matcher *search;             /* or NULL */
     ARRAY(struct waiting_lane) waiting; /* once it has started, the earliest last */
     ARRAY(struct lane_place) places;
     ARRAY(uint32_t) free_places;
@@ -96,11 +98,19 @@ void span_cursor_add_all(struct span_cursor *cursor)
         span_cursor_add_lane(cursor, &lanes.items[i]);
 }
 
+void span_cursor_search(struct span_cursor *cursor, struct matcher *matcher)
+{
+    assert(cursor->window_spans == 0);
+    cursor->search = matcher;
+}
+
 static bool refill(struct span_cursor *cursor, struct lane_place *place)
 {
     const struct span *spans;
     place->first += place->count;
     place->position = 0;
+    if (cursor->search)
+        place->first = block_search_skip(cursor->search, place->lane, place->first, cursor->range.to_ns);
     size_t count = reader_borrow_spans(cursor->reader, place->lane, &place->first, &spans);
     place->count = (uint32_t)MIN_OF(count, cursor->window_spans);
     if (place->count > place->capacity) {

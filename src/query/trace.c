@@ -48,6 +48,7 @@ void reader_close(struct trace_reader *reader)
 {
     if (!reader)
         return;
+    name_search_free(reader->name_search);
     cache_free(&reader->cache);
     notes_free(&reader->notes);
     store_release(reader->store);

@@ -55,6 +55,7 @@ struct block_writer {
     struct buffer pending;
     block_directory directory;
     struct ZSTD_CCtx_s *zstd;
+    struct name_indexer *names; /* if set, span_block_write shows it each block */
 };
 
 void block_writer_open(struct block_writer *writer, int fd);

@@ -49,6 +49,9 @@ enum block_type {
     BLOCK_JOIN,             /* count: the segments */
     BLOCK_JOINT_LINKS_FROM, /* as the others, with the tracks of the whole trace */
     BLOCK_JOINT_LINKS_TO,
+    BLOCK_NAME_TERMS, /* first: the number of the first term */
+    BLOCK_NAME_GROUP, /* lane: its number; count: its blocks of spans */
+    BLOCK_NAME_PIECE, /* lane: its group; first, count: its terms */
     BLOCK_TYPES_END,
 };
 

@@ -4,6 +4,7 @@
 
 #include "model/args.h"
 #include "model/link.h"
+#include "store/name_index.h"
 
 enum {
     GAPS,
@@ -337,4 +338,6 @@ void span_block_write(struct span_encoder *encoder, struct block_writer *writer,
     write_spans(encoder, writer, label, spans);
     if (args->bytes.size)
         write_args(encoder, writer, label, args);
+    if (writer->names)
+        name_indexer_add(writer->names, &label, spans);
 }

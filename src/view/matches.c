@@ -1,52 +1,81 @@
 #include "view/matches.h"
 
 #include "query/abandon.h"
+#include "query/name_search.h"
 
 #define SPANS_AT_ONCE 256
-#define BATCHES_BETWEEN_WATCHES 64
+#define BLOCKS_BETWEEN_WATCHES 4
 #define FIRST_REACH_NS 1000
 #define REACH_FACTOR 4
 /* A page ends here even if it is empty, so that a rare name does not hold the server up. */
 #define PAGE_SCANNED_MAX 2000000
 
-/* Gives a time: the lane's spans that end before it are of no more interest. */
-typedef int64_t lane_visitor(void *context, const struct found_span *found);
+struct lane_search {
+    struct matcher *matcher;
+    struct time_range range;
+    void *context;
+    void (*visit)(struct lane_search *search, const struct found_span *found);
+    /* Gets a block that lies within the range, and whose matches the index has counted. If it can do with
+     * that, it says so, and the block is not read. */
+    bool (*take_whole)(struct lane_search *search, const struct searched_block *block);
+    int64_t done_until_ns; /* they may set it: the lane's spans that end before are of no more interest */
+};
 
-/* Visits a lane's matches in a range, in order. Pictures, counts and steps all search through this. */
-static void search_lane(struct matcher *search, const struct lane *lane, struct time_range range,
-                        lane_visitor *visit, void *context)
+static void search_block(struct lane_search *search, const struct lane *lane,
+                         const struct searched_block *block)
 {
-    struct trace_reader *reader = search->reader;
-    if (lane->start_ns >= range.to_ns || lane->end_ns < range.from_ns)
-        return;
+    struct trace_reader *reader = search->matcher->reader;
     struct span spans[SPANS_AT_ONCE];
-    uint64_t index = reader_lane_seek(reader, lane, range.from_ns);
-    int64_t done_until_ns = INT64_MIN;
-    for (size_t count, batches = 1; (count = reader_lane_spans(reader, lane, &index, spans, SPANS_AT_ONCE));
-         batches++) {
-        for (size_t i = 0; i < count; i++) {
-            struct found_span found = {.span = spans[i], .ref = {.lane = lane->key, .index = index + i}};
-            if (found.span.start_ns >= range.to_ns)
+    uint64_t index = block->first, end = block->first + block->count;
+    if (block->start_ns < search->range.from_ns)
+        index = reader_lane_seek(reader, lane, search->range.from_ns);
+    for (size_t count; index < end && search->done_until_ns <= block->end_ns &&
+                       (count = reader_lane_spans(reader, lane, &index, spans, SPANS_AT_ONCE));
+         index += count) {
+        for (size_t i = 0; i < count && index + i < end; i++) {
+            if (spans[i].start_ns >= search->range.to_ns)
                 return;
-            if (found.span.end_ns >= done_until_ns && matcher_accepts(search, &found))
-                done_until_ns = visit(context, &found);
+            if (spans[i].end_ns < search->done_until_ns || !matcher_accepts_name(search->matcher, &spans[i]))
+                continue;
+            struct found_span found = {.span = spans[i], .ref = {.lane = lane->key, .index = index + i}};
+            if (matcher_accepts(search->matcher, &found))
+                search->visit(search, &found);
         }
-        if (batches % BATCHES_BETWEEN_WATCHES == 0 && reader_is_abandoned(reader))
-            return;
-        index += count;
-        if (spans[count - 1].end_ns < done_until_ns)
-            index = MAX_OF(index, reader_lane_seek(reader, lane, done_until_ns));
     }
 }
 
-static void search_all(struct matcher *search, struct time_range range, lane_visitor *visit, void *context)
+/* Visits a lane's matches in a range, in order. Pictures, counts and steps all search through this. */
+static void search_lane(struct lane_search search, const struct lane *lane)
 {
-    struct lane_list lanes = reader_lanes(search->reader);
-    for (size_t i = 0; i < lanes.count; i++) {
-        if (lanes.items[i].count > SPANS_AT_ONCE && reader_is_abandoned(search->reader))
+    struct time_range range = search.range;
+    if (lane->start_ns >= range.to_ns || lane->end_ns < range.from_ns)
+        return;
+    struct block_search blocks = block_search_start(search.matcher, lane, range);
+    size_t blocks_read = 0;
+    for (struct searched_block block; block_search_next(&blocks, &block);) {
+        bool is_counted =
+            block.matches != MATCHES_UNKNOWN && block.start_ns >= range.from_ns && block.end_ns < range.to_ns;
+        if (block.end_ns < search.done_until_ns || (is_counted && search.take_whole(&search, &block)))
+            continue;
+        search_block(&search, lane, &block);
+        if (++blocks_read % BLOCKS_BETWEEN_WATCHES == 0 && reader_is_abandoned(search.matcher->reader))
             return;
-        search_lane(search, &lanes.items[i], range, visit, context);
     }
+}
+
+static void search_all(struct lane_search search)
+{
+    struct lane_list lanes = reader_lanes(search.matcher->reader);
+    for (size_t i = 0; i < lanes.count; i++) {
+        if (lanes.items[i].count > SPANS_AT_ONCE && reader_is_abandoned(search.matcher->reader))
+            return;
+        search_lane(search, &lanes.items[i]);
+    }
+}
+
+static bool is_in_one_bin(const struct bin_row *row, const struct searched_block *block)
+{
+    return bin_row_index(row, block->start_ns) == bin_row_index(row, block->end_ns);
 }
 
 struct lighting {
@@ -54,20 +83,38 @@ struct lighting {
     bool *matches;
 };
 
-static int64_t light(void *context, const struct found_span *found)
+static void light_time(struct lane_search *search, int64_t start_ns, int64_t end_ns)
 {
-    const struct lighting *lighting = context;
+    const struct lighting *lighting = search->context;
     const struct bin_row *row = lighting->row;
-    int64_t first_ns = MAX_OF(found->span.start_ns, row->range.from_ns);
-    size_t last = bin_row_index(row, MAX_OF(first_ns, MIN_OF(found->span.end_ns, row->range.to_ns) - 1));
+    int64_t first_ns = MAX_OF(start_ns, row->range.from_ns);
+    size_t last = bin_row_index(row, MAX_OF(first_ns, MIN_OF(end_ns, row->range.to_ns) - 1));
     for (size_t bin = bin_row_index(row, first_ns); bin <= last; bin++)
         lighting->matches[bin] = true;
-    return bin_row_edge(row, last + 1);
+    search->done_until_ns = bin_row_edge(row, last + 1);
+}
+
+static void light(struct lane_search *search, const struct found_span *found)
+{
+    light_time(search, found->span.start_ns, found->span.end_ns);
+}
+
+static bool light_block(struct lane_search *search, const struct searched_block *block)
+{
+    if (!is_in_one_bin(((const struct lighting *)search->context)->row, block))
+        return false;
+    light_time(search, block->start_ns, block->end_ns);
+    return true;
 }
 
 void matches_in_bins(struct matcher *search, const struct lane *lane, const struct bin_row *row, bool *matches)
 {
-    search_lane(search, lane, row->range, light, &(struct lighting){.row = row, .matches = matches});
+    search_lane((struct lane_search){.matcher = search,
+                                     .range = row->range,
+                                     .context = &(struct lighting){.row = row, .matches = matches},
+                                     .visit = light,
+                                     .take_whole = light_block},
+                lane);
 }
 
 bool matches_in_page(struct trace_reader *reader, const struct selection *selection, struct page_start *page,
@@ -77,6 +124,7 @@ bool matches_in_page(struct trace_reader *reader, const struct selection *select
     struct time_range range = {MAX_OF(selection->range.from_ns, first.start_ns), selection->range.to_ns};
     struct span_cursor *cursor = span_cursor_new(reader, range, selection->kinds);
     struct matcher *search = matcher_new(reader, selection);
+    span_cursor_search(cursor, search);
     span_cursor_add_all(cursor);
     const struct found_span *found;
     bool has_room = true;
@@ -111,21 +159,36 @@ struct counting {
     struct match_tally tally;
 };
 
-static int64_t count_match(void *context, const struct found_span *found)
+static void count_match(struct lane_search *search, const struct found_span *found)
 {
-    struct counting *counting = context;
+    struct counting *counting = search->context;
     counting
         ->counts[bin_row_index(counting->row, MAX_OF(found->span.start_ns, counting->row->range.from_ns))]++;
     counting->tally.count++;
     counting->tally.before += compare_places(match_place_of(found), counting->place) < 0;
-    return INT64_MIN;
+}
+
+static bool count_block(struct lane_search *search, const struct searched_block *block)
+{
+    struct counting *counting = search->context;
+    bool is_before = block->end_ns < counting->place.start_ns;
+    if (!is_in_one_bin(counting->row, block) || (!is_before && block->start_ns <= counting->place.start_ns))
+        return false;
+    counting->counts[bin_row_index(counting->row, block->start_ns)] += block->matches;
+    counting->tally.count += block->matches;
+    counting->tally.before += is_before ? block->matches : 0;
+    return true;
 }
 
 struct match_tally matches_count(struct matcher *search, const struct bin_row *row, struct match_place place,
                                  uint64_t *counts)
 {
     struct counting counting = {.row = row, .place = place, .counts = counts};
-    search_all(search, row->range, count_match, &counting);
+    search_all((struct lane_search){.matcher = search,
+                                    .range = row->range,
+                                    .context = &counting,
+                                    .visit = count_match,
+                                    .take_whole = count_block});
     return counting.tally;
 }
 
@@ -135,16 +198,23 @@ struct stepping {
     bool has_found;
 };
 
-static int64_t keep_nearest(void *context, const struct found_span *found)
+static void keep_nearest(struct lane_search *search, const struct found_span *found)
 {
-    struct stepping *stepping = context;
+    struct stepping *stepping = search->context;
     struct match_place place = match_place_of(found);
     if (compare_places(place, stepping->from) * stepping->direction > 0 &&
         (!stepping->has_found || compare_places(place, stepping->nearest) * stepping->direction < 0)) {
         stepping->nearest = place;
         stepping->has_found = true;
     }
-    return INT64_MIN;
+}
+
+/* Whether all its matches are farther than one that is known. */
+static bool is_too_far(struct lane_search *search, const struct searched_block *block)
+{
+    const struct stepping *stepping = search->context;
+    return stepping->has_found && (stepping->direction > 0 ? block->start_ns > stepping->nearest.start_ns
+                                                           : block->end_ns < stepping->nearest.start_ns);
 }
 
 /* Searches ever further from the place. A match that reaches into the window from before it may not be the
@@ -158,7 +228,11 @@ static bool step_to_end(struct matcher *search, struct stepping *stepping)
          ns = MIN_OF(ns, TIME_LIMIT_NS / REACH_FACTOR) * REACH_FACTOR) {
         struct time_range window = {at_ns - (goes_back ? MIN_OF(ns, at_ns - range.from_ns) : 0),
                                     at_ns + (goes_back ? 1 : MIN_OF(ns, range.to_ns - at_ns))};
-        search_all(search, window, keep_nearest, stepping);
+        search_all((struct lane_search){.matcher = search,
+                                        .range = window,
+                                        .context = stepping,
+                                        .visit = keep_nearest,
+                                        .take_whole = is_too_far});
         if ((goes_back ? window.from_ns == range.from_ns : window.to_ns == range.to_ns) ||
             (stepping->has_found && (!goes_back || stepping->nearest.start_ns >= window.from_ns)))
             break;

@@ -4,8 +4,8 @@
 #include "query/selection.h"
 
 /* Sets `matches[i]` for each bin of the row that holds part of a matching span. A bin needs one match, so the
- * rest of its spans are passed over unread: a common name costs a search for each bin, and a rare one every
- * span. */
+ * rest of its spans are passed over unread: a common name costs a search for each bin. Every search here also
+ * passes over the blocks in which the index of names has no match. */
 void matches_in_bins(struct matcher *search, const struct lane *lane, const struct bin_row *row, bool *matches);
 
 #define PAGE_SPANS_MAX 200
@@ -46,8 +46,8 @@ struct match_tally {
     uint64_t before; /* of those, how many come before the place that was given */
 };
 
-/* Adds each match to `counts`, at the bin of the row in which it starts. It reads every
- * span in the range once. */
+/* Adds each match to `counts`, at the bin of the row in which it starts. For a name alone, it reads the spans
+ * only of blocks that cross the edge of a bin. */
 struct match_tally matches_count(struct matcher *search, const struct bin_row *row, struct match_place place,
                                  uint64_t *counts);
 

@@ -1,0 +1,238 @@
+/* Every kind of search must give, through the index of names, what a look at each span gives. */
+#include "support.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "ingest/assembly.h"
+#include "ingest/sink.h"
+#include "query/name_search.h"
+#include "query/reader-private.h"
+#include "view/matches.h"
+
+#define SPANS 480000
+#define TRACKS 3
+#define BINS_MAX 16
+/* Small, for many groups, and for more names than an index has room for. */
+#define MEMORY_BYTES (8 * MIB)
+
+typedef ARRAY(struct found_span) found_list;
+
+/* Some names are everywhere, some come in phases, and some are rare. The last track ends with new ones only. */
+static uint32_t random_name(struct sink *sink, uint64_t *seed, int64_t i)
+{
+    int64_t choices[] = {random_below(seed, 3), 100 + i / 20000, 1000 + random_below(seed, 3000)};
+    char text[32];
+    snprintf(text, sizeof text, "name %lld",
+             (long long)(i > SPANS - 20000 && i % TRACKS == TRACKS - 1 ? i : choices[random_below(seed, 3)]));
+    return sink_intern(sink, slice_of(text));
+}
+
+static int build_store(uint64_t seed)
+{
+    struct error error = {0};
+    int fd = scratch_open(&error);
+    struct sink *sink = sink_new(fd, "test", MEMORY_BYTES);
+    uint32_t source = catalog_add_source(sink_catalog(sink), NO_SLICE, NO_SLICE), clock = sink_add_clock(sink);
+    uint32_t process = catalog_add_process(sink_catalog(sink), source, NO_SLICE, NO_SLICE);
+    for (int track = 0; track < TRACKS; track++)
+        sink_add_track(sink, clock, TRACK_THREAD, process, NO_INDEX, NO_SLICE, NO_SLICE);
+    int64_t now_ns = 1 + random_below(&seed, 100000);
+    for (int64_t i = 0; i < SPANS; i++, now_ns += random_below(&seed, 3)) {
+        struct span span = {.start_ns = now_ns,
+                            .end_ns = now_ns + random_below(&seed, i % 5000 ? 4 : 30000),
+                            .name = random_name(sink, &seed, i),
+                            .track = (uint32_t)(i % TRACKS),
+                            .kind = random_below(&seed, 50) ? KIND_REGION : KIND_IO};
+        sink_add(sink, &(struct sink_event){.span = span, .args = NO_SLICE});
+    }
+    assert_true(sink_finish(sink, &error));
+    sink_free(sink);
+    return fd;
+}
+
+static struct selection random_selection(struct trace_reader *reader, uint64_t *seed, int round)
+{
+    char texts[5][32];
+    snprintf(texts[0], sizeof *texts, "^name %d$", 1000 + (int)random_below(seed, 3000));
+    snprintf(texts[1], sizeof *texts, "NAME 1%02d$", (int)random_below(seed, 24));
+    snprintf(texts[2], sizeof *texts, "e %d$|77$", (int)random_below(seed, 3));
+    snprintf(texts[3], sizeof *texts, "name 47%d", (int)random_below(seed, 100));
+    snprintf(texts[4], sizeof *texts, "no such name");
+    int64_t half_ns = query_extent(reader, UINT32_MAX).to_ns / 2;
+    struct selection selection = {
+        .range = {round % 2 * random_below(seed, half_ns), half_ns + 1 + random_below(seed, 2 * half_ns)},
+        .kinds = round % 3 == 2 ? KIND_BIT(KIND_IO) : KINDS_SPANS,
+        .least_ns = round % 7 == 6 ? 2 : 0};
+    assert_true(round == 5 ||
+                selection_set_name(&selection, texts[round % 5], PATTERN_IGNORE_CASE, &(struct error){0}));
+    return selection;
+}
+
+static found_list scan(struct matcher *matcher)
+{
+    found_list all = {0};
+    struct span_cursor *cursor = span_cursor_new(matcher->reader, matcher->selection->range, KINDS_ALL);
+    span_cursor_add_all(cursor);
+    for (const struct found_span *found; (found = span_cursor_next(cursor));)
+        if (matcher_accepts(matcher, found))
+            *ARRAY_PUSH(all) = *found;
+    span_cursor_free(cursor);
+    return all;
+}
+
+static void check_list(struct matcher *matcher, found_list expected)
+{
+    struct selection_cursor *cursor = selection_open(matcher->reader, matcher->selection);
+    for (size_t i = 0; i < expected.count; i++) {
+        const struct found_span *found = selection_next(cursor);
+        assert_non_null(found);
+        assert_memory_equal(&found->ref, &expected.items[i].ref, sizeof found->ref);
+    }
+    assert_null(selection_next(cursor));
+    selection_close(cursor);
+}
+
+static void check_bins(struct matcher *matcher, found_list expected, uint64_t *seed)
+{
+    struct bin_row row = {.range = matcher->selection->range,
+                          .count = 1 + (size_t)random_below(seed, BINS_MAX)};
+    uint64_t counts[2][BINS_MAX] = {0};
+    bool lit[2][BINS_MAX] = {0};
+    for (size_t i = 0; i < expected.count; i++) {
+        const struct span *span = &expected.items[i].span;
+        counts[0][bin_row_index(&row, MAX_OF(span->start_ns, row.range.from_ns))]++;
+        for (size_t bin = 0; bin < row.count; bin++)
+            lit[0][bin] |=
+                span_in_range(span, (struct time_range){bin_row_edge(&row, bin), bin_row_edge(&row, bin + 1)});
+    }
+    size_t chosen = expected.count ? (size_t)random_below(seed, (int64_t)expected.count) : 0;
+    struct match_tally tally = matches_count(
+        matcher, &row, expected.count ? match_place_of(&expected.items[chosen]) : match_place_at(0), counts[1]);
+    assert_int_equal(tally.count, expected.count);
+    assert_int_equal(tally.before, chosen);
+    assert_memory_equal(counts[0], counts[1], sizeof *counts);
+    for (size_t i = 0; i < reader_lanes(matcher->reader).count; i++)
+        matches_in_bins(matcher, &reader_lanes(matcher->reader).items[i], &row, lit[1]);
+    assert_memory_equal(lit[0], lit[1], sizeof *lit);
+}
+
+static void check_steps(struct matcher *matcher, found_list expected, uint64_t *seed)
+{
+    struct match_place next;
+    assert_int_equal(matches_find_next(matcher, match_place_at(0), false, &next), expected.count > 0);
+    for (size_t step = 0; step < 6 && expected.count; step++) {
+        size_t count = expected.count, goes_back = step % 2;
+        size_t from = step > 1 ? (size_t)random_below(seed, (int64_t)count) : goes_back ? 0 : count - 1;
+        assert_true(matches_find_next(matcher, match_place_of(&expected.items[from]), goes_back, &next));
+        assert_memory_equal(&next.ref, &expected.items[(from + (goes_back ? count - 1 : 1)) % count].ref,
+                            sizeof next.ref);
+    }
+}
+
+/* Of the trace's spans, the percentage that a search for no name at all would have to read. */
+static uint64_t share_unindexed(struct trace_reader *reader)
+{
+    struct selection selection = {.range = ALL_TIME, .kinds = KIND_BIT(KIND_FRAME)};
+    struct matcher *matcher = matcher_new(reader, &selection);
+    uint64_t spans = 0;
+    for (size_t i = 0; i < reader_lanes(reader).count; i++) {
+        struct block_search search = block_search_start(matcher, &reader_lanes(reader).items[i], ALL_TIME);
+        for (struct searched_block block; block_search_next(&search, &block);)
+            spans += block.count;
+    }
+    matcher_free(matcher);
+    return 100 * spans / query_event_count(reader, ALL_TIME);
+}
+
+/* Closes the reader, and gives its share_unindexed. */
+static uint64_t check_searches(struct trace_reader *reader, uint64_t seed, int rounds)
+{
+    assert_non_null(reader);
+    for (int round = 0; round < rounds; round++) {
+        struct selection selection = random_selection(reader, &seed, round);
+        struct matcher *matcher = matcher_new(reader, &selection);
+        found_list expected = scan(matcher);
+        check_list(matcher, expected);
+        check_bins(matcher, expected, &seed);
+        check_steps(matcher, expected, &seed);
+        free(expected.items);
+        matcher_free(matcher);
+        selection_free(&selection);
+    }
+    uint64_t share = share_unindexed(reader);
+    reader_close(reader);
+    return share;
+}
+
+static struct trace_reader *open_copy(int fd)
+{
+    return trace_open(fcntl(fd, F_DUPFD_CLOEXEC, 0), "test", 128 * MIB, &(struct error){0});
+}
+
+TEST(one_segment)
+{
+    int fd = build_store(1);
+    assert_in_range(check_searches(open_copy(fd), 1, 15), 50, 70);
+    close(fd);
+}
+
+TEST(segments_packed_into_one_file)
+{
+    struct error error = {0};
+    int fd = scratch_open(&error);
+    struct assembly *assembly = assembly_new(fd, "test", 128 * MIB);
+    assert_true(assembly_add(assembly, build_store(2), "a", &error) &&
+                assembly_add(assembly, build_store(3), "b", &error) && assembly_finish(assembly, &error));
+    assembly_free(assembly);
+    assert_in_range(check_searches(open_copy(fd), 2, 3), 50, 70);
+    close(fd);
+}
+
+TEST(a_damaged_index_changes_no_answer)
+{
+    int fd = build_store(4);
+    struct trace_reader *sound = open_copy(fd);
+    uint64_t share_when_sound = share_unindexed(sound);
+    const block_directory *directory = &sound->store->directory;
+    const size_t damaged[] = {directory_find(directory, BLOCK_NAME_GROUP, 0, 0),
+                              directory_find(directory, BLOCK_NAME_PIECE, 1, 0),
+                              directory_find(directory, BLOCK_NAME_TERMS + 1, 0, 0) - 1};
+    for (size_t i = 0; i < COUNT_OF(damaged); i++) {
+        uint64_t offset = directory->items[damaged[i]].offset + sizeof(struct block_header);
+        assert_int_equal(pwrite(fd, "?", 1, (off_t)offset), 1);
+        assert_true(check_searches(open_copy(fd), i, 3) > share_when_sound);
+    }
+    reader_close(sound);
+    close(fd);
+}
+
+TEST(the_required_text_turns_no_match_away)
+{
+    uint64_t seed = 5;
+    for (int round = 0; round < 3000; round++) {
+        static const char *const parts[] = {"a",   "b", "A", "a", "b", "*",   "+",    "?",
+                                            "{0}", "|", "^", "$", ".", "(b)", "[ab]", "\\."};
+        struct buffer pattern = {0};
+        for (int64_t count = random_below(&seed, 6); count > 0; count--)
+            buffer_put_string(&pattern, parts[random_next(&seed) % COUNT_OF(parts)]);
+        struct selection selection = {0};
+        selection_set_name(&selection, buffer_string(&pattern), round % 2 ? PATTERN_IGNORE_CASE : PATTERN_PLAIN,
+                           &(struct error){0});
+        for (int i = 0; selection.name && i < 20; i++) {
+            char text[6] = "";
+            for (int64_t at = random_below(&seed, sizeof text); at-- > 0;)
+                text[at] = "abB."[random_below(&seed, 4)];
+            assert_int_equal(selection_name_matches(&selection, text),
+                             regexec(selection.name, text, 0, NULL, 0) == 0);
+        }
+        selection_free(&selection);
+        buffer_free(&pattern);
+    }
+}
+
+RUN_TESTS(cmocka_unit_test(one_segment), cmocka_unit_test(segments_packed_into_one_file),
+          cmocka_unit_test(a_damaged_index_changes_no_answer),
+          cmocka_unit_test(the_required_text_turns_no_match_away))

@@ -11,8 +11,9 @@ static int run(const struct options *options, struct error *error)
     struct reading reading;
     struct terminal terminal;
     size_t top_count = options->values[OPTION_JSON] ? SIZE_MAX : 10;
-    if (reading_prepare(&reading, options, error) &&
-        console_terminal(options, STDOUT_FILENO, &terminal, error) &&
+    bool is_prepared = reading_prepare(&reading, options, error);
+    reading.needs_start = true;
+    if (is_prepared && console_terminal(options, STDOUT_FILENO, &terminal, error) &&
         option_number(options, OPTION_TOP, 0, INT32_MAX, &top_count, error) && reading_open(&reading, error)) {
         memory_uses uses = memory_uses_find(reading.reader, reading.range);
         struct writer writer = reading_stdout();

@@ -72,7 +72,7 @@ bool reading_prepare_pair(struct reading pair[2], const struct options *options,
 /* NULL, with no error, unless the end of a long run that is still going is all that is wanted. */
 static struct trace_reader *open_end(const struct reading *reading, struct error *error)
 {
-    if (reading->inputs.count != 1 || !counts_from_end(reading, reading->from_ns))
+    if (reading->inputs.count != 1 || reading->needs_start || !counts_from_end(reading, reading->from_ns))
         return NULL;
     struct run_tail *tail = run_tail_open(reading->inputs.paths[0], reading->inputs.memory_bytes);
     struct time_range range;
@@ -84,9 +84,6 @@ static struct trace_reader *open_end(const struct reading *reading, struct error
         reader_close(reader);
         reader = NULL;
     }
-    if (reader)
-        notes_add(reader_notes(reader), "only-the-end", run_tail_was_cut(tail),
-                  "only the end of the run was read, so a range that began earlier may be missing");
     run_tail_close(tail);
     return reader;
 }

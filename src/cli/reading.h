@@ -11,6 +11,7 @@ struct reading {
     struct stat output_status;
     int64_t from_ns, to_ns; /* as typed */
     bool has_range, absolute;
+    bool needs_start; /* the answer for a range depends on all that came before */
 
     struct trace_reader *reader;
     struct time_range range; /* from the trace's origin */

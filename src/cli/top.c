@@ -1,4 +1,5 @@
 /* Each second, the end of the run is read afresh and analysed like any other trace. */
+#include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -15,8 +16,6 @@
 #define WINDOW_MIN_NS (NS_PER_SECOND / 2)
 /* A window with more events than this could not be read each second, so it is made shorter. */
 #define WINDOW_EVENTS 1000000
-/* A device's records come later than the host's, so the newest stretch would look idle. */
-#define DEVICE_LAG_NS (NS_PER_SECOND / 4)
 
 #define CLEAR_SCREEN "\x1b[H\x1b[J"
 
@@ -27,6 +26,7 @@ struct watch {
     size_t top_count;
     int64_t window_ns;
     struct run_tail *tail; /* NULL if the run had ended before */
+    char *whole_path;
     struct load_history history;
     bool is_going;
 };
@@ -40,6 +40,10 @@ static struct trace_reader *read_end(struct watch *watch, struct time_range *ran
     if (watch->is_going && run_tail_is_alone(watch->tail)) {
         reader = run_tail_read(watch->tail, watch->window_ns + lag_ns, range, error);
     } else {
+        if (watch->tail) {
+            string_replace(&watch->whole_path, run_tail_whole_path(watch->tail));
+            watch->reading.inputs.paths = &watch->whole_path;
+        }
         watch->reading.from_ns = -(watch->window_ns + lag_ns);
         reader = reading_open(&watch->reading, error) ? watch->reading.reader : NULL;
         console_stop_progress();
@@ -128,8 +132,8 @@ static int run(const struct options *options, struct error *error)
         watch.tail = run_tail_open(options->operands.items[0], watch.reading.inputs.memory_bytes);
         follow(&watch, error);
     }
-    if (watch.tail)
-        run_tail_close(watch.tail);
+    run_tail_close(watch.tail);
+    free(watch.whole_path);
     history_free(&watch.history);
     return EXIT_FINE;
 }

@@ -13,6 +13,7 @@
 #include "export/diff_json.h"
 #include "import/glance.h"
 #include "query/segments.h"
+#include "serve/going_run.h"
 #include "serve/server.h"
 
 #define PORT_MAX 65535
@@ -160,20 +161,47 @@ static bool open_compared(const struct options *options, struct reading *reading
     return reading->reader;
 }
 
+/* It is followed unless the user has named a range that does not reach to its end. */
+static struct going_run *find_going_run(struct going_run *run, const struct reading *reading)
+{
+    if (!going_run_open(run, &reading->inputs))
+        return NULL;
+    run->is_followed = reading->to_ns == INT64_MAX && reading->from_ns < 0 && !reading->absolute;
+    run->asked_ns = run->is_followed && reading->has_range ? -MAX_OF(reading->from_ns, -TIME_LIMIT_NS) : 0;
+    return run;
+}
+
+static bool open_one(struct server *server, const struct options *options, struct reading *reading,
+                     const sigset_t *stops, struct error *error)
+{
+    if (!server->going_run || !server->going_run->is_followed)
+        return start_early(server, options, reading, stops, error) && reading_open(reading, error);
+    struct run_reading end = going_run_read(server->going_run, true, error);
+    reading->reader = end.reader;
+    reading->range = end.range;
+    return end.reader;
+}
+
 static int run(const struct options *options, struct error *error)
 {
     struct reading reading;
+    struct going_run going_run = {0};
     struct server server = {.socket = -1};
     struct buffer diff_json = {0};
     struct comparison comparison = {0};
     size_t port = 0;
     sigset_t stops = catch_stops();
-    if (reading_prepare(&reading, options, error) &&
-        option_number(options, OPTION_PORT, 0, PORT_MAX, &port, error) &&
-        server_listen(&server, (unsigned)port, error) &&
-        start_early(&server, options, &reading, &stops, error) &&
-        (options->values[OPTION_COMPARE] ? open_compared(options, &reading, &diff_json, &comparison, error)
-                                         : reading_open(&reading, error))) {
+    bool ok = reading_prepare(&reading, options, error) &&
+              option_number(options, OPTION_PORT, 0, PORT_MAX, &port, error) &&
+              server_listen(&server, (unsigned)port, error);
+    if (ok && options->values[OPTION_COMPARE]) {
+        ok = start_early(&server, options, &reading, &stops, error) &&
+             open_compared(options, &reading, &diff_json, &comparison, error);
+    } else if (ok) {
+        server.going_run = find_going_run(&going_run, &reading);
+        ok = open_one(&server, options, &reading, &stops, error);
+    }
+    if (ok) {
         console_stop_progress();
         server.reader = reading.reader;
         server.comparison = comparison.diff_json ? &comparison : NULL;
@@ -182,6 +210,7 @@ static int run(const struct options *options, struct error *error)
     }
     remove_leading_page();
     server_stop(&server);
+    going_run_close(&going_run);
     reading_close(&reading);
     reader_close(comparison.runs[0].reader);
     reader_close(comparison.runs[1].reader);
@@ -193,7 +222,8 @@ const struct command view_command = {
     .name = "view",
     .usage = "[OPTIONS] FILE...",
     .summary = "the timeline in a browser",
-    .details = "It prints a URL with a secret in it, and serves this machine alone until Ctrl-C.\n",
+    .details = "It prints a URL with a secret in it, and serves this machine alone until Ctrl-C.\n"
+               "A run that is still going is named by its -o, and the page follows its end.\n",
     .examples = "  gpuline view run.gpuline\n"
                 "  gpuline view traces/ --port 8000 --no-open\n"
                 "  gpuline view --compare before.gpuline after.gpuline\n",

@@ -176,7 +176,7 @@ static bool add_operand(struct listing *listing, const char *path, struct error 
     char *recording = xprintf("%s" RECORDING_SUFFIX, path);
     char *system = xprintf("%s" SYSTEM_LOG_SUFFIX, path);
     int fd = is_standard_input ? -1 : open(recording, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    bool is_unmade = fd >= 0 && (!exists || file_is_locked(fd));
+    bool is_unmade = fd >= 0 && (recording_is_being_written(fd) || !exists);
     int64_t start_ns = is_unmade ? recording_start_since_1970(fd) : 0;
     if (fd >= 0)
         close(fd);

@@ -191,8 +191,9 @@ static const struct note_kind recording_notes[] = {
     {"run-not-over", SEVERITY_WARNING,
      "gpuline record is still running. Spans that are open end where the recording has come to.", NULL},
     {"only-the-end", SEVERITY_WARNING,
-     "Only the end of a long run that is still going was read. Ranges of NVTX or ROCTX that began earlier are "
-     "missing, and steps and frames are numbered from there.",
+     "Only the end of a long run that is still going was read. Earlier allocations, and ranges of NVTX or "
+     "ROCTX "
+     "that began earlier, are missing, and steps and frames are numbered from there.",
      "Give --from as a time from the start, to have the whole run read."},
     {"recovered", SEVERITY_INFO,
      "A process with no launcher did not exit in order, and its last events come from its .pool file.", NULL},

@@ -9,7 +9,10 @@
 /* outline.c */
 void answer_trace(struct request *request);
 void write_outline(struct json_writer *json, const char *key, struct trace_reader *reader,
-                   struct time_range first_view);
+                   struct time_range first_view, const struct going_run *run);
+
+/* going_run.c */
+void answer_edition(struct request *request);
 
 /* picture.c */
 void answer_lanes(struct request *request);

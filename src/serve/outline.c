@@ -4,6 +4,7 @@
 #include "analysis/totals/focus.h"
 #include "query/rows.h"
 #include "serve/answers.h"
+#include "serve/going_run.h"
 #include "view/idle_threads.h"
 #include "view/palette.h"
 #include "view/rows.h"
@@ -102,7 +103,7 @@ static void write_looks(struct json_writer *json)
 }
 
 void write_outline(struct json_writer *json, const char *key, struct trace_reader *reader,
-                   struct time_range first_view)
+                   struct time_range first_view, const struct going_run *run)
 {
     const struct catalog *catalog = reader_catalog(reader);
     struct time_range view = first_view;
@@ -119,6 +120,8 @@ void write_outline(struct json_writer *json, const char *key, struct trace_reade
     json_write_times(json, (struct time_range){0, end_ns}, 0, true);
     json_write_integer(json, "view_from_ns", view.from_ns);
     json_write_integer(json, "view_to_ns", view.to_ns);
+    if (run)
+        json_write_string(json, "run", run->is_followed ? "followed" : "going");
     write_looks(json);
     write_owners(json, reader);
     json_write_boolean(json, "has_holes", catalog->holes.count > 0);
@@ -133,5 +136,5 @@ void write_outline(struct json_writer *json, const char *key, struct trace_reade
 void answer_trace(struct request *request)
 {
     write_outline(&(struct json_writer){.out = &request->writer->text}, NULL, request->reader,
-                  request->first_view);
+                  request->first_view, request->going_run);
 }

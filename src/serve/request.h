@@ -28,6 +28,8 @@ struct request {
     struct trace_reader *reader;
     struct time_range first_view;        /* empty if the user named none */
     const struct comparison *comparison; /* or NULL */
+    struct going_run *going_run;         /* or NULL */
+    struct editions *editions;
     struct client client;
     struct writer *writer; /* only a download may be drained */
     struct error error;    /* once set, it is the answer */

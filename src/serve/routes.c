@@ -10,6 +10,7 @@ const struct route routes[] = {
     {"viewer.js", "text/javascript", answer_script, QUEUE_NONE},
     {"viewer.css", "text/css", answer_style, QUEUE_NONE},
     {"api/trace", JSON, answer_trace, QUEUE_PICTURE},
+    {"api/edition", JSON, answer_edition, QUEUE_NONE},
     {"api/lanes", JSON, answer_lanes, QUEUE_PICTURE},
     {"api/device", JSON, answer_device, QUEUE_PICTURE},
     {"api/span", JSON, answer_span, QUEUE_PICTURE},

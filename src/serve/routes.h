@@ -9,7 +9,7 @@ enum server_queue {
     QUEUE_FIGURES,
     QUEUE_SQL,
     QUEUE_COUNT,
-    QUEUE_NONE, /* the page itself, which needs no trace */
+    QUEUE_NONE, /* it needs no trace that is open */
 };
 
 struct route {

@@ -98,8 +98,15 @@ static void answer_in_turn(struct server *server, const struct route *route, str
     }
     request->first_view = server->first_view;
     request->comparison = server->comparison;
-    pthread_mutex_lock(&server->queues[route->queue].lock);
-    request->reader = server->queues[route->queue].reader;
+    int64_t number = *request_text(request, "edition") ? request_number(request, "edition", 0, INT64_MAX) : 0;
+    struct edition *edition = editions_take(&server->editions, number);
+    if (!edition) {
+        error_set(&request->error, ERROR_USAGE,
+                  "This reading of the run has made room for those of other pages. Reload the page.");
+        return;
+    }
+    pthread_mutex_lock(&edition->queues[route->queue].lock);
+    request->reader = edition->queues[route->queue].reader;
     reader_set_watch(request->reader,
                      (struct reader_watch){request->client.has_hung_up, request->client.connection});
     if (!error_is_set(&request->error) && !reader_is_abandoned(request->reader))
@@ -107,8 +114,9 @@ static void answer_in_turn(struct server *server, const struct route *route, str
     if (reader_is_abandoned(request->reader))
         error_set(&request->error, ERROR_USAGE, "the connection was closed, so the request was dropped");
     reader_set_watch(request->reader, (struct reader_watch){0});
-    pthread_mutex_unlock(&server->queues[route->queue].lock);
+    pthread_mutex_unlock(&edition->queues[route->queue].lock);
     selection_free(&request->selection);
+    editions_give_back(&server->editions, edition);
 }
 
 static const char *parameter(void *connection, const char *name)
@@ -127,6 +135,8 @@ static enum MHD_Result answer(struct server *server, struct MHD_Connection *conn
                               const struct route *route)
 {
     struct request request = {
+        .going_run = server->going_run,
+        .editions = &server->editions,
         .client = {.connection = connection, .parameter = parameter, .has_hung_up = has_hung_up}};
     int fd = route->is_download ? scratch_open(&request.error) : -1;
     struct writer writer = writer_open(fd, false);
@@ -233,14 +243,7 @@ bool server_listen(struct server *server, unsigned port, struct error *error)
 
 void server_open_trace(struct server *server)
 {
-    /* The first reader draws the picture, so that the damage which it meets is in the notes at the end. */
-    size_t share_bytes = reader_memory(server->reader) / QUEUE_COUNT;
-    reader_set_memory(server->reader, share_bytes);
-    for (size_t i = 0; i < QUEUE_COUNT; i++) {
-        pthread_mutex_init(&server->queues[i].lock, NULL);
-        server->queues[i].reader =
-            i == QUEUE_PICTURE ? server->reader : reader_new(server->reader, share_bytes);
-    }
+    editions_set_first(&server->editions, server->reader);
     end_waiting(server, true);
 }
 
@@ -249,6 +252,7 @@ bool server_start(struct server *server, struct error *error)
     pthread_mutex_init(&server->trace.lock, NULL);
     pthread_cond_init(&server->trace.changed, NULL);
     pthread_mutex_init(&server->connections.lock, NULL);
+    editions_open(&server->editions);
     server->daemon = MHD_start_daemon(
         MHD_USE_AUTO_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION, 0, NULL, NULL, on_request, server,
         MHD_OPTION_LISTEN_SOCKET, server->socket, MHD_OPTION_CONNECTION_LIMIT, CONNECTIONS_MAX,
@@ -265,8 +269,7 @@ void server_stop(struct server *server)
         end_waiting(server, false);
         MHD_stop_daemon(server->daemon);
     }
-    for (size_t i = QUEUE_PICTURE + 1; i < QUEUE_COUNT; i++)
-        reader_close(server->queues[i].reader);
+    editions_close(&server->editions);
     if (server->socket >= 0)
         close(server->socket);
 }

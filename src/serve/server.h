@@ -3,7 +3,7 @@
 #include <pthread.h>
 
 #include "serve/connections.h"
-#include "serve/routes.h"
+#include "serve/editions.h"
 
 #define TOKEN_BYTES 16
 
@@ -18,10 +18,8 @@ struct server {
             TRACE_FAILED
         } state;
     } trace;
-    struct {
-        pthread_mutex_t lock;
-        struct trace_reader *reader;
-    } queues[QUEUE_COUNT];
+    struct editions editions;
+    struct going_run *going_run; /* or NULL; set before server_start */
     struct time_range first_view;
     const struct comparison *comparison; /* or NULL */
     struct connections connections;

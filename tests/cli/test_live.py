@@ -74,6 +74,37 @@ def test_a_run_is_read_by_its_name_while_it_goes_on_though_an_earlier_trace_has_
 
 
 @pytest.mark.records
+def test_every_command_reads_a_run_that_is_going(tmp_path):
+    with Run(tmp_path) as going:
+        going.do("begin outer", "mixed 1 3000")
+        until(lambda: summary(going.trace)["events"] > 1000)
+        for verb, *words in (
+            *([verb] for verb in ("summary", "explain", "ops", "tree", "timeline", "list", "frames", "jobs")),
+            *([verb] for verb in ("memory", "collectives")),
+            ["diff", going.trace],
+            ["check", "--baseline", going.trace],
+            ["sql", "SELECT count(*) FROM spans"],
+            ["convert", "-o", tmp_path / "a.html"],
+            ["convert", "-o", tmp_path / "a.gpuline"],
+        ):
+            result = run(verb, going.trace, *words)
+            assert "still going" in result.out + result.err and "kill" not in result.out + result.err, verb
+
+
+@pytest.mark.records
+def test_top_does_not_end_on_an_earlier_trace_when_its_run_is_killed(tmp_path):
+    run("convert", write_trace(tmp_path / "a.json", [region("earlier", 1, 1)]), "-o", tmp_path / "run.gpuline")
+    with Run(tmp_path) as going:
+        going.do("regions 3")
+        until(lambda: summary(going.trace)["events"] == 3)
+        with subprocess.Popen([GPULINE, "top", going.trace], stdout=subprocess.PIPE, text=True) as top:
+            until(lambda: "region" in top.stdout.readline())
+            os.killpg(going.process.pid, signal.SIGKILL)
+            last_screen = top.stdout.read().split("The last")[-1]
+    assert "has ended" in last_screen and "region" in last_screen and "earlier" not in last_screen
+
+
+@pytest.mark.records
 def test_a_killed_run_is_not_said_to_go_on(tmp_path):
     with Run(tmp_path) as going:
         going.do("regions 3")

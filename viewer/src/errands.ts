@@ -1,5 +1,6 @@
 // Work that is too slow for the picture, and is wanted whichever tab is open. It starts once the first picture is
 // there and the view has settled, and is broken off when what it is about changes.
+import { edition } from "./data/edition";
 import { attempt } from "./dom";
 
 export interface Errand {
@@ -17,7 +18,7 @@ export class Errands {
 
   update(): void {
     for (const each of this.all) {
-      const subject = JSON.stringify([each.errand.subject()]);
+      const subject = JSON.stringify([each.errand.subject(), edition]);
       if (subject === each.subject) continue;
       each.stop?.abort();
       each.subject = subject;

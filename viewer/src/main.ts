@@ -5,6 +5,7 @@ import { unpack } from "./data/report/contents";
 import { Report } from "./data/report/report";
 import { get, useReport } from "./data/routes";
 import { attempt, byId } from "./dom";
+import { Follower, openRun } from "./live/following";
 import { State } from "./state";
 import { Viewer } from "./viewer";
 import "./panels/index";
@@ -32,9 +33,13 @@ async function open(): Promise<Viewer> {
     byId("save-csv").hidden = true;
     byId<HTMLInputElement>("argument").placeholder = "no filter in a report";
   }
-  const trace = await awaitTrace();
+  const first = await awaitTrace();
+  const run = first.run && (await openRun(first));
+  const trace = run?.trace ?? first;
   describeTrace(trace);
-  return new Viewer(new State(trace));
+  const viewer = new Viewer(new State(trace));
+  if (run) new Follower(viewer, run);
+  return viewer;
 }
 
 attempt(open());

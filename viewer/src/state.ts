@@ -32,6 +32,8 @@ export const PANEL_AWAY = 1;
 const SIZE_KEYS = Object.keys(SIZES) as (keyof typeof SIZES)[];
 const CHOICE_PREFIX = "_";
 const PATTERN_NAME_MAX = 400;
+/** The choice that says that the view follows the end of a run. */
+export const FOLLOWS = "follows";
 const MARGIN_SHARE = 0.02;
 const SETS = ["folded", "pinned", "hidden", "order"] as const;
 
@@ -75,7 +77,8 @@ export class State {
   private choices = new Map<string, string>();
   onChange: () => void = () => undefined;
 
-  constructor(readonly trace: Trace) {}
+  /** The trace is replaced while a run is followed. */
+  constructor(public trace: Trace) {}
 
   /** A panel's own setting, such as the order of a table, or "". */
   choice(key: string): string {
@@ -220,11 +223,12 @@ export function toggle(set: Set<string>, key: string): void {
   if (!set.delete(key)) set.add(key);
 }
 
-/** Scrolling, resizing and choosing a tab change the URL, but are no step for Back to undo. */
+/** Scrolling, resizing, choosing a tab and following a run change the URL, but are no step for Back to undo. */
 export function isSameStep(oneHash: string, otherHash: string): boolean {
   const [one, other] = [oneHash, otherHash].map((hash) => {
     const fields = new URLSearchParams(hash.slice(1));
     for (const key of [...SIZE_KEYS, "tab"]) fields.delete(key);
+    if (fields.has(CHOICE_PREFIX + FOLLOWS)) fields.delete("view");
     return fields.toString();
   });
   return one === other;

@@ -1,6 +1,7 @@
 // Joins the parts: a change of state redraws at once, and reaches the panels and the URL when it has settled.
 import { Controls } from "./controls/controls";
 import { fillToolbar, showLegend, watchToolbar } from "./controls/toolbar";
+import { onNewEdition } from "./data/edition";
 import { getSpan } from "./data/routes";
 import type { Selection } from "./data/routes";
 import { afterNextFrame, attempt, byId, coalesced, resizes, showMessage } from "./dom";
@@ -24,7 +25,6 @@ export class Viewer implements Host {
   readonly errands = new Errands();
   private readonly tabs: Tabs;
   private readonly pointer: Pointer;
-  private readonly hasRanks: boolean;
   private frameWanted = false;
   private firstPicture?: Promise<void>;
   private settling = 0;
@@ -38,7 +38,7 @@ export class Viewer implements Host {
     this.pointer = new Pointer(this);
     new Controls(this, this.pointer);
     followIdleCauses(this);
-    this.hasRanks = state.trace.heat_tracks.length > 1;
+    onNewEdition(() => (this.overview = undefined));
     state.onChange = () => {
       showMessage("");
       this.refresh();
@@ -95,6 +95,13 @@ export class Viewer implements Host {
     this.refresh();
   }
 
+  /** For a new edition, at once. */
+  renewPanels(): void {
+    this.writeUrl();
+    this.tabs.renew();
+    if (this.firstPicture) this.errands.update();
+  }
+
   select(id: string): void {
     this.state.selected = id;
     if (id) this.showPanel("selected");
@@ -122,7 +129,7 @@ export class Viewer implements Host {
     await timeline.load().finally(() => this.showPicture());
     this.pointer.look();
     this.search();
-    if (this.hasRanks) this.loadArrows();
+    if (state.trace.heat_tracks.length > 1) this.loadArrows();
     this.overview ??= timeline.loadOverview().then(
       () => this.redraw(),
       () => undefined,

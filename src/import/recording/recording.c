@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <time.h>
 
 #include "base/decimal.h"
 #include "base/file.h"
@@ -12,9 +13,23 @@
 #include "import/recording/left_pool.h"
 #include "import/recording/reader.h"
 
+#define HEADER_LOOKS_MAX 1000
+#define HEADER_LOOKS_APART_NS (NS_PER_SECOND / 100)
+
 int recording_probe(struct slice head)
 {
     return slice_starts_with(head, RECORDING_MAGIC) ? 100 : 0;
+}
+
+bool recording_is_being_written(int fd)
+{
+    struct recording_header header;
+    for (int looks = 0; file_is_locked(fd); looks++) {
+        if (looks == HEADER_LOOKS_MAX || file_read_at(fd, &header, sizeof header, 0))
+            return true;
+        nanosleep(&(struct timespec){.tv_nsec = HEADER_LOOKS_APART_NS}, NULL);
+    }
+    return false;
 }
 
 /* The first frame names the host, and the second is a reading of the clock. */

@@ -8,6 +8,9 @@ bool recording_read(struct import *import, struct error *error);
 /* When it was begun, or 0 if the file does not say. */
 int64_t recording_start_since_1970(int fd);
 
+/* Whether gpuline record is writing to it. If that has only just begun, this waits for the header. */
+bool recording_is_being_written(int fd);
+
 /* What a stream lacks that is not all of a finished recording. Times are on the recording's clock. */
 struct recording_part {
     bool is_going;     /* it ends where the run has come to */

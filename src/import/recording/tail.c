@@ -66,7 +66,7 @@ static int open_if_being_written(const char *path)
     char head[sizeof(struct recording_header)];
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0 ||
-        (file_is_locked(fd) && file_read_at(fd, head, sizeof head, 0) && recording_probe(KEY_OF(head))))
+        (recording_is_being_written(fd) && file_read_at(fd, head, sizeof head, 0) && recording_probe(KEY_OF(head))))
         return fd;
     close(fd);
     return -1;
@@ -119,9 +119,30 @@ uint64_t run_tail_size(const struct run_tail *tail)
     return fstat(tail->fd, &status) == 0 ? (uint64_t)status.st_size : 0;
 }
 
+static int64_t changed_ns(const struct stat *status)
+{
+    return status->st_ctim.tv_sec * NS_PER_SECOND + status->st_ctim.tv_nsec;
+}
+
+static char *output_path(const struct run_tail *tail)
+{
+    return slice_dup((struct slice){tail->path, strlen(tail->path) - strlen(RECORDING_SUFFIX)});
+}
+
+char *run_tail_whole_path(const struct run_tail *tail)
+{
+    char *output = output_path(tail);
+    struct stat trace, recording;
+    /* A run that was killed has left an earlier run's trace under its name. */
+    if (!run_tail_is_going(tail) && stat(output, &trace) == 0 && fstat(tail->fd, &recording) == 0 &&
+        recording.st_nlink && changed_ns(&trace) < changed_ns(&recording))
+        string_replace(&output, xstrdup(tail->path));
+    return output;
+}
+
 bool run_tail_is_alone(const struct run_tail *tail)
 {
-    char *output = slice_dup((struct slice){tail->path, strlen(tail->path) - strlen(RECORDING_SUFFIX)});
+    char *output = output_path(tail);
     struct input_files files;
     bool is_alone =
         input_files_list(&(struct inputs){.paths = &output, .count = 1}, &files, &(struct error){0}) &&
@@ -131,7 +152,7 @@ bool run_tail_is_alone(const struct run_tail *tail)
     return is_alone;
 }
 
-bool run_tail_was_cut(const struct run_tail *tail)
+static bool was_cut(const struct run_tail *tail)
 {
     return tail->first_event_offset && tail->first_event_offset < tail->cut.offset;
 }
@@ -217,7 +238,9 @@ static void pass_frame(struct run_tail *tail, const struct frame *frame)
 static void move_cut(struct run_tail *tail, int64_t latest_ns)
 {
     uint64_t offset = tail->cut.offset;
-    while (tail->passed_marks < tail->marks.count && tail->marks.items[tail->passed_marks].time_ns <= latest_ns)
+    /* A flight recorder's file has only its windows. */
+    while (!tail->has_snapshots && tail->passed_marks < tail->marks.count &&
+           tail->marks.items[tail->passed_marks].time_ns <= latest_ns)
         tail->cut = tail->marks.items[tail->passed_marks++];
     if (offset == 0 && tail->cut.offset) {
         offset = sizeof(struct recording_header);
@@ -299,14 +322,10 @@ static void gather_head(struct run_tail *tail, struct buffer *head)
     }
 }
 
-struct trace_reader *run_tail_read(struct run_tail *tail, int64_t length_ns, struct time_range *range,
-                                   struct error *error)
+/* *range gets the time from the cut on. */
+static struct trace_reader *read_from_cut(struct run_tail *tail, struct time_range *range, struct error *error)
 {
-    look_for_more(tail);
-    /* A flight recorder's file has only its windows. */
-    if (!tail->has_snapshots)
-        move_cut(tail, tail->end_ns - MIN_OF(length_ns, tail->end_ns) - TAIL_MARGIN_NS);
-    bool lacks_events = run_tail_was_cut(tail);
+    bool lacks_events = was_cut(tail);
     if (lacks_events && !tail->origin_ns)
         find_origin(tail);
 
@@ -321,6 +340,33 @@ struct trace_reader *run_tail_read(struct run_tail *tail, int64_t length_ns, str
     buffer_free(&head);
     int64_t origin_ns = reader ? reader_catalog(reader)->origin_ns : 0;
     int64_t end_ns = origin_ns ? MAX_OF(tail->end_ns - origin_ns, 1) : 1;
-    *range = (struct time_range){end_ns - MIN_OF(length_ns, end_ns), end_ns};
+    int64_t cut_ns = lacks_events && origin_ns ? MAX_OF(tail->cut.time_ns - origin_ns, 0) : 0;
+    *range = (struct time_range){MIN_OF(cut_ns, end_ns - 1), end_ns};
+    if (reader)
+        notes_add(reader_notes(reader), "only-the-end", lacks_events,
+                  "only the end of the run was read, so ranges and allocations from before it may be missing");
     return reader;
+}
+
+struct trace_reader *run_tail_read(struct run_tail *tail, int64_t length_ns, struct time_range *range,
+                                   struct error *error)
+{
+    look_for_more(tail);
+    move_cut(tail, tail->end_ns - MIN_OF(length_ns, tail->end_ns) - TAIL_MARGIN_NS);
+    struct trace_reader *reader = read_from_cut(tail, range, error);
+    range->from_ns = range->to_ns - MIN_OF(length_ns, range->to_ns);
+    return reader;
+}
+
+struct trace_reader *run_tail_read_bytes(struct run_tail *tail, uint64_t bytes, int64_t least_ns,
+                                         struct time_range *range, struct error *error)
+{
+    look_for_more(tail);
+    size_t mark = tail->passed_marks;
+    while (mark < tail->marks.count && tail->size - tail->marks.items[mark].offset > bytes)
+        mark++;
+    if (mark > 0)
+        move_cut(tail,
+                 MIN_OF(tail->marks.items[mark - 1].time_ns, tail->end_ns - MIN_OF(least_ns, tail->end_ns)));
+    return read_from_cut(tail, range, error);
 }

@@ -4,15 +4,19 @@
  * Each chunk of a recording starts with the regions that are open, so any end of the file can be read, given
  * the definitions and the start of each thread's current chunk. Those are kept as the cut moves on:
  *
- *   file     | defs | A1 | B1 | A2 | defs | A3 | B1 | A3 | A4 | B1 |        A3 is a part of thread A's third
- * chunk ^ the cut read     | defs | defs | B1 | A3 |          | B1 | A3 | A4 | B1 |
+ *   file   | defs | A1 | B1 | A2 | defs | A3 | B1 | A3 | A4 | B1 |
+ *                                            ^ the cut
+ *   read   | defs | defs | B1 | A3 |         | B1 | A3 | A4 | B1 |
  *
- * Only the headers of the other frames are read, and only once. */
+ * A3 is a part of thread A's third chunk. Only the headers of the other frames are read, and only once. */
 #pragma once
 #include "query/trace.h"
 
 /* This much more is read than is asked for, as the calls that launched a range's first work came before it. */
 #define TAIL_MARGIN_NS NS_PER_SECOND
+
+/* A device's records come later than the host's, so the newest stretch would look idle. */
+#define DEVICE_LAG_NS (NS_PER_SECOND / 4)
 
 struct run_tail;
 
@@ -30,11 +34,16 @@ uint64_t run_tail_size(const struct run_tail *tail);
  */
 bool run_tail_is_alone(const struct run_tail *tail);
 
-/* Whether the latest reading left out earlier events. */
-bool run_tail_was_cut(const struct run_tail *tail);
+/* The path from which to read all of this run, also once it has ended. The caller frees it. */
+char *run_tail_whole_path(const struct run_tail *tail);
 
 /* A trace of at least the last `length_ns`, which must not grow from call to call; *range gets that time. Times
  * count from the run's first event, and what was left out is a hole. A range of NVTX or ROCTX that began before
  * it is missing. */
 struct trace_reader *run_tail_read(struct run_tail *tail, int64_t length_ns, struct time_range *range,
                                    struct error *error);
+
+/* The same for about the last `bytes` of the recording, or `least_ns` if that is more. *range gets all the time
+ * that was read. */
+struct trace_reader *run_tail_read_bytes(struct run_tail *tail, uint64_t bytes, int64_t least_ns,
+                                         struct time_range *range, struct error *error);

@@ -54,6 +54,7 @@ export interface Trace {
   heat_tracks: number[];
   idle_tracks: number[]; // threads and async tracks on which nothing starts or ends in the first view
   excerpt_of_ns?: number; // in a report of a part: where the trace itself ends
+  run?: "going" | "followed"; // if it was still going when gpuline view started
   notes: Note[];
 }
 

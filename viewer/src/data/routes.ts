@@ -17,6 +17,8 @@ import type {
   Summary,
   Trace,
 } from "./api";
+import { awaited, edition } from "./edition";
+import type { Edition } from "./edition";
 import type { Explanation, Gaps, Replayed, WhatIf } from "./findings";
 import type { FrameMarkers, Frames } from "./frames";
 import type { RankBins, Ranks, RankSummary } from "./ranks";
@@ -35,6 +37,7 @@ type Nothing = Record<string, never>;
 
 export interface Routes extends PanelRoutes {
   trace: [takes: Nothing, gives: Trace];
+  edition: [{ whole: number; drop: number }, Edition];
   lanes: [Binned & { lanes: string }, Lanes];
   matches: [Binned & { lane: string }, { matches: number[] }];
   device: [Binned & { device: number | string }, DeviceBins];
@@ -66,6 +69,7 @@ export type Query = Record<string, string | number>;
 
 export async function request(path: string, query: Query, signal?: AbortSignal): Promise<Response> {
   const parameters = new URLSearchParams(Object.entries(query).map(([key, value]) => [key, String(value)]));
+  if (edition) parameters.set("edition", String(edition));
   const response = await fetch(`${path}?${parameters.toString()}`, { signal }).catch(() => {
     throw new Error("gpuline view has stopped. Run it again, and open the URL that it prints.");
   });
@@ -98,7 +102,7 @@ export async function get<R extends Route>(
   query: Routes[R][0],
   signal?: AbortSignal,
 ): Promise<Routes[R][1]> {
-  return (await answer(route, query, signal)) as Routes[R][1];
+  return (await awaited(answer(route, query, signal))) as Routes[R][1];
 }
 
 /** Keeps the answer to the last question. */
@@ -107,7 +111,7 @@ export function remembering<Question, Answer>(
 ): typeof ask {
   let last: { text: string; answer: Answer } | undefined;
   return async (question, signal) => {
-    const text = JSON.stringify(question);
+    const text = JSON.stringify([question, edition]);
     if (last?.text !== text) last = { answer: await ask(question, signal), text };
     return last.answer;
   };

@@ -3,6 +3,7 @@
 import type { PageStart, Span } from "../data/api";
 import { isJob, isKernelEvent, lacksStart } from "../data/jobs";
 import { rowName } from "../data/places";
+import { onNewEdition } from "../data/edition";
 import { get } from "../data/routes";
 import type { Selection } from "../data/routes";
 import { activates, button, coalesced, gridRow, make } from "../dom";
@@ -52,6 +53,7 @@ class EventList implements Panel {
     this.lit = new LitEvents(host, panel, this.body, this.guests, (span) => this.rowOf(span));
     this.panel.onscroll = this.fill;
     this.panel.tabIndex = -1; // or in Firefox, Tab would stop at the list before it reaches a row
+    onNewEdition(() => (this.query = { from: 0, to: 0 }));
   }
 
   private sortBy(order: string): void {

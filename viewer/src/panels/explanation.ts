@@ -1,5 +1,6 @@
 // What Overview and Findings share: the answer of `explain`, its caveats, and the way to a finding's evidence.
 import type { Span } from "../data/api";
+import { edition } from "../data/edition";
 import type { Evidence, Explanation, Finding } from "../data/findings";
 import { get, getSpan } from "../data/routes";
 import { make } from "../dom";
@@ -15,7 +16,7 @@ let last: { key: string; explanation: Explanation } | undefined;
 /** It may take seconds, so the last answer is kept. */
 export async function explained(host: Host, signal?: AbortSignal): Promise<Explanation> {
   const { range } = host.state.analysed;
-  const key = JSON.stringify(range);
+  const key = JSON.stringify([range, edition]);
   if (last?.key !== key) last = { key, explanation: await get("explain", range, signal) };
   return last.explanation;
 }

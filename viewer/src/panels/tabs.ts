@@ -1,5 +1,6 @@
 // Gives each registered panel a tab and a section, and keeps the open one up to date.
 import type { Command } from "../controls/commands";
+import { edition } from "../data/edition";
 import { button, byId, coalesced, make } from "../dom";
 import { PANEL_AWAY } from "../state";
 import { getOffers, knownOffers } from "./offers";
@@ -52,7 +53,7 @@ class Tab {
   }
 
   private get subject(): string {
-    return JSON.stringify([this.panel.subject?.(), this.host.state.choicesRead]);
+    return JSON.stringify([this.panel.subject?.(), this.host.state.choicesRead, edition]);
   }
 
   private readonly show = coalesced(async () => {
@@ -78,7 +79,7 @@ export class Tabs {
   private readonly tabs: Tab[];
   private hasStarted = false;
 
-  constructor(host: Host) {
+  constructor(private readonly host: Host) {
     this.tabs = offeredPanels(host.state.trace).map((kind) => new Tab(kind, host));
   }
 
@@ -110,6 +111,15 @@ export class Tabs {
   /** One that a URL opens has its tab in any case. */
   private showHandles(): void {
     for (const { handle, section, kind } of this.tabs) handle.hidden = section.hidden && !hasSomething(kind);
+  }
+
+  /** A new edition may offer other panels, as when a job's ranks have started. The URL has all that is chosen. */
+  renew(): void {
+    const kinds = offeredPanels(this.host.state.trace);
+    if (kinds.map(({ id }) => id).join() !== this.tabs.map(({ section }) => section.id).join())
+      return location.reload();
+    kinds.forEach(({ title }, i) => (this.tabs[i].handle.textContent = title));
+    if (this.hasStarted) this.start();
   }
 
   /** Of one panel, or of all. */

@@ -1,4 +1,5 @@
 // Why a device was idle, in colour. The causes hang from the top of its strip, and so fill what its busy time leaves.
+import { edition } from "../data/edition";
 import { GAP_FIELDS } from "../data/findings";
 import type { Gaps } from "../data/findings";
 import { get } from "../data/routes";
@@ -26,7 +27,7 @@ export const CAUSE_FILLS: Record<string, string | undefined> = {
 };
 
 /** By device. */
-const known = new Map<string, Gaps & Range>();
+const known = new Map<string, Gaps & Range & { edition: number }>();
 
 export function followIdleCauses(host: Host): void {
   const { state, timeline } = host;
@@ -38,10 +39,10 @@ export function followIdleCauses(host: Host): void {
       const [from, to] = [Math.floor(state.view.from), Math.ceil(state.view.to)];
       const bins = Math.min(Math.ceil(timeline.width), BINS_MAX);
       for (const device of devices()) {
-        const old = known.get(device);
+        const old = known.get(device)?.edition === edition ? known.get(device) : undefined;
         const isSame = old?.from === from && old.to === to;
         if (isSame || (old?.is_exact && old.from <= from && old.to >= to)) continue;
-        known.set(device, { from, to, ...(await get("gaps", { from, to, bins, device }, signal)) });
+        known.set(device, { from, to, edition, ...(await get("gaps", { from, to, bins, device }, signal)) });
         host.redraw();
       }
     },

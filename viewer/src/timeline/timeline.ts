@@ -1,6 +1,7 @@
 // The timeline's geometry and the data for the rows in sight. Old data is drawn, stretched, until new comes.
 import { BIN_FIELDS, BIN_MATCHES, laneOf, SPAN_FIELDS } from "../data/api";
 import type { DeviceBins, Hole, Lane, LinkedSpan, Messages, Span, Track } from "../data/api";
+import { onNewEdition } from "../data/edition";
 import { get } from "../data/routes";
 import type { Binned } from "../data/routes";
 import { byId } from "../dom";
@@ -46,10 +47,19 @@ export class Timeline {
   private loaded = "";
   private laidOut = "";
 
-  private readonly displays: Track[];
+  private displays: Track[] = [];
 
   constructor(readonly state: State) {
-    this.displays = state.trace.tracks.filter((track) => track.vblanks);
+    this.startAfresh();
+    onNewEdition(() => this.startAfresh());
+  }
+
+  private startAfresh(): void {
+    this.displays = this.state.trace.tracks.filter((track) => track.vblanks);
+    this.loaded = this.laidOut = "";
+    this.holes = undefined;
+    this.messages = { arrows: [], too_many: false };
+    this.picture.lanes.clear();
   }
 
   get width(): number {

@@ -9,6 +9,7 @@ from pathlib import Path
 from conclusions import growth, replay_errors, savings
 from importers import eight_exports, ftrace, nsys, parquet, xplane
 from kineto import cluster, first_picture, import_speed, memory, perfetto, ranks, size
+from live import event_to_screen, exit_to_trace, lammps_live, recorded
 from measuring import ROOT, Result
 from parallel import halo, lammps, regions
 from python_programs import python_stacks, pytorch
@@ -40,6 +41,10 @@ BENCHMARKS: list[Callable[[Path], Iterator[Result]]] = [
     regions,
     halo,
     lammps,
+    exit_to_trace,
+    event_to_screen,
+    recorded,
+    lammps_live,
     stacks_lammps,
     stacks_kernels,
     stacks_repeated,

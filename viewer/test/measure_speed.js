@@ -7,6 +7,7 @@ import { openInPerfetto, servePerfetto } from "./perfetto_page.js";
 const MOVES = [..."wwwwwwwwwwdddddwwwwwwwwwwaaaaawwwwwwwwwwdddddssssssssssdddddssssssssssaaaaassssssssss"];
 const [trace, what = "moving"] = process.argv.slice(2);
 const SETTLE_MS = 1000;
+const EDITIONS = 10;
 const percentile95 = (values) => values.sort((a, b) => a - b)[Math.ceil(values.length * 0.95) - 1];
 
 async function residentMegabytes(browser) {
@@ -70,6 +71,22 @@ async function measureMoving(page, browser) {
   return result;
 }
 
+/** For each of a run's editions: when it was on the screen, and the time of its last event, in seconds. */
+async function measureFollowing(page) {
+  const { url, stop } = await serve(trace);
+  const screens = [];
+  await page.goto(url);
+  while (screens.length < EDITIONS) {
+    const answer = page.waitForResponse(/api\/edition/);
+    await page.waitForEvent("console", (message) => message.text() === "new edition");
+    const came = Number(process.hrtime.bigint());
+    const { trace, to_ns } = await (await answer).json();
+    screens.push([came / 1e9, (Number(trace.origin_ns) + to_ns) / 1e9]);
+  }
+  await stop();
+  return screens;
+}
+
 async function measurePerfetto(page) {
   const { url, stop } = await servePerfetto();
   const start = performance.now();
@@ -89,6 +106,7 @@ async function measureDevTools() {
 const MEASURES = {
   opening: () => inEmptyPage(measureOpening),
   moving: () => inEmptyPage(measureMoving),
+  following: () => inEmptyPage(measureFollowing),
   perfetto: () => inEmptyPage(measurePerfetto),
   devtools: measureDevTools,
 };

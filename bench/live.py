@@ -1,0 +1,200 @@
+"""A trace that is made while its program runs: how soon it can be seen, and what that costs the program."""
+
+import contextlib
+import json
+import math
+import os
+import random
+import re
+import signal
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from measuring import (
+    GPULINE,
+    PROGRAMS,
+    ROOT,
+    Result,
+    Word,
+    against,
+    in_browser,
+    output,
+    seconds_and_peak,
+    summary,
+)
+from scale import BUDGET_MIB, PEAK_LIMIT_MB
+
+MANY_NAMES = PROGRAMS / "many_names"
+FAST_RATE = 3_000_000
+SCREENS = 10
+LAMMPS_SECONDS = int(os.environ.get("GPULINE_BENCH_SECONDS", "240"))
+STRETCHES_IN_TURN = 3
+
+
+@contextlib.contextmanager
+def recording(trace: Path, *words: Word, env: dict[str, str] | None = None) -> Iterator[subprocess.Popen[str]]:
+    """gpuline record in the background. It is told to end if it has not."""
+    trace.unlink(missing_ok=True)
+    command = [str(word) for word in (GPULINE, "record", "-q", "-o", trace, *words)]
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True, env=os.environ | (env or {})
+    ) as launcher:
+        try:
+            yield launcher
+        finally:
+            launcher.terminate()
+            launcher.communicate()
+
+
+def lines_of(process: subprocess.Popen[str]) -> Iterator[str]:
+    assert process.stdout
+    return process.stdout
+
+
+def seconds_after_exit(trace: Path, events: int, env: dict[str, str] | None = None) -> tuple[float, float]:
+    """Until the trace has its name, and until gpuline has removed the recording and ended."""
+    os.sync()
+    with recording(trace, "--", MANY_NAMES, events, FAST_RATE, env=env) as launcher:
+        exited = float(next(lines_of(launcher)))
+        while not trace.exists() and launcher.poll() is None:
+            time.sleep(0.002)
+        named = time.monotonic()
+        launcher.wait()
+        return named - exited, time.monotonic() - exited
+
+
+def exit_to_trace(scratch: Path) -> Iterator[Result]:
+    trace = scratch / "a.gpuline"
+    for length in (3, 30, 100) if "--billion" in sys.argv else (3, 30):
+        events = length * FAST_RATE
+        named, ended = seconds_after_exit(trace, events)
+        is_whole = summary(trace)["events"] == events + 1
+        figure = f"{named:.2f} s{'' if is_whole else ', with events LOST'}; {ended:.2f} s until gpuline ends"
+        if length <= 30:
+            figure += (
+                f"; {seconds_after_exit(trace, events, {'GPULINE_SORT_ALL': '1'})[0]:.1f} s if made afterwards"
+            )
+        yield Result(
+            f"from exit to trace, after {length} s of 3 M events a second",
+            figure,
+            "<= 1 s",
+            is_whole and named <= 1,
+        )
+
+
+def screens_of_top(trace: Path) -> list[tuple[float, float]]:
+    screens = []
+    with subprocess.Popen([GPULINE, "top", "--json", trace], stdout=subprocess.PIPE, text=True) as top:
+        text = ""
+        for line in lines_of(top):
+            text += line
+            with contextlib.suppress(json.JSONDecodeError):
+                screen, text = json.loads(text), ""
+                screens.append((time.monotonic(), (int(screen["origin_ns"]) + screen["to_ns"]) / 1e9))
+            if len(screens) == SCREENS:
+                break
+        top.terminate()
+    return screens
+
+
+def longest_wait(screens: list[tuple[float, float]]) -> float:
+    """Each is when it came, and when its last event was. An event that just misses one waits for the next."""
+    raw_ahead = time.clock_gettime(time.CLOCK_MONOTONIC_RAW) - time.monotonic()
+    return max(came + raw_ahead - last for (_, last), (came, _) in zip(screens[1:], screens[2:], strict=False))
+
+
+def event_to_screen(scratch: Path) -> Iterator[Result]:
+    trace = scratch / "a.gpuline"
+    for rate in (100_000, FAST_RATE):
+        for name, watch in (("top", screens_of_top), ("the viewer", lambda run: in_browser(run, "following"))):
+            with recording(trace, "--", MANY_NAMES, 300 * rate, rate):
+                time.sleep(3)
+                wait = longest_wait(watch(trace))
+            work = f"from an event to {name}, at {rate:,} a second"
+            yield Result(work, f"{wait:.2f} s at the worst of {SCREENS - 2} screens", "<= 2 s", wait <= 2)
+
+
+def stored_recording(scratch: Path, events: int) -> tuple[Path, float, float]:
+    """The trace of a recording with 100,000 names, and the seconds and peak MB that it took to store."""
+    folder, stored = scratch / "raw", scratch / "recorded.gpuline"
+    output(MANY_NAMES, events, env={"GPULINE_CONFIG": f"event-trace,no_drop,outdir={folder}"})
+    (raw,) = folder.glob("*.recording")
+    stored.unlink(missing_ok=True)
+    os.sync()
+    elapsed, peak_mb = seconds_and_peak(GPULINE, "convert", raw, "-o", stored, "--memory", f"{BUDGET_MIB}M")
+    raw.unlink()
+    return stored, elapsed, peak_mb
+
+
+def recorded(scratch: Path) -> Iterator[Result]:
+    sizes = {"10 M": 10**7, "100 M": 10**8} | ({"1 B": 10**9} if "--billion" in sys.argv else {})
+    before = 0.0
+    for label, events in sizes.items():
+        stored, elapsed, peak_mb = stored_recording(scratch, events)
+        exact = summary(stored)["events"] == events + 1
+        yield Result(
+            f"{label} recorded regions with 100,000 names, stored",
+            f"{events / elapsed / 1e6:.1f} M a second; peak {peak_mb:.0f} MB{'' if exact else '; WRONG count'}",
+            f">= 6 M; < {PEAK_LIMIT_MB:.0f} MB",
+            exact and events / elapsed >= 6e6 and peak_mb < PEAK_LIMIT_MB,
+        )
+        if before:
+            yield against(f"{label} recorded: time to store", elapsed, "a tenth of it", before, 11, exact)
+        before = elapsed
+
+
+def lammps_clock(launcher: subprocess.Popen[str]) -> Iterator[float]:
+    """The seconds that its loop has run, after each 100 steps."""
+    for line in lines_of(launcher):
+        if found := re.fullmatch(r"\s*\d+00\s+([\d.]+)\s*", line):
+            yield float(found[1])
+
+
+def maker_of(launcher: subprocess.Popen[str]) -> int:
+    children = Path(f"/proc/{launcher.pid}/task/{launcher.pid}/children").read_text().split()
+    return next(int(pid) for pid in children if Path(f"/proc/{pid}/comm").read_text() == "trace-maker\n")
+
+
+def added_time(work: str, turns: list[float], baseline: list[float]) -> Result:
+    """Means, since a median would hide rare stalls."""
+    changes = [(turn - base) / statistics.mean(baseline) for turn, base in zip(turns, baseline, strict=True)]
+    added, doubt = statistics.mean(changes), 1.96 * statistics.stdev(changes) / math.sqrt(len(changes))
+    figure = f"{added:+.2%} (95%: {added - doubt:+.2%} to {added + doubt:+.2%}), from {len(changes)} rounds"
+    return Result(work, figure, "the whole interval <= +1%", added + doubt <= 0.01)
+
+
+def lammps_live(scratch: Path) -> Iterator[Result]:
+    """Whole runs differ by far more than 1%. So one long run is switched between three states, in random turns
+    of about a tenth of a second, and each turn is compared with its neighbours."""
+    script = (ROOT / "tests" / "programs" / "melt.lammps").read_text().replace("0 40 0 8", "4 12 0 8")
+    thermo = "thermo 100\nthermo_style custom step cpu\nthermo_modify flush yes"
+    (scratch / "in").write_text(script.replace("thermo 250", thermo).replace("run 1000", "run 2000000000"))
+    trace, ranks, chance = scratch / "lmp.gpuline", len(os.sched_getaffinity(0)), random.Random(1)
+    mpirun: list[Word] = ["mpirun.openmpi", "--allow-run-as-root", "--use-hwthread-cpus", "-n", ranks]
+    turns: dict[str, list[float]] = {"paused": [], "recorded": [], "made": []}
+    with recording(trace, "--paused", "--", *mpirun, "lmp", "-in", scratch / "in", "-log", "none") as launcher:
+        clock = lammps_clock(launcher)
+        loop_start = -next(clock) + time.monotonic()
+        maker, state = maker_of(launcher), "recorded"
+        os.kill(maker, signal.SIGSTOP)
+        output(GPULINE, "start", trace)
+        # The maker starts from 2 MiB, and then has work waiting in every turn.
+        while Path(f"{trace}.recording").stat().st_size < 4 << 20:
+            loop_start = min(loop_start, -next(clock) + time.monotonic())
+        end = time.monotonic() + LAMMPS_SECONDS
+        while time.monotonic() < end:
+            for wanted in chance.sample(list(turns), len(turns)):
+                os.kill(maker, signal.SIGCONT if wanted == "made" else signal.SIGSTOP)
+                if (wanted == "paused") != (state == "paused"):
+                    output(GPULINE, "stop" if wanted == "paused" else "start", trace)
+                state, switched = wanted, time.monotonic()
+                first = next(seconds for seconds in clock if loop_start + seconds > switched)
+                turns[state].append([next(clock) for _ in range(STRETCHES_IN_TURN)][-1] - first)
+        os.kill(maker, signal.SIGCONT)
+    work = f"LAMMPS on all {ranks} cores, while its trace is made"
+    yield added_time(f"{work}: against only recording", turns["made"], turns["recorded"])
+    yield added_time(f"{work}: against a pause", turns["made"], turns["paused"])

@@ -182,6 +182,11 @@ def test_a_context_that_went_with_its_display_is_left_alone(tmp_path, screen):
     assert notes(report).get("never-finished", 0) + notes(report).get("untimed", 0) == 4
 
 
+def test_a_range_that_never_opens_is_not_blamed_on_the_machine(tmp_path):
+    trace, _ = record(tmp_path, CASES, "names", flags=["--capture-range", "absent"])
+    assert notes(summary(trace)) == {"never-captured": 1}
+
+
 def test_a_program_with_no_finished_work_is_not_told_of_cuda(tmp_path):
     trace, _ = record(tmp_path, CASES, "unswapped")
     assert notes(summary(trace)).keys() == {"never-finished", "no-device-work"}

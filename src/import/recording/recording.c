@@ -272,6 +272,9 @@ static void note_outcome(struct recording_reader *reader, uint64_t size)
     if (dictionary_get(&reader->properties, slice_of(PROPERTY_WORK_ELSEWHERE)) != DICTIONARY_ABSENT ||
         (reader->losses.is_paused && reader->losses.paused_ns == INT64_MIN))
         return;
+    for (size_t i = 0; i < notes->count; i++)
+        if (strcmp(notes->items[i].code, "never-captured") == 0)
+            return;
     if (reader->snapshots.number && reader->streams.count) {
         notes_add(notes, "no-device-work", 1, "no kernel, copy or memset ended in the time that --last keeps");
         return;

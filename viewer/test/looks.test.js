@@ -76,7 +76,8 @@ function textsOf(page, svg) {
 for (const colorScheme of ["light", "dark"])
   test(`${colorScheme}: each kind of the GPU's work has a colour of its own, and stands out more than the host's`, async (t) => {
     const page = await viewShared(t, TRACE, WHOLE, { colorScheme });
-    await becomes(() => legend(page), [...MEANINGS, "region", "API call"]);
+    const ofWork = async () => (await legend(page)).filter((words) => !words.startsWith("idle"));
+    await becomes(ofWork, [...MEANINGS, "region", "API call"]);
     await page.waitForURL(/view=/);
     const at = async (us, row) => pixel(page, await xOf(page, us * 1000), FIRST_ROW_Y + row * ROW_PITCH + 6);
     const work = [await at(480, 0), await at(440, 1), await at(990, 2)];
@@ -98,7 +99,8 @@ test("the PNG and the SVG are the picture on the screen, with its legend", async
   );
   await page.click("[data-tab=findings]");
   await page.click("#findings .path button");
-  await becomes(async () => (await legend(page)).includes("path: on the GPU"), true);
+  for (const late of ["path: on the GPU", "idle: "])
+    await becomes(async () => (await legend(page)).some((words) => words.startsWith(late)), true);
   await becomes(async () => (await textsOf(page, await saved(page, "#save-svg"))).includes("gemm"), true);
 
   const [png, svg] = [await saved(page, "#save-png"), await saved(page, "#save-svg")];
@@ -186,4 +188,15 @@ test("a process with nothing in the first view goes last", async (t) => {
   const texts = await textsOf(page, await saved(page, "#save-svg"));
   const names = texts.filter((text) => /^(GPU|process|whole trace)/.test(text));
   assert.deepEqual(names, ["GPU 0", "process 1", "whole trace"]);
+});
+
+test("the first picture waits for its rows alone, and not for the overview", async (t) => {
+  const page = await viewShared(t, TRACE);
+  await page.waitForSelector("#overview h3");
+  const routes = await page.evaluate(() => {
+    const [{ startTime }] = performance.getEntriesByName("first picture");
+    const earlier = performance.getEntriesByType("resource").filter((entry) => entry.startTime < startTime);
+    return earlier.flatMap(({ name }) => /api\/([^?]*)/.exec(name)?.[1] ?? []);
+  });
+  assert.deepEqual([...new Set(routes)].sort(), ["device", "lanes", "trace"]);
 });

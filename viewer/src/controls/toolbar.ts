@@ -30,7 +30,10 @@ let legendShown = "";
 /** Only the colours that are in the picture. */
 export function showLegend(key: Key): void {
   if (legendShown === (legendShown = [...key].join())) return;
-  const entries = [...key].map(([words, fill]) => make("span", "", fill && swatch(fill), words));
+  // Remarks are long, and go last in case the line is too short.
+  const entries = [...key]
+    .sort(([, one], [, other]) => Number(!one) - Number(!other))
+    .map(([words, fill]) => make("span", "", fill && swatch(fill), words));
   byId("legend").replaceChildren(...entries);
   byId("legend").title = [...key.keys()].join("\n");
 }

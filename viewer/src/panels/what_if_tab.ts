@@ -9,7 +9,14 @@ import { registerPanel } from "./panel";
 import type { Host } from "./panel";
 import { addQuestion, ask, questionsOf, takeFreshness } from "./what_if";
 
-const SPEEDS = ["2x", "1.25x", "1.5x", "4x", "gone", "0.5x"];
+const SPEEDS = [
+  ["twice as fast", "2x"],
+  ["1.25 times as fast", "1.25x"],
+  ["1.5 times as fast", "1.5x"],
+  ["4 times as fast", "4x"],
+  ["gone", "gone"],
+  ["half as fast", "0.5x"],
+];
 const MARGIN_SHARE = 0.02;
 
 function wanted(state: State): { query: WhatIf; title: string } | null {
@@ -109,7 +116,10 @@ function questionForm(state: State): HTMLElement {
     "what-if-name",
     Object.assign(make("input", ""), { placeholder: "gemm|conv", ariaLabel: "Names", required: true }),
   );
-  const speed = named("what-if-speed", make("select", "", ...SPEEDS.map((each) => make("option", "", each))));
+  const speed = named(
+    "what-if-speed",
+    make("select", "", ...SPEEDS.map(([words, value]) => new Option(words, value))),
+  );
   speed.ariaLabel = "Speed";
   const form = make(
     "form",

@@ -15,10 +15,10 @@ const IDLE_ALPHA = 0.45;
 /** The host's causes are warm but never the orange of uploads, and the device's cool. What was not recorded is not known to be idle, and has none. */
 export const CAUSE_FILLS: Record<string, string | undefined> = {
   "host-sync": "#e5484d",
-  "launch-bound": "#f58fb8",
+  "launch-bound": "#a3b32e",
   "host-busy": "#a1705a",
   "host-blocked": "#b0367c",
-  allocation: "#9db82a",
+  allocation: "#f58fb8",
   dependency: "#1fa39a",
   "other-process": "#6e6ade",
   "queue-latency": "#8fd3e8",

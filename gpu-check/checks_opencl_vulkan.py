@@ -64,7 +64,7 @@ def vulkan_passes(c: Check) -> None:
     expected = dict.fromkeys(("upload", *passes), frames)
     c.equal("passes and copies", dict(Counter(span["name"] for span in work)), expected)
     own = [int(line.split()[1]) for line in trace.output.splitlines()]
-    ours = [span["duration_ns"] for span in work if span["name"] in passes]
+    ours = [int(span["duration_ns"]) for span in work if span["name"] in passes]
     pairs = sorted(zip(ours, own, strict=False), key=lambda pair: abs(pair[0] / pair[1] - 1))
     c.near("the pass of median error, against the program's queries", *pairs[len(pairs) // 2], 0.02)
     c.follow_their_calls(trace)

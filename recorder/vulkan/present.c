@@ -95,9 +95,12 @@ static VkResult on_QueuePresentKHR(VkQueue handle, const VkPresentInfoKHR *asked
             ids[i] = (VkPresentTimeGOOGLE){.presentID = ++presents->last_id};
         info.pNext = times = &ours;
     }
+    struct work_set awaited = {0};
+    for (uint32_t i = 0; i < info.waitSemaphoreCount; i++)
+        signals_find(device, OBJECT_SEMAPHORE, (uint64_t)info.pWaitSemaphores[i], 0, &awaited);
     uint64_t start = recorder_ticks();
-    VkResult result =
-        finish_wait(device, LITERAL("vkQueuePresentKHR"), start, NULL, device->QueuePresentKHR(handle, &info));
+    VkResult result = finish_wait(device, LITERAL("vkQueuePresentKHR"), start, &awaited,
+                                  device->QueuePresentKHR(handle, &info));
     if (presents->timing == TIMING_NONE || !times || !times->pTimes) {
         frames_advance(&presents->frames, LITERAL("presented"));
         return result;

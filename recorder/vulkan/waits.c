@@ -9,7 +9,7 @@ VkResult finish_wait(struct device *device, uint32_t name, uint64_t start, const
 {
     struct draft draft;
     draft_call(&draft, KIND_SYNC, name, start, result);
-    if (awaited && result == VK_SUCCESS)
+    if (awaited && (result == VK_SUCCESS || result == VK_SUBOPTIMAL_KHR))
         draft_awaited(&draft, awaited);
     region_write_event(&draft);
     collect_device(device);

@@ -102,3 +102,14 @@ def test_opengl_contexts_on_several_threads(built, tmp_path):
     flags = ("-lGL", "-lEGL", "-lX11")
     report = recorded(built, tmp_path, "opengl_cases.c", "threads", config="trace.opengl", flags=flags, env=env)
     assert report["gpu"]["kernels"] == 5
+
+
+@pytest.mark.parametrize(("case", "kernels"), [("secondaries", 204), ("queues", 12)])
+def test_vulkan(case, kernels, built, tmp_path):
+    suppressions = tmp_path / "driver.txt"
+    driver = ("libvulkan_lvp.so", "libvulkan.so", "libLLVM", "libgcc_s")
+    suppressions.write_text("".join(f"called_from_lib:{library}\n" for library in driver))
+    env = {"TSAN_OPTIONS": f"halt_on_error=1:suppressions={suppressions}"}
+    flags = (f"-I{BUILD}/tests", "-lvulkan")
+    report = recorded(built, tmp_path, "vulkan_passes.c", case, config="trace.vulkan", flags=flags, env=env)
+    assert report["gpu"]["kernels"] == kernels

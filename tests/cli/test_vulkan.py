@@ -4,14 +4,31 @@ import json
 import re
 from collections import Counter
 from itertools import pairwise
+from pathlib import Path
 from statistics import median
+from xml.etree import ElementTree
 
 import pytest
-from support import BUILD, GPULINE, LIBRARY, counts, links, notes, pick, record, run, spans, start, summary
+from support import (
+    BUILD,
+    GPULINE,
+    LIBRARY,
+    ROOT,
+    counts,
+    links,
+    notes,
+    pick,
+    record,
+    run,
+    spans,
+    start,
+    summary,
+)
 
 pytestmark = pytest.mark.records
 CASES = BUILD / "tests" / "vulkan_cases"
 PASSES = BUILD / "tests" / "vulkan_passes"
+REGISTRY = Path("/usr/share/vulkan/registry/vk.xml")
 FRAMES = 12
 STORAGE_BYTES = 4 << 20
 WORK = ("--kind", "kernel,copy,memset")
@@ -98,6 +115,21 @@ def test_each_run_of_a_buffer_has_its_own_times(tmp_path):
     assert all(a["start_ns"] < a["end_ns"] <= b["start_ns"] for a, b in pairwise(work))
 
 
+@pytest.mark.parametrize("case", ["reuse", "queues"])
+def test_queries_are_reset_while_nothing_is_recorded(tmp_path, standin, case):
+    trace, result = record(tmp_path, PASSES, case, 1, flags=("--delay", "100s"), env=standin)
+    assert_valid(result)
+    assert spans(trace, *WORK) == []
+
+
+def test_diff_and_check_find_the_pass_that_got_slower(tmp_path):
+    before, after = tmp_path / "before.gpuline", tmp_path / "after.gpuline"
+    for trace, rounds in ((before, 10), (after, 400)):
+        run("record", "-o", trace, "--", PASSES, "hitch", rounds)
+    assert re.search(r"slower +1 +kernel +lighting", run("diff", before, after).out)
+    assert "lighting" in run("check", after, "--baseline", before, status=1).out
+
+
 def test_secondary_buffers_from_many_threads(tmp_path):
     trace, work, _ = recorded(tmp_path, "secondaries", expected_notes={"merged-passes"})
     assert counts(work) == {f"thread {i}": 50 for i in range(4)} | {"world": 1, "shared": 2}
@@ -134,6 +166,28 @@ def test_transfers_have_their_bytes_and_directions(tmp_path):
     ]
 
 
+@pytest.mark.skipif(not REGISTRY.exists(), reason="Vulkan's registry is absent")
+def test_each_colour_format_has_the_size_that_the_registry_gives(tmp_path):
+    formats = {entry.get("name"): entry for entry in ElementTree.parse(REGISTRY).iterfind("formats/format")}
+    checks = []
+    for name, entry in formats.items():
+        # Depth and stencil go by their aspects. The others have no known size, and their copies no bytes.
+        if re.search(r"_D\d|_S8_|_(IMG|NV|ARM|EXT)$", name):
+            continue
+        planes = {
+            f"PLANE_{plane.get('index')}": formats[plane.get("compatible")] for plane in entry.iter("plane")
+        }
+        for aspect, part in (planes or {"COLOR": entry}).items():
+            width, height, _ = map(int, part.get("blockExtent", "1,1,1").split(","))
+            size = -(-50 // width) * -(-30 // height) * 2 * int(part.get("blockSize"))
+            call = f"format_bytes({name}, VK_IMAGE_ASPECT_{aspect}_BIT, (VkExtent3D){{50, 30, 2}})"
+            checks.append(f'if ({call} != {size}) puts("{name}");')
+    source = f'#include <stdio.h>\n#include "vulkan/formats.c"\nint main(void) {{ {"".join(checks)} }}'
+    start("cc", f"-I{ROOT}/recorder", "-xc", "-", "-o", tmp_path / "sizes", input=source.encode())
+    assert len(checks) > 200
+    assert start(tmp_path / "sizes").out == ""
+
+
 def test_a_queue_that_only_transfers_is_timed_and_waited_for(tmp_path, standin):
     trace, work, _ = recorded(tmp_path, "queues", env=standin)
     assert Counter(pick(row, "name", "track") for row in work) == {
@@ -145,6 +199,7 @@ def test_a_queue_that_only_transfers_is_timed_and_waited_for(tmp_path, standin):
         ("upload", "lighting"): FRAMES,
         ("lighting", "vkWaitSemaphores"): FRAMES,
     }
+    assert "is not in the trace" not in " ".join(run("explain", trace).out.split())
 
 
 def test_explain_blames_the_host_for_a_late_signal(tmp_path):
@@ -214,7 +269,8 @@ def test_vkcube_gives_frames_and_gpu_times(tmp_path):
     assert (len(passes), names["vkCreateSwapchainKHR"], names["vkCreateGraphicsPipelines"]) == (30, 1, 1)
     slack_ns = summary(trace)["clocks"][0]["error_ns"]
     assert all(row["start_ns"] >= row["call_start_ns"] - slack_ns for row in passes)
-    assert json.loads(run("frames", "--json", trace).out)["series"][0]["frames"] == 29
+    assert report("frames", trace)["series"][0]["frames"] == 29
+    assert links(trace).count(("wait", passes[0]["name"], "vkQueuePresentKHR")) == 30
 
 
 def test_labels_and_waits(tmp_path):

@@ -56,7 +56,7 @@ static const char *const terms[API_COUNT][TERM_COUNT] = {
                     [TERM_GRAPH] = "more work in each clEnqueueNDRangeKernel",
                     [TERM_POOL] = "clCreateSubBuffer of one large buffer"},
     [API_VULKAN] = {[TERM_PINNED] = "a host-visible staging buffer",
-                    [TERM_ASYNCHRONOUS] = "vkCmdCopyBuffer",
+                    [TERM_ASYNCHRONOUS] = "a command buffer and a fence for each piece",
                     [TERM_STREAM] = "queue",
                     [TERM_NEW_STREAM] = "a transfer queue",
                     [TERM_EVENT_WAIT] = "a semaphore",

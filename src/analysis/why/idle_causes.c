@@ -65,8 +65,10 @@ static void charge_queue(struct gap *gap, const struct found_span *issuer, struc
 {
     struct site_key key = {.cause = CAUSE_UNKNOWN_IDLE, .detail = DETAIL_IN_QUEUE};
     gap->blank.thread = NO_INDEX;
+    /* Vulkan's waits are known by their links alone, so what was awaited is in the trace, and had ended. */
+    bool is_past_its_wait = issuer->span.api == API_VULKAN && !shows_what_was_awaited(gap, time);
     if (range_length(time) > TURNAROUND_MAX_NS && host_made_it_wait(gap->inquiry->host, gap->next, issuer) &&
-        (range_length(time) > LATENCY_MAX_NS || time.from_ns == gap->time.from_ns))
+        !is_past_its_wait && (range_length(time) > LATENCY_MAX_NS || time.from_ns == gap->time.from_ns))
         key = (struct site_key){.cause =
                                     shows_what_was_awaited(gap, time) ? CAUSE_DEPENDENCY : CAUSE_UNKNOWN_IDLE,
                                 .detail = DETAIL_EVENT};

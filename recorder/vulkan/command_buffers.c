@@ -10,6 +10,14 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct handle_map all_commands;
 static _Atomic uint64_t frees; /* after one, a handle may stand for another buffer */
 
+static struct commands *look_up(VkCommandBuffer handle)
+{
+    pthread_mutex_lock(&lock);
+    struct commands *commands = handle_map_pointer(&all_commands, (uintptr_t)handle);
+    pthread_mutex_unlock(&lock);
+    return commands;
+}
+
 /* A thread mostly records one buffer at a time, so threads seldom meet at the lock. */
 struct commands *commands_of(VkCommandBuffer handle)
 {
@@ -20,11 +28,9 @@ struct commands *commands_of(VkCommandBuffer handle)
     } last;
     static _Thread_local struct commands unknown;
     if (last.handle != handle || last.frees != frees || !last.commands) {
-        pthread_mutex_lock(&lock);
         last.handle = handle;
         last.frees = frees;
-        last.commands = handle_map_pointer(&all_commands, (uintptr_t)handle);
-        pthread_mutex_unlock(&lock);
+        last.commands = look_up(handle);
     }
     if (last.commands)
         return last.commands;
@@ -105,8 +111,8 @@ static void on_FreeCommandBuffers(VkDevice handle, VkCommandPool pool, uint32_t 
                                   const VkCommandBuffer *old)
 {
     for (uint32_t i = 0; i < count; i++) {
-        struct commands *commands = old[i] ? commands_of(old[i]) : NULL;
-        if (commands && commands->pool)
+        struct commands *commands = look_up(old[i]);
+        if (commands)
             forget(commands);
     }
     device_of(handle)->FreeCommandBuffers(handle, pool, count, old);

@@ -244,10 +244,10 @@ static void destroy_device(VkDevice handle, const VkAllocationCallbacks *allocat
 /* A function that the layers below lack stays absent. */
 static PFN_vkVoidFunction in_front_of(PFN_vkVoidFunction next, const char *name)
 {
-    static const struct hook *const tables[] = {wait_hooks,     present_hooks,  queue_hooks,
-                                                resource_hooks, pipeline_hooks, command_buffer_hooks,
-                                                pass_hooks,     dispatch_hooks, transfer_hooks};
-    for (size_t i = 0; next && is_recording && i < sizeof tables / sizeof *tables; i++)
+    static const struct hook *const tables[] = {
+        wait_hooks,           present_hooks, queue_hooks,    resource_hooks, pipeline_hooks,
+        command_buffer_hooks, pass_hooks,    dispatch_hooks, transfer_hooks, NULL};
+    for (size_t i = 0; next && is_recording && tables[i]; i++)
         for (const struct hook *hook = tables[i]; hook->name; hook++)
             if (strcmp(name, hook->name) == 0)
                 return hook->function;

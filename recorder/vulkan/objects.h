@@ -42,9 +42,9 @@ struct object {
         } image; /* and of a swapchain's images */
         uint64_t code_hash;
         uint32_t views; /* of a render pass: the most in any subpass */
-        struct command_pool *pool;
-        struct signals *signals;
     };
+    struct command_pool *pool;
+    struct signals *signals; /* of a semaphore or a fence */
 };
 
 struct objects {

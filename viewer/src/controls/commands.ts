@@ -190,7 +190,7 @@ function rowCommands({ state, timeline }: Host): Command[] {
 }
 
 function pageCommands(host: Host): Command[] {
-  const { state, timeline } = host;
+  const { timeline } = host;
   async function download(name: string, query: Query): Promise<void> {
     save(name, await (await request(name, query)).blob());
   }

@@ -22,11 +22,12 @@ export const IS_FIREFOX = process.env.TEST_BROWSER === "firefox";
 const which = (program) => execFileSync("which", [program], { encoding: "utf8" }).trim();
 
 /** Playwright is held at 1.64: 1.66 sends emulation.setMediaFeaturesOverride, which Firefox 153 does not know. */
-export function launchBrowser(colorScheme = "light") {
+export function launchBrowser({ colorScheme, downloadsPath } = {}) {
   if (IS_FIREFOX)
     return firefox.launch({
       channel: "moz-firefox", // an unpatched one, over WebDriver BiDi
       executablePath: process.env.FIREFOX ?? which("firefox-esr"),
+      downloadsPath,
       firefoxUserPrefs: {
         // With no names to look up and no proxy, its own services reach nothing.
         "network.dns.disabled": true,

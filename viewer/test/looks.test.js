@@ -1,6 +1,5 @@
 // Colours, the legend, and the two exports of the picture.
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
 import { test } from "node:test";
 import { gpuline } from "./harness.js";
 import {
@@ -10,6 +9,7 @@ import {
   openUrl,
   pixel,
   ROW_PITCH,
+  saved,
   scratch,
   viewShared,
   writeTrace,
@@ -36,11 +36,6 @@ const MEANINGS = ["kernel", "host to device", "communication", "device busy", "c
 const legend = (page) => page.locator("#legend > span").allTextContents();
 const brightness = ([red, green, blue]) => 0.2126 * red + 0.7152 * green + 0.0722 * blue;
 const distance = (one, other) => Math.hypot(...one.map((value, i) => value - other[i]));
-
-async function saved(page, button) {
-  const [download] = await Promise.all([page.waitForEvent("download"), page.click(button)]);
-  return readFileSync(await download.path());
-}
 
 /** Decodes a file. Gives the share of the screen's pixels that differ from it, and the colours of its footer. */
 function besideScreen(page, type, file) {

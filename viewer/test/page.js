@@ -1,6 +1,6 @@
 // What the browser tests share: a page on a trace, and where things are on it.
 import assert from "node:assert/strict";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { after } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -10,6 +10,7 @@ export const LABELS_WIDTH = 230;
 export const FIRST_ROW_Y = 74;
 export const ROW_PITCH = 25;
 export const scratch = mkdtempSync(`${tmpdir()}/gpuline-test-`);
+const DOWNLOADS = mkdtempSync(`${scratch}/downloads-`);
 
 const browsers = new Map();
 const servers = new Map();
@@ -43,7 +44,8 @@ export async function becomes(read, expected) {
 /** `cleanUp` runs after the page has closed. A hook of its own would be skipped if the page had errors. */
 export async function openUrl(t, url, options = {}, cleanUp = () => undefined) {
   const scheme = (IS_FIREFOX && options.colorScheme) || "light";
-  if (!browsers.has(scheme)) browsers.set(scheme, await launchBrowser(scheme));
+  if (!browsers.has(scheme))
+    browsers.set(scheme, await launchBrowser({ colorScheme: scheme, downloadsPath: DOWNLOADS }));
   const browser = browsers.get(scheme);
   const page = await browser.newPage({ viewport: { width: 1230, height: 700 }, ...options });
   page.errors = [];
@@ -97,6 +99,21 @@ export async function doubleClickAt(page, x, y) {
   if (!IS_FIREFOX) return page.dblclick("#timeline", { position: { x, y } });
   const clientY = (await page.locator("#scroller").boundingBox()).y + y;
   await page.dispatchEvent("#timeline", "dblclick", { clientX: x, clientY });
+}
+
+/** The file that a button saves. Playwright is not told of Firefox's, so that is read from its folder. */
+export async function saved(page, button) {
+  if (!IS_FIREFOX) {
+    const [download] = await Promise.all([page.waitForEvent("download"), page.click(button)]);
+    return readFileSync(await download.path());
+  }
+  const files = () => readdirSync(DOWNLOADS).map((name) => `${DOWNLOADS}/${name}`);
+  await page.click(button);
+  await becomes(() => files().map((file) => !file.endsWith(".part") && statSync(file).size > 0), [true]);
+  const [file] = files();
+  const contents = readFileSync(file);
+  rmSync(file);
+  return contents;
 }
 
 export function pixel(page, x, y) {

@@ -15,6 +15,7 @@ import {
   pixel,
   pointAt,
   ROW_PITCH,
+  saved,
   scratch,
   view,
   writeTrace,
@@ -300,11 +301,10 @@ test("in millions of spans, the strip is drawn and the matches are lit", async (
 
 test("exports and notes are the command line's", async (t) => {
   const page = await view(t, SMALL, `${WHOLE}&kind=kernel`);
-  async function saved(button) {
-    const [download] = await Promise.all([page.waitForEvent("download"), page.click(button)]);
-    return readFileSync(await download.path(), "latin1");
-  }
-  assert.equal(await saved("#save-csv"), gpuline("list", SMALL, "--format", "csv", "--kind", "kernel"));
+  assert.equal(
+    String(await saved(page, "#save-csv")),
+    gpuline("list", SMALL, "--format", "csv", "--kind", "kernel"),
+  );
   gpuline("timeline", SMALL, "--from", "0", "--to", "1ms", "-o", `${scratch}/a.svg`);
   const route = await fetch(`${page.server.url}timeline.svg?from=0&to=1000000`);
   assert.equal(await route.text(), readFileSync(`${scratch}/a.svg`, "utf8"));

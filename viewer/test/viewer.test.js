@@ -101,7 +101,7 @@ for (const [source, open] of [
       (await cells(page, "#measure")).slice(1).map((row) => row[0]),
       ["350 µs", "300 µs", "100 µs"],
     );
-    await page.click("#measure th:text('name')");
+    await page.click("#measure th button:text-is('name')");
     assert.equal((await cells(page, "#measure"))[1][5], MARKUP);
   });
 

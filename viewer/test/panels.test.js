@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";
-import { gpuline, ROOT } from "./harness.js";
+import { gpuline, IS_FIREFOX, ROOT } from "./harness.js";
 import { becomes, cells, digits, facts, hash, openUrl, scratch, viewShared, writeTrace } from "./page.js";
 
 const EXAMPLES = `${ROOT}/docs/examples`;
@@ -114,10 +114,10 @@ test("operators have the figures of ops, and a roofline on which they lie where 
   await command(page, "peaks roofline");
   await page.keyboard.type("1235.4TFLOP/s\n");
   await becomes(async () => (await cells(page, "#ops"))[0][5], "50% flop");
-  await page.fill("#ops-peak", "fast");
-  await page.keyboard.press("Enter");
+  await page.keyboard.press("Control+a");
+  await page.keyboard.type("fast\n");
   await becomes(async () => (await page.textContent("#ops .analysis-body")).slice(0, 17), '"fast" is no peak');
-  assert.match(page.errors.pop(), /400/);
+  if (!IS_FIREFOX) assert.match(page.errors.pop(), /400/); // Firefox does not log a refused request
 });
 
 test("a table sorts by mouse and by keyboard, keeps that in the URL, and is one stop for Tab", async (t) => {

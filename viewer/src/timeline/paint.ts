@@ -11,7 +11,7 @@ import { Pixels } from "./pixels";
 import { rowKinds } from "./row_kind";
 import { isFolded, isHeading } from "./rows";
 import type { Row } from "./rows";
-import { contextOf, FONT } from "./surface";
+import { contextOf, FONT, printable } from "./surface";
 import type { Surface } from "./surface";
 import { GUTTER_PX, HEADER_HEIGHT, OVERVIEW_HEIGHT } from "./timeline";
 import type { Timeline } from "./timeline";
@@ -37,7 +37,7 @@ function box({ context }: Scene, colour: string, x: number, y: number, width: nu
 
 function write({ context }: Scene, colour: string, text: string, x: number, y: number): void {
   context.fillStyle = colour;
-  context.fillText(text, x, y);
+  context.fillText(printable(text), x, y);
 }
 
 function clipped(frame: Scene, x: number, y: number, width: number, paintInside: () => void): void {
@@ -148,7 +148,7 @@ function paintRows(frame: Scene, rows: Row[]): void {
     pixels.drawOn(context);
     for (const { text, colour, x, y, width } of frame.texts) {
       context.fillStyle = colour;
-      context.fillText(text, x, y, width);
+      context.fillText(printable(text), x, y, width);
     }
   });
 }

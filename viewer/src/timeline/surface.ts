@@ -26,6 +26,11 @@ export type Surface = Pick<
 
 export const FONT = "11px system-ui, sans-serif";
 
+/** XML cannot hold most control characters or half of a surrogate pair, and each canvas draws them its own way. */
+export function printable(text: string): string {
+  return text.replace(/[\p{Cc}\p{Cs}\uFFFE\uFFFF]/gu, "\uFFFD");
+}
+
 /** Sizes a canvas for the screen's pixels, and gives a context that counts in CSS pixels. */
 export function contextOf(canvas: HTMLCanvasElement, width: number, height: number): CanvasRenderingContext2D {
   const size = { width: Math.round(width * devicePixelRatio), height: Math.round(height * devicePixelRatio) };

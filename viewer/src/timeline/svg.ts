@@ -1,19 +1,17 @@
 // A surface that keeps what is painted on it as SVG.
-import { contextOf, FONT } from "./surface";
+import { contextOf, FONT, printable } from "./surface";
 import type { Surface } from "./surface";
 
 type Attributes = Record<string, string | number>;
 
 const ANCHORS = { start: "start", left: "start", center: "middle", right: "end", end: "end" };
-/** XML has no way to write most control characters, or half of a surrogate pair. */
-const UNWRITABLE = /[\p{Cc}\p{Cs}\uFFFE\uFFFF]/gu;
 
 function short(value: number): number {
   return Math.round(value * 100) / 100;
 }
 
 function escaped(text: string): string {
-  return text.replace(UNWRITABLE, "\uFFFD").replace(/[&<>"]/g, (each) => `&#${each.charCodeAt(0)};`);
+  return printable(text).replace(/[&<>"]/g, (each) => `&#${each.charCodeAt(0)};`);
 }
 
 function element(tag: string, attributes: Attributes, contents = ""): string {

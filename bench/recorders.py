@@ -47,8 +47,10 @@ def vulkan_overhead(scratch: Path) -> Iterator[Result]:
     """Beside it is what the program pays for a timestamp of its own after each pass."""
     program, trace = ROOT / "build" / "tests" / "vulkan_passes", scratch / "frames.gpuline"
     for case in ("draws", "dispatches"):
-        idle_ns, busy_ns = (float(output(program, case, rounds)) for rounds in (0, 4))
-        command: list[Word] = [program, case, max(1, round(4 * (16_700_000 - idle_ns) / (busy_ns - idle_ns)))]
+        rounds = 1
+        while float(output(program, case, rounds)) < 14_000_000:
+            rounds += (rounds + 2) // 3
+        command: list[Word] = [program, case, rounds]
         record: list[Word] = [GPULINE, "record", "-o", trace]
         ways: list[list[Word]] = [
             command,

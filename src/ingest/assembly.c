@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "base/ordered_work.h"
 #include "ingest/joining.h"
+#include "ingest/side_index.h"
 #include "query/stores.h"
 
 /* Indexing needs little memory, but each thread has a reader. */
@@ -198,77 +199,44 @@ bool assembly_add(struct assembly *assembly, int fd, const char *name, struct er
     return ok && check_writer(assembly, error);
 }
 
-/* Each segment's index goes to a temporary file of its own, and from there to the assembly. */
 struct indexing {
     struct assembly *assembly;
-    const struct store_file *file;
-    const struct time_map *maps;
-    struct block_writer *writers;
-    struct error *failures;
+    struct side_index *indexes; /* by segment */
 };
 
 static void index_segment(void *context, size_t index)
 {
-    struct indexing *indexing = context;
-    struct block_writer *writer = &indexing->writers[index];
-    block_writer_open(writer, scratch_open(&indexing->failures[index]));
-    if (writer->fd < 0)
-        return;
-    index_write(writer, &indexing->file->segments.items[index], &indexing->maps[index],
-                MIN_OF(indexing->assembly->memory_bytes, INDEXING_BYTES));
-    block_writer_flush(writer);
-    errno = writer->failure;
-    if (writer->failure)
-        scratch_failed(&indexing->failures[index]);
-}
-
-static void close_writer(struct block_writer *writer)
-{
-    if (writer->fd >= 0)
-        close(writer->fd);
-    block_writer_free(writer);
-    *writer = (struct block_writer){.fd = -1};
+    side_index_make(&((struct indexing *)context)->indexes[index]);
 }
 
 static bool collect_index(void *context, size_t index)
 {
     struct indexing *indexing = context;
-    struct assembly *assembly = indexing->assembly;
-    struct block_writer *own = &indexing->writers[index];
-    struct block_file file = {.fd = own->fd, .version = STORE_VERSION, .size = own->size};
-    assembly->writer.segment = (uint16_t)index;
-    assembly->writer.flags = BLOCK_IS_PLACED;
-    bool ok = !error_is_set(&indexing->failures[index]);
-    for (size_t i = 0; ok && i < own->directory.count; i++)
-        ok = block_copy(&assembly->writer, &assembly->reader, &file, &own->directory.items[i]) ||
-             scratch_failed(&indexing->failures[index]);
-    close_writer(own);
-    return ok;
+    struct block_writer *writer = &indexing->assembly->writer;
+    writer->segment = (uint16_t)index;
+    writer->flags = BLOCK_IS_PLACED;
+    return side_index_move(&indexing->indexes[index], writer);
 }
 
 static bool write_indexes(struct assembly *assembly, const struct store_file *file, const struct time_map *maps,
                           struct error *error)
 {
     size_t count = file->segments.count;
-    struct indexing indexing = {.assembly = assembly,
-                                .file = file,
-                                .maps = maps,
-                                .writers = xcalloc(count, sizeof *indexing.writers),
-                                .failures = xcalloc(count, sizeof *indexing.failures)};
+    struct indexing indexing = {.assembly = assembly, .indexes = xcalloc(count, sizeof *indexing.indexes)};
     for (size_t i = 0; i < count; i++)
-        indexing.writers[i].fd = -1;
+        indexing.indexes[i] = (struct side_index){.segment = &file->segments.items[i], .map = &maps[i],
+                                                  .memory_bytes = MIN_OF(assembly->memory_bytes, INDEXING_BYTES)};
     bool ok = ordered_work_run(&(struct ordered_work){.task_count = count,
                                                       .most_threads = assembly->memory_bytes / INDEXING_BYTES,
                                                       .context = &indexing,
                                                       .work = index_segment,
                                                       .collect = collect_index});
     for (size_t i = count; i-- > 0;) {
-        close_writer(&indexing.writers[i]);
-        if (!ok && error_is_set(&indexing.failures[i]))
-            *error = indexing.failures[i];
+        side_index_close(&indexing.indexes[i]);
+        if (!ok && error_is_set(&indexing.indexes[i].failure))
+            *error = indexing.indexes[i].failure;
     }
-    free(indexing.writers);
-    free(indexing.failures);
+    free(indexing.indexes);
     return ok;
 }
 

@@ -11,10 +11,14 @@
 #include "ingest/packed_event.h"
 #include "ingest/pairing.h"
 #include "ingest/placement.h"
+#include "ingest/side_index.h"
 #include "model/catalog_items.h"
 #include "query/job.h"
 #include "query/stores.h"
 #include "store/upgrade.h"
+
+/* With fewer, linking is over before a second thread has started. */
+#define LINK_ENDS_BESIDE_INDEX_MIN 4096
 
 static int64_t last_time_on_track(struct sink *sink, uint32_t track)
 {
@@ -219,11 +223,23 @@ static void write_scratch(struct sink *sink, enum block_type type)
     block_write(&sink->writer, (struct block_label){.type = type}, buffer_slice(&sink->scratch));
 }
 
-static void write_index(struct sink *sink)
+/* Neither needs the other, so a second thread makes the index meanwhile. The file is the same if it cannot. */
+static void write_links_and_index(struct sink *sink, struct sorter *link_ends, struct missing_work *missing)
 {
-    struct store_file *written = store_file_of_writer(&sink->writer);
-    if (written)
-        index_write(&sink->writer, written->segments.items, &(struct time_map){0}, sink->budget_bytes);
+    static const struct time_map unmoved;
+    struct store_file *written = sink->is_part ? NULL : store_file_of_writer(&sink->writer);
+    struct side_index index = {.segment = written ? written->segments.items : NULL, .map = &unmoved,
+                               .memory_bytes = sink_share(sink, SHARE_LANES + SHARE_STRINGS)};
+    struct worker worker = {0};
+    if (written && sorter_count(link_ends) >= LINK_ENDS_BESIDE_INDEX_MIN)
+        worker_start(&worker, side_index_make, &index);
+    linking_write(link_ends, &sink->writer, sink_share(sink, SHARE_SPANS), missing, sink_notes(sink),
+                  &sink->failure);
+    worker_stop(&worker);
+    if (written && !index.has_file)
+        index_write(&sink->writer, index.segment, index.map, index.memory_bytes);
+    else if (written && !side_index_move(&index, &sink->writer))
+        sink->failure = index.failure;
     store_file_release(written);
 }
 
@@ -268,15 +284,12 @@ static void write_store(struct sink *sink)
     uint64_t unbound_points = write_lanes(sink, link_ends, missing);
     release(&sink->spans);
     name_indexer_flush(sink->writer.names);
-    linking_write(link_ends, &sink->writer, sink_share(sink, SHARE_SPANS), missing, sink_notes(sink),
-                  &sink->failure);
+    write_links_and_index(sink, link_ends, missing);
     missing_work_finish(missing);
     release(&link_ends);
     notes_add(sink_notes(sink), "loose-flow", unbound_points, LOOSE_FLOW_MESSAGE);
-    if (!sink->is_part) {
+    if (!sink->is_part)
         job_note_missing_ranks(&sink->catalog);
-        write_index(sink);
-    }
 
     sink->scratch.size = 0;
     holes_encode(&sink->catalog, declared_holes, &sink->scratch);

@@ -1,0 +1,22 @@
+/* A segment's tiles and totals, made in a temporary file, so that the trace's writer is free meanwhile. */
+#pragma once
+#include "store/segment.h"
+
+/* Set the first three, and the rest to zero. */
+struct side_index {
+    const struct segment *segment;
+    const struct time_map *map;
+    size_t memory_bytes;
+
+    bool has_file;
+    struct block_writer writer;
+    struct error failure;
+};
+
+/* Any thread may do this. It takes a struct side_index. */
+void side_index_make(void *context);
+
+/* Copies its blocks, and closes it. */
+bool side_index_move(struct side_index *index, struct block_writer *to);
+
+void side_index_close(struct side_index *index);

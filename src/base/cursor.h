@@ -28,6 +28,9 @@ static inline void cursor_fail(struct cursor *cursor)
 
 static inline uint64_t cursor_varint(struct cursor *cursor)
 {
+    /* Most are of one byte. */
+    if (__builtin_expect(cursor->at < cursor->end && (uint8_t)*cursor->at < 0x80, 1))
+        return (uint8_t)*cursor->at++;
     uint64_t value = 0;
     for (unsigned shift = 0; shift < 64 && cursor->at < cursor->end; shift += 7) {
         uint8_t byte = (uint8_t)*cursor->at++;

@@ -153,6 +153,7 @@ static inline struct sorted_record batch_record(const struct batch *batch, const
                                                 size_t i)
 {
     const char *payloads = buffer_slice(&batch->payloads).data;
+    __builtin_prefetch(sorted + MIN_OF(i + 32, batch->entries.count));
     if (i + 8 < batch->entries.count)
         __builtin_prefetch(payloads + sorted[i + 8].offset);
     return (struct sorted_record){sorted[i].key, {payloads + sorted[i].offset, sorted[i].size}};

@@ -71,6 +71,8 @@ static inline uint32_t number_at(const char *at, unsigned bytes)
 /* SQLite's varint has its highest bits first, and eight bits in its ninth byte. */
 static inline uint64_t read_varint(struct cursor *cursor)
 {
+    if (__builtin_expect(cursor->at < cursor->end && (uint8_t)*cursor->at < 0x80, 1))
+        return (uint8_t)*cursor->at++;
     uint64_t value = 0;
     for (unsigned size = 1; cursor->at < cursor->end; size++) {
         uint8_t byte = (uint8_t)*cursor->at++;

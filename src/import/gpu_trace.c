@@ -78,7 +78,7 @@ uint32_t gpu_process(struct gpu_trace *trace, int64_t pid)
     return *process;
 }
 
-uint32_t gpu_thread(struct gpu_trace *trace, int64_t pid, int64_t tid, enum track_type type)
+static uint32_t find_thread(struct gpu_trace *trace, int64_t pid, int64_t tid, enum track_type type)
 {
     const int64_t key[] = {pid, tid, type};
     uint32_t track = dictionary_get(&trace->threads, KEY_OF(key));
@@ -91,6 +91,15 @@ uint32_t gpu_thread(struct gpu_trace *trace, int64_t pid, int64_t tid, enum trac
         *dictionary_at(&trace->threads, KEY_OF(key)) = track;
     }
     return track;
+}
+
+uint32_t gpu_thread(struct gpu_trace *trace, int64_t pid, int64_t tid, enum track_type type)
+{
+    struct recent_thread *recent = &trace->recent_threads[(uint64_t)tid % RECENT_TRACKS];
+    if (!recent->is_set || recent->pid != pid || recent->tid != tid || recent->type != type)
+        *recent = (struct recent_thread){
+            .pid = pid, .tid = tid, .type = type, .track = find_thread(trace, pid, tid, type), .is_set = true};
+    return recent->track;
 }
 
 uint32_t gpu_named_track(struct gpu_trace *trace, int64_t pid, enum track_type type, struct slice name)
@@ -257,6 +266,29 @@ void gpu_add_call(struct gpu_trace *trace, struct span span, int64_t pid, int64_
     add_linked(trace, span, correlation, links, correlation ? 1 + (size_t)records_event : 0);
 }
 
+static uint32_t find_row(struct gpu_trace *trace, struct gpu_place place)
+{
+    const uint64_t key[] = {(uint64_t)place.pid, (uint64_t)place.device, hash_bytes(slice_of(place.word), 0),
+                            (uint64_t)place.number, (uint64_t)place.device_owner};
+    uint32_t *row = dictionary_at(&trace->row_places, KEY_OF(key));
+    if (*row == DICTIONARY_ABSENT) {
+        *row = (uint32_t)trace->rows.count;
+        *ARRAY_PUSH(trace->rows) = (struct gpu_row){.place = place, .operations = NO_INDEX, .side = NO_INDEX};
+    }
+    return *row;
+}
+
+static uint32_t row_at(struct gpu_trace *trace, const struct gpu_place *place)
+{
+    uint32_t *guess =
+        &trace->recent_rows[((uint64_t)place->number + 17 * (uint64_t)place->device) % RECENT_TRACKS];
+    const struct gpu_place *known = *guess < trace->rows.count ? &trace->rows.items[*guess].place : NULL;
+    if (!known || known->pid != place->pid || known->device != place->device || known->word != place->word ||
+        known->number != place->number || known->device_owner != place->device_owner)
+        *guess = find_row(trace, *place);
+    return *guess;
+}
+
 void gpu_add_work(struct gpu_trace *trace, struct span span, struct gpu_place place, int64_t correlation,
                   int64_t awaited)
 {
@@ -269,19 +301,13 @@ void gpu_add_work(struct gpu_trace *trace, struct span span, struct gpu_place pl
         trace->args.size = 0;
         return;
     }
-    const uint64_t key[] = {(uint64_t)place.pid, (uint64_t)place.device, hash_bytes(slice_of(place.word), 0),
-                            (uint64_t)place.number, (uint64_t)place.device_owner};
-    uint32_t *row = dictionary_at(&trace->row_places, KEY_OF(key));
-    if (*row == DICTIONARY_ABSENT) {
-        *row = (uint32_t)trace->rows.count;
-        *ARRAY_PUSH(trace->rows) = (struct gpu_row){.place = place, .operations = NO_INDEX, .side = NO_INDEX};
-    }
-    span.track = track_of_row(trace, *row, kind_is_operation(span.kind));
+    uint32_t row = row_at(trace, &place);
+    span.track = track_of_row(trace, row, kind_is_operation(span.kind));
     if (span.kind == KIND_KERNEL)
         devices_note_kernel(&trace->devices, sink_catalog(trace->sink)->tracks.items[span.track].device);
     if (trace->projection && correlation && kind_is_operation(span.kind) && time_is_valid(span.start_ns) &&
         time_is_valid(span.end_ns))
-        projection_add_work(trace->projection, process_of_track(trace, span.track), (uint64_t)correlation, *row,
+        projection_add_work(trace->projection, process_of_track(trace, span.track), (uint64_t)correlation, row,
                             (struct time_range){span.start_ns, span.end_ns});
     struct link_end links[] = {{.scope = trace->launch_scope,
                                 .id = link_id(trace, place.pid, correlation),

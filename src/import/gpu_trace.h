@@ -18,6 +18,15 @@ struct gpu_row {
     uint32_t operations, side; /* tracks, or NO_INDEX */
 };
 
+#define RECENT_TRACKS 64
+
+struct recent_thread {
+    int64_t pid, tid;
+    enum track_type type;
+    uint32_t track;
+    bool is_set;
+};
+
 struct gpu_trace {
     struct sink *sink;
     uint32_t source, clock;
@@ -32,6 +41,9 @@ struct gpu_trace {
     struct devices devices;
     struct buffer name_texts;
     ARRAY(struct gpu_row) rows;
+    /* Guesses, by the thread's or the stream's number, that spare a search of `threads` or `row_places`. */
+    struct recent_thread recent_threads[RECENT_TRACKS];
+    uint32_t recent_rows[RECENT_TRACKS];
     struct projection *projection;
     uint64_t ranges;
 };

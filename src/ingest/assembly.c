@@ -224,8 +224,10 @@ static bool write_indexes(struct assembly *assembly, const struct store_file *fi
     size_t count = file->segments.count;
     struct indexing indexing = {.assembly = assembly, .indexes = xcalloc(count, sizeof *indexing.indexes)};
     for (size_t i = 0; i < count; i++)
-        indexing.indexes[i] = (struct side_index){.segment = &file->segments.items[i], .map = &maps[i],
-                                                  .memory_bytes = MIN_OF(assembly->memory_bytes, INDEXING_BYTES)};
+        indexing.indexes[i] =
+            (struct side_index){.segment = &file->segments.items[i],
+                                .map = &maps[i],
+                                .memory_bytes = MIN_OF(assembly->memory_bytes, INDEXING_BYTES)};
     bool ok = ordered_work_run(&(struct ordered_work){.task_count = count,
                                                       .most_threads = assembly->memory_bytes / INDEXING_BYTES,
                                                       .context = &indexing,

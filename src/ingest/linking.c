@@ -198,20 +198,18 @@ static void end_group(struct linking *linking, bool in_time_order)
     linking->has_source = linking->source_used = linking->has_early = false;
 }
 
-static struct link unpack_link(const struct sorted_record *record, enum link_side side)
+static void unpack_link(const struct sorted_record *record, enum link_side side, struct link *link)
 {
     struct cursor cursor = cursor_over(record->payload);
-    struct link link;
     uint32_t track = (uint32_t)cursor_varint(&cursor);
-    link.ends[side] = (struct span_ref){lane_key((uint32_t)record->key.major, (uint32_t)record->key.middle),
-                                        record->key.minor};
-    link.ends[!side].lane = lane_key(track, (uint32_t)cursor_varint(&cursor));
-    link.ends[!side].index = cursor_varint(&cursor);
-    link.offsets_ns[LINK_FROM] = (int64_t)cursor_varint(&cursor);
-    link.offsets_ns[LINK_TO] = (int64_t)cursor_varint(&cursor);
-    link.name = (uint32_t)cursor_varint(&cursor);
-    link.type = (uint32_t)cursor_varint(&cursor);
-    return link;
+    link->ends[side] = (struct span_ref){lane_key((uint32_t)record->key.major, (uint32_t)record->key.middle),
+                                         record->key.minor};
+    link->ends[!side].lane = lane_key(track, (uint32_t)cursor_varint(&cursor));
+    link->ends[!side].index = cursor_varint(&cursor);
+    link->offsets_ns[LINK_FROM] = (int64_t)cursor_varint(&cursor);
+    link->offsets_ns[LINK_TO] = (int64_t)cursor_varint(&cursor);
+    link->name = (uint32_t)cursor_varint(&cursor);
+    link->type = (uint32_t)cursor_varint(&cursor);
 }
 
 static void write_side(struct sorter *sorted, enum link_side side, struct block_writer *writer)
@@ -223,7 +221,7 @@ static void write_side(struct sorter *sorted, enum link_side side, struct block_
             link_block_write(writer, side, links, count);
             count = 0;
         }
-        links[count++] = unpack_link(&record, side);
+        unpack_link(&record, side, &links[count++]);
     }
     if (count)
         link_block_write(writer, side, links, count);

@@ -10,14 +10,13 @@ void link_end_pack(struct buffer *out, const struct link_end *end)
     out->size = (size_t)(varint_write(at, (uint64_t)end->offset_ns) - out->data);
 }
 
-struct link_end link_end_unpack(struct cursor *cursor)
+static inline void link_end_unpack(struct cursor *cursor, struct link_end *end)
 {
-    struct link_end end = link_end_unpack_class((uint8_t)cursor_varint(cursor));
-    end.scope = (uint32_t)cursor_varint(cursor);
-    end.id = cursor_varint(cursor);
-    end.name = (uint32_t)cursor_varint(cursor);
-    end.offset_ns = (int64_t)cursor_varint(cursor);
-    return end;
+    *end = link_end_unpack_class((uint8_t)cursor_varint(cursor));
+    end->scope = (uint32_t)cursor_varint(cursor);
+    end->id = cursor_varint(cursor);
+    end->name = (uint32_t)cursor_varint(cursor);
+    end->offset_ns = (int64_t)cursor_varint(cursor);
 }
 
 void link_point_pack(struct buffer *out, const struct link_point *point)
@@ -33,7 +32,7 @@ struct link_point link_point_unpack(struct cursor *cursor, uint32_t track, int64
     struct link_point point = {.track = track, .time_ns = latest_ns - (int64_t)cursor_varint(cursor)};
     point.binds_next = cursor_varint(cursor);
     point.optional = cursor_varint(cursor);
-    point.end = link_end_unpack(cursor);
+    link_end_unpack(cursor, &point.end);
     return point;
 }
 
@@ -53,18 +52,29 @@ void event_pack(struct buffer *out, const struct sink_event *event)
     buffer_put_slice(out, event->args);
 }
 
+void event_unpack_into(struct sink_event *event, struct slice payload, uint32_t track, int64_t start_ns,
+                       link_end_list *links)
+{
+    struct cursor cursor = cursor_over(payload);
+    struct span *span = &event->span;
+    *span = (struct span){
+        .start_ns = start_ns, .end_ns = start_ns + (int64_t)cursor_varint(&cursor), .track = track};
+    span_unpack_class(span, cursor_varint(&cursor));
+    span_unpack_meaning(span, cursor_varint(&cursor));
+    span->name = (uint32_t)cursor_varint(&cursor);
+    span->category = (uint32_t)cursor_varint(&cursor);
+    span->amount = cursor_signed(&cursor);
+    links->count = 0;
+    for (uint64_t count = cursor_varint(&cursor); count > 0; count--)
+        link_end_unpack(&cursor, ARRAY_PUSH(*links));
+    event->args = cursor_rest(&cursor);
+    event->links = links->items;
+    event->link_count = links->count;
+}
+
 struct sink_event event_unpack(struct cursor *cursor, uint32_t track, int64_t start_ns, link_end_list *links)
 {
-    struct span span = {
-        .start_ns = start_ns, .end_ns = start_ns + (int64_t)cursor_varint(cursor), .track = track};
-    span_unpack_class(&span, cursor_varint(cursor));
-    span_unpack_meaning(&span, cursor_varint(cursor));
-    span.name = (uint32_t)cursor_varint(cursor);
-    span.category = (uint32_t)cursor_varint(cursor);
-    span.amount = cursor_signed(cursor);
-    links->count = 0;
-    for (uint64_t count = cursor_varint(cursor); count > 0; count--)
-        *ARRAY_PUSH(*links) = link_end_unpack(cursor);
-    return (struct sink_event){
-        .span = span, .args = cursor_rest(cursor), .links = links->items, .link_count = links->count};
+    struct sink_event event = {0};
+    event_unpack_into(&event, cursor_rest(cursor), track, start_ns, links);
+    return event;
 }

@@ -19,7 +19,6 @@ static inline struct link_end link_end_unpack_class(uint8_t packed)
 }
 
 void link_end_pack(struct buffer *out, const struct link_end *end);
-struct link_end link_end_unpack(struct cursor *cursor);
 
 /* Its key has its latest time, which is the given one and the slack. */
 void link_point_pack(struct buffer *out, const struct link_point *point);
@@ -29,3 +28,7 @@ void event_pack(struct buffer *out, const struct sink_event *event);
 
 /* The event borrows from `cursor`'s bytes and from `links`. */
 struct sink_event event_unpack(struct cursor *cursor, uint32_t track, int64_t start_ns, link_end_list *links);
+
+/* The same in place, for the loop that every event passes: copying a struct that was just filled is slow. */
+void event_unpack_into(struct sink_event *event, struct slice payload, uint32_t track, int64_t start_ns,
+                       link_end_list *links);

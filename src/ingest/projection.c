@@ -47,6 +47,7 @@ struct projection {
     struct sorter *by_correlation, *by_time;
     uint64_t work_count;
     ARRAY(struct open_range) open;
+    struct buffer args;
 };
 
 struct projection *projection_new(struct sink *sink, size_t budget_bytes,
@@ -122,18 +123,17 @@ static void close_range(struct projection *projection, size_t index)
     struct open_range *range = &projection->open.items[index];
     for (size_t i = 0; i < range->streams.count; i++) {
         const struct work *work = &range->streams.items[i];
-        struct buffer args = {0};
-        args_put(&args, (struct arg){.key = sink_intern(projection->sink, slice_of("operations")),
-                                     .type = ARG_NUMBER,
-                                     .value = work->operations});
+        projection->args.size = 0;
+        args_put(&projection->args, (struct arg){.key = sink_intern(projection->sink, slice_of("operations")),
+                                                 .type = ARG_NUMBER,
+                                                 .value = work->operations});
         struct span span = {.start_ns = work->time.from_ns,
                             .end_ns = work->time.to_ns,
                             .name = range->name,
                             .category = sink_intern(projection->sink, slice_of("projected")),
                             .track = projection->track_of(projection->context, work->stream),
                             .kind = KIND_REGION};
-        sink_add(projection->sink, &(struct sink_event){.span = span, .args = buffer_slice(&args)});
-        buffer_free(&args);
+        sink_add(projection->sink, &(struct sink_event){.span = span, .args = buffer_slice(&projection->args)});
     }
     free(range->streams.items);
     memmove(range, range + 1, (--projection->open.count - index) * sizeof *range);
@@ -189,6 +189,7 @@ bool projection_finish(struct projection *projection, struct error *error)
     sorter_free(projection->by_correlation);
     sorter_free(projection->by_time);
     free(projection->open.items);
+    buffer_free(&projection->args);
     free(projection);
     return ok;
 }

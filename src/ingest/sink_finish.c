@@ -159,8 +159,8 @@ static void place_record(struct sink *sink, struct placement *placement, struct 
     uint32_t track = (uint32_t)record->key.major;
     const struct clock_state *clock = clock_of_track(&sink->clocks, track);
     int64_t time_ns = key_to_signed(record->key.middle);
-    struct cursor cursor = cursor_over(record->payload);
     if (record->key.minor == LINK_POINT_ORDER) {
+        struct cursor cursor = cursor_over(record->payload);
         struct link_point point = link_point_unpack(&cursor, track, time_ns);
         if (sink->cancelled_scopes.items[point.end.scope])
             return;
@@ -177,7 +177,8 @@ static void place_record(struct sink *sink, struct placement *placement, struct 
                   catalog_track_source(&sink->catalog, track));
         return;
     }
-    struct sink_event event = event_unpack(&cursor, track, time_ns, links);
+    struct sink_event event;
+    event_unpack_into(&event, record->payload, track, time_ns, links);
     /* An exchange's own end was added last. */
     if (event.link_count && event.links[event.link_count - 1].type == LINK_MESSAGE &&
         exchanges_are_refuted(&sink->clocks, track))
@@ -228,7 +229,8 @@ static void write_links_and_index(struct sink *sink, struct sorter *link_ends, s
 {
     static const struct time_map unmoved;
     struct store_file *written = sink->is_part ? NULL : store_file_of_writer(&sink->writer);
-    struct side_index index = {.segment = written ? written->segments.items : NULL, .map = &unmoved,
+    struct side_index index = {.segment = written ? written->segments.items : NULL,
+                               .map = &unmoved,
                                .memory_bytes = sink_share(sink, SHARE_LANES + SHARE_STRINGS)};
     struct worker worker = {0};
     if (written && sorter_count(link_ends) >= LINK_ENDS_BESIDE_INDEX_MIN)

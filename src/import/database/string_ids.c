@@ -20,6 +20,8 @@ struct entry {
 struct string_ids {
     struct dictionary places;
     ARRAY(struct entry) entries;
+    uint64_t first_id;
+    bool is_irregular; /* else the ids count up from the first, and give the places */
     int fd;
     uint64_t written;
     struct buffer held, text; /* `held` follows what was written */
@@ -36,6 +38,9 @@ void database_load_strings(struct database *database, const char *table, const c
     for (struct rows rows = database_select(database, table, columns, NULL); rows_next(&rows);) {
         int64_t id = row_integer(&rows, 0);
         struct slice text = row_text(&rows, 1);
+        strings->is_irregular |=
+            strings->entries.count && (uint64_t)id - strings->first_id != strings->entries.count;
+        strings->first_id = strings->entries.count ? strings->first_id : (uint64_t)id;
         *dictionary_at(&strings->places, KEY_OF(id)) = (uint32_t)strings->entries.count;
         *ARRAY_PUSH(strings->entries) =
             (struct entry){.offset = strings->written + strings->held.size, .size = (uint32_t)text.size};
@@ -53,9 +58,12 @@ void database_load_strings(struct database *database, const char *table, const c
 
 static struct entry *entry_of(const struct database *database, int64_t id)
 {
-    uint32_t place =
-        database->strings ? dictionary_get(&database->strings->places, KEY_OF(id)) : DICTIONARY_ABSENT;
-    return place == DICTIONARY_ABSENT ? NULL : &database->strings->entries.items[place];
+    const struct string_ids *strings = database->strings;
+    if (!strings)
+        return NULL;
+    uint64_t place =
+        strings->is_irregular ? dictionary_get(&strings->places, KEY_OF(id)) : (uint64_t)id - strings->first_id;
+    return place < strings->entries.count ? &strings->entries.items[place] : NULL;
 }
 
 struct slice database_string(struct database *database, int64_t id)

@@ -4,6 +4,9 @@
 
 #include "codec/json_index.h"
 
+#define CACHE_LINE_BYTES 64
+#define EVENTS_AHEAD 2
+
 /* Small, since another core reads it. */
 struct batch_field {
     uint32_t key_offset, value_offset, value_size;
@@ -160,9 +163,23 @@ void chrome_batch_free(struct chrome_batch *batch)
     buffer_free(&batch->tokens);
 }
 
+/* The other core has them in its cache, and each line is slow to come from there. */
+ALWAYS_INLINE void fetch_ahead(const struct chrome_batch *batch, size_t index)
+{
+    if (index + 1 >= batch->events.count)
+        return;
+    const struct batch_event *event = &batch->events.items[index];
+    for (size_t offset = event->offset; offset < event[1].offset; offset += CACHE_LINE_BYTES)
+        __builtin_prefetch(batch->text + offset);
+    for (size_t i = event->fields_end; i < event[1].fields_end;
+         i += CACHE_LINE_BYTES / sizeof(struct batch_field))
+        __builtin_prefetch(&batch->fields.items[i]);
+}
+
 size_t chrome_batch_event(const struct chrome_batch *batch, size_t index, struct chrome_event *event)
 {
     const struct batch_event *from = &batch->events.items[index];
+    fetch_ahead(batch, index + EVENTS_AHEAD);
     chrome_event_clear(event);
     event->field_count = from->field_count;
     for (size_t i = index ? from[-1].fields_end : 0; i < from->fields_end; i++) {

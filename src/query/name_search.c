@@ -9,6 +9,7 @@
 #include "store/name_index.h"
 
 #define NO_GROUP UINT32_MAX
+#define RARE_ONE_IN 16
 
 struct segment_terms {
     bool is_judged;
@@ -253,13 +254,23 @@ bool block_search_next(struct block_search *search, struct searched_block *block
     return false;
 }
 
-uint64_t block_search_skip(struct matcher *matcher, const struct lane *lane, uint64_t index, int64_t to_ns)
+size_t reader_borrow_matches(struct matcher *matcher, const struct lane *lane, uint64_t *index, int64_t to_ns,
+                             const struct span **spans)
 {
-    size_t after = reader_find_entry(matcher->reader, BLOCK_SPANS, lane->key, index + 1);
+    size_t after = reader_find_entry(matcher->reader, BLOCK_SPANS, lane->key, *index + 1);
     struct block_search search = {
         .matcher = matcher, .lane = lane, .to_ns = to_ns, .entry = after - (after > lane->first_block)};
-    for (struct searched_block block; block_search_next(&search, &block);)
-        if (index < block.first + block.count)
-            return MAX_OF(index, block.first);
-    return lane->count;
+    for (struct searched_block block; block_search_next(&search, &block);) {
+        if (*index >= block.first + block.count)
+            continue;
+        *index = MAX_OF(*index, block.first);
+        size_t count = reader_borrow_spans(matcher->reader, lane, index, spans);
+        if (block.matches > block.count / RARE_ONE_IN)
+            return count;
+        /* Strings are not in the cache, so the spans stay where they are. */
+        for (; count > 0; count--, ++*spans, ++*index)
+            if (matcher_accepts_name(matcher, *spans))
+                return 1;
+    }
+    return 0;
 }

@@ -27,5 +27,7 @@ bool block_search_next(struct block_search *search, struct searched_block *block
 /* Lets a cursor pass over the blocks that have no match. Call it before the first span_cursor_next. */
 void span_cursor_search(struct span_cursor *cursor, struct matcher *matcher);
 
-/* For that: the first span from `index` on whose block may have a match, or else the lane's count. */
-uint64_t block_search_skip(struct matcher *matcher, const struct lane *lane, uint64_t index, int64_t to_ns);
+/* For that: as reader_borrow_spans, but it may leave out spans that are no match, or start at `to_ns` or later.
+ */
+size_t reader_borrow_matches(struct matcher *matcher, const struct lane *lane, uint64_t *index, int64_t to_ns,
+                             const struct span **spans);

@@ -109,9 +109,9 @@ static bool refill(struct span_cursor *cursor, struct lane_place *place)
     const struct span *spans;
     place->first += place->count;
     place->position = 0;
-    if (cursor->search)
-        place->first = block_search_skip(cursor->search, place->lane, place->first, cursor->range.to_ns);
-    size_t count = reader_borrow_spans(cursor->reader, place->lane, &place->first, &spans);
+    size_t count = cursor->search ? reader_borrow_matches(cursor->search, place->lane, &place->first,
+                                                          cursor->range.to_ns, &spans)
+                                  : reader_borrow_spans(cursor->reader, place->lane, &place->first, &spans);
     place->count = (uint32_t)MIN_OF(count, cursor->window_spans);
     if (place->count > place->capacity) {
         place->capacity = place->count;

@@ -40,8 +40,8 @@ def nsys(scratch: Path) -> Iterator[Result]:
     yield Result(
         f"import an Nsight export of {source.stat().st_size / MB:.0f} MB",
         f"{ours:.1f} s; sqlite3 prints it in {theirs:.1f} s; ratio {ours / theirs:.2f}",
-        "ratio <= 2",
-        exact and ours <= 2 * theirs,
+        "ratio <= 0.35",
+        exact and ours <= 0.35 * theirs,
     )
 
 

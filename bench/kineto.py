@@ -29,7 +29,7 @@ RANKS = 1024
 DASK = ROOT / "build" / "readers" / "bin" / "python"
 
 
-def against_parsers(work: str, text: Path) -> Iterator[Result]:
+def against_parsers(work: str, text: Path, most_of_verifying: float) -> Iterator[Result]:
     packed, stored = Path(f"{text}.gz"), text.with_suffix(".gpuline")
     output("gzip", "-k", text)
     rounds = [
@@ -42,7 +42,7 @@ def against_parsers(work: str, text: Path) -> Iterator[Result]:
         for _ in range(ROUNDS)
     ]
     ours, verified, ours_packed, unpacked = (min(times) for times in zip(*rounds, strict=True))
-    yield against(work, ours, "json_verify", verified, 1)
+    yield against(work, ours, "json_verify", verified, most_of_verifying)
     output("g++", "-O2", "-o", text.with_name("simdjson"), ROOT / "bench" / "simdjson_parse.cpp", "-lsimdjson")
     yield against("the same", ours, "warm simdjson", float(output(text.with_name("simdjson"), text)), 3)
     loading = (
@@ -56,11 +56,11 @@ def against_parsers(work: str, text: Path) -> Iterator[Result]:
 
 def import_speed(scratch: Path) -> Iterator[Result]:
     generate_kineto(scratch / "generated.json", 300 * MB)
-    yield from against_parsers("import 300 MB of generated Kineto JSON", scratch / "generated.json")
+    yield from against_parsers("import 300 MB of generated Kineto JSON", scratch / "generated.json", 1)
     real = KINETO / "kineto-v100-overlap.json.gz"
     if real.exists():
         (scratch / "real.json").write_bytes(gzip.decompress(real.read_bytes()))
-        yield from against_parsers("import a real 33 MB Kineto trace", scratch / "real.json")
+        yield from against_parsers("import a real 33 MB Kineto trace", scratch / "real.json", 0.7)
 
 
 def memory(scratch: Path) -> Iterator[Result]:

@@ -27,6 +27,7 @@ from measuring import (
     summary,
 )
 from scale import BUDGET_MIB, PEAK_LIMIT_MB
+from search import searches
 
 MANY_NAMES = PROGRAMS / "many_names"
 FAST_RATE = 3_000_000
@@ -145,6 +146,7 @@ def recorded(scratch: Path) -> Iterator[Result]:
         if before:
             yield against(f"{label} recorded: time to store", elapsed, "a tenth of it", before, 11, exact)
         before = elapsed
+    yield from searches(label, stored)
 
 
 def lammps_clock(launcher: subprocess.Popen[str]) -> Iterator[float]:

@@ -136,7 +136,7 @@ static bool can_stamp(const struct commands *commands, VkCommandBufferUsageFlags
 static uint32_t inherited_views(struct device *device, const VkCommandBufferInheritanceInfo *info)
 {
     if (info->renderPass)
-        return object_get(&device->objects, OBJECT_RENDER_PASS, (uint64_t)info->renderPass).views;
+        return object_get(&device->objects, OBJECT_RENDER_PASS, (uint64_t)info->renderPass).pass.views;
     const VkCommandBufferInheritanceRenderingInfo *rendering =
         find_in_chain(info->pNext, VK_STRUCTURE_TYPE_COMMAND_BUFFER_INHERITANCE_RENDERING_INFO);
     return rendering ? views_in(rendering->viewMask) : 0;
@@ -178,7 +178,8 @@ static void add_edge(struct commands *commands, struct step step)
 {
     bool begins = step.type == STEP_BEGIN || step.type == STEP_BEGIN_MERGED;
     bool can_share = begins && commands->now.last_end != NO_STAMP && !commands->device->has_unknown_commands;
-    step.time = can_share ? commands->now.last_end : commands_stamp(commands);
+    if (step.time == NO_STAMP)
+        step.time = can_share ? commands->now.last_end : commands_stamp(commands);
     if (begins)
         script_start_from_stamp(commands->device, commands->handle, step.time);
     commands->now.last_end = begins ? NO_STAMP : step.time;
@@ -192,9 +193,9 @@ void commands_begin_operation(struct commands *commands, struct operation operat
     add_edge(commands, (struct step){STEP_BEGIN, .operation = operation});
 }
 
-void commands_end_operation(struct commands *commands)
+void commands_end_operation(struct commands *commands, stamp time)
 {
-    add_edge(commands, (struct step){STEP_END});
+    add_edge(commands, (struct step){STEP_END, time});
 }
 
 /* Nothing may be put before a buffer that starts by resuming, so its queries cannot be reset between two runs

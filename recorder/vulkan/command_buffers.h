@@ -13,6 +13,7 @@ struct recording {
     bool is_in_pass, pass_has_pipeline;
     bool is_inline; /* else the subpass may only execute secondary buffers */
     uint32_t views;
+    bool ends_with_its_draws; /* it has no resolves, and one view */
     bool will_suspend, is_suspended;
     bool starts_resumed; /* with a pass that another buffer suspended */
 };
@@ -35,9 +36,9 @@ void commands_add(struct commands *commands, struct step step);
 /* Writes a timestamp here, if that is allowed. */
 stamp commands_stamp(struct commands *commands);
 
-/* Before and after the commands of an operation, outside any render pass. */
+/* Before and after the commands of an operation, outside any render pass. With no `time`, it ends here. */
 void commands_begin_operation(struct commands *commands, struct operation operation);
-void commands_end_operation(struct commands *commands);
+void commands_end_operation(struct commands *commands, stamp time);
 
 /* Before a render pass is resumed. */
 void commands_resume(struct commands *commands);
@@ -51,5 +52,5 @@ void commands_resume(struct commands *commands);
         described.command = LITERAL("vk" #name);                                                               \
         commands_begin_operation(commands, described);                                                         \
         commands->device->name arguments;                                                                      \
-        commands_end_operation(commands);                                                                      \
+        commands_end_operation(commands, NO_STAMP);                                                            \
     }

@@ -41,7 +41,10 @@ struct object {
             uint32_t levels, layers, samples;
         } image; /* and of a swapchain's images */
         uint64_t code_hash;
-        uint32_t views; /* of a render pass: the most in any subpass */
+        struct pass_shape {
+            uint32_t views; /* the most in any subpass */
+            bool is_multisampled;
+        } pass;
     };
     struct command_pool *pool;
     struct signals *signals; /* of a semaphore or a fence */

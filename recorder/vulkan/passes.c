@@ -79,27 +79,41 @@ static void enter_pass(struct commands *commands, uint32_t views, bool is_inline
     commands->now.is_in_pass = true;
     commands->now.is_inline = is_inline;
     commands->now.views = views;
-    commands->now.pass_has_pipeline = commands->now.will_suspend = false;
+    commands->now.pass_has_pipeline = commands->now.will_suspend = commands->now.ends_with_its_draws = false;
     give_pipeline_to_pass(commands);
 }
 
+/* lavapipe draws a render pass as it ends. A timestamp after that would wake its threads a second time. */
+static stamp stamp_end_early(struct commands *commands)
+{
+    const struct recording *now = &commands->now;
+    if (!commands->device->is_lavapipe || !now->can_stamp || !now->is_inline || !now->ends_with_its_draws)
+        return NO_STAMP;
+    stamp time = script_reserve_stamp(commands->device, &commands->script, 1);
+    script_write_stamp(commands->device, &commands->script, commands->handle, time);
+    return time;
+}
+
 /* Call it once the command that ends the pass is recorded. */
-static void leave_pass(struct commands *commands)
+static void leave_pass(struct commands *commands, stamp end)
 {
     commands->now.is_in_pass = false;
     commands->now.graphics_pipeline = VK_NULL_HANDLE;
     commands->now.is_suspended = commands->now.will_suspend;
     if (!commands->now.is_suspended)
-        commands_end_operation(commands);
+        commands_end_operation(commands, end);
 }
 
 static struct commands *begin_render_pass(VkCommandBuffer handle, uint32_t command,
                                           const VkRenderPassBeginInfo *info, VkSubpassContents contents)
 {
     struct commands *commands = commands_of(handle);
-    struct object pass = object_get(&commands->device->objects, OBJECT_RENDER_PASS, (uint64_t)info->renderPass);
-    commands_begin_operation(commands, (struct operation){KIND_KERNEL, .command = command, .name = pass.name});
-    enter_pass(commands, pass.views, contents != VK_SUBPASS_CONTENTS_SECONDARY_COMMAND_BUFFERS);
+    struct object object =
+        object_get(&commands->device->objects, OBJECT_RENDER_PASS, (uint64_t)info->renderPass);
+    commands_begin_operation(commands,
+                             (struct operation){KIND_KERNEL, .command = command, .name = object.name});
+    enter_pass(commands, object.pass.views, contents != VK_SUBPASS_CONTENTS_SECONDARY_COMMAND_BUFFERS);
+    commands->now.ends_with_its_draws = object.pass.views == 1 && !object.pass.is_multisampled;
     return commands;
 }
 
@@ -184,8 +198,9 @@ static void on_CmdBeginVideoCodingKHR(VkCommandBuffer handle, const VkVideoBegin
         struct commands *commands = commands_of(handle);                                                       \
         if (commands->now.will_suspend)                                                                        \
             add_time_at_seam(commands);                                                                        \
+        stamp end = stamp_end_early(commands);                                                                 \
         commands->device->name arguments;                                                                      \
-        leave_pass(commands);                                                                                  \
+        leave_pass(commands, end);                                                                             \
     }
 
 // clang-format off

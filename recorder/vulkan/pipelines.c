@@ -157,12 +157,14 @@ static VkResult on_CreateRenderPass(VkDevice handle, const VkRenderPassCreateInf
     struct device *device = device_of(handle);
     const VkRenderPassMultiviewCreateInfo *multiview =
         find_in_chain(info->pNext, VK_STRUCTURE_TYPE_RENDER_PASS_MULTIVIEW_CREATE_INFO);
-    uint32_t views = 1;
+    struct pass_shape shape = {.views = 1};
+    for (uint32_t i = 0; i < info->attachmentCount; i++)
+        shape.is_multisampled |= info->pAttachments[i].samples > 1;
     for (uint32_t i = 0; multiview && i < multiview->subpassCount; i++)
-        views = most_views(views, multiview->pViewMasks[i]);
+        shape.views = most_views(shape.views, multiview->pViewMasks[i]);
     VkResult result = device->CreateRenderPass(handle, info, allocator, pass);
     if (result == VK_SUCCESS)
-        object_put(&device->objects, OBJECT_RENDER_PASS, (uint64_t)*pass, (struct object){.views = views});
+        object_put(&device->objects, OBJECT_RENDER_PASS, (uint64_t)*pass, (struct object){.pass = shape});
     return result;
 }
 
@@ -171,13 +173,14 @@ static VkResult on_CreateRenderPass(VkDevice handle, const VkRenderPassCreateInf
                               VkRenderPass *pass)                                                              \
     {                                                                                                          \
         struct device *device = device_of(handle);                                                             \
-        uint32_t views = 1;                                                                                    \
+        struct pass_shape shape = {.views = 1};                                                                \
+        for (uint32_t i = 0; i < info->attachmentCount; i++)                                                   \
+            shape.is_multisampled |= info->pAttachments[i].samples > 1;                                        \
         for (uint32_t i = 0; i < info->subpassCount; i++)                                                      \
-            views = most_views(views, info->pSubpasses[i].viewMask);                                           \
+            shape.views = most_views(shape.views, info->pSubpasses[i].viewMask);                               \
         VkResult result = device->name(handle, info, allocator, pass);                                         \
         if (result == VK_SUCCESS)                                                                              \
-            object_put(&device->objects, OBJECT_RENDER_PASS, (uint64_t)*pass,                                  \
-                       (struct object){.views = views});                                                       \
+            object_put(&device->objects, OBJECT_RENDER_PASS, (uint64_t)*pass, (struct object){.pass = shape}); \
         return result;                                                                                         \
     }
 

@@ -87,7 +87,7 @@ def test_passes_agree_with_the_programs_own_queries(tmp_path):
     ours = [row["duration_ns"] for row in work if row["kind"] == "kernel"]
     own = [int(line.split()[1]) for line in out.splitlines()]
     errors = [abs(a / b - 1) for a, b in zip(ours, own, strict=True)]
-    assert median(errors) < 0.02 and all(min(errors[kind::3]) < 0.02 for kind in range(3)), errors
+    assert all(median(errors[kind::3]) < 0.02 for kind in range(3)), errors
     scenes = [pick(row, "start_ns", "end_ns") for row in labels(trace) if row["name"] == "scene"]
     assert scenes == [(a["start_ns"], b["end_ns"]) for a, b in zip(work[1::4], work[3::4], strict=True)]
 

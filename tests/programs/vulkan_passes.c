@@ -77,11 +77,21 @@ static void planted(void)
         vkCmdResetQueryPool(commands, queries, 0, 4);
         upload(commands);
         push(commands, "scene");
-        for (uint32_t i = 0; i < 4; i++) {
-            vkCmdWriteTimestamp(commands, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, queries, i);
+        vkCmdWriteTimestamp(commands, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, queries, 0);
+        for (uint32_t i = 0; i < 3; i++) {
             barrier(commands);
-            if (i < 3)
-                labelled(commands, names[i], targets[i], i == 1 ? 8 * heavy : heavy / 2);
+            push(commands, names[i]);
+            if (targets[i]) {
+                begin_pass(commands, targets[i], 0);
+                draw(commands, targets[i], heavy / 2);
+            } else {
+                dispatch(commands, compute, 8 * heavy);
+            }
+            /* After the pass, lavapipe would take it only once a busy machine had woken a thread. */
+            vkCmdWriteTimestamp(commands, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, queries, i + 1);
+            if (targets[i])
+                end_pass(commands, targets[i]);
+            pop(commands);
         }
         pop(commands);
         run(commands);

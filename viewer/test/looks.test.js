@@ -162,7 +162,7 @@ test("all rows fold at once, and the panel goes away until something is selected
   assert.notEqual(await inner(), String(WHITE));
   await page.click("#fold-all");
   await becomes(inner, String(WHITE));
-  await page.keyboard.press("c");
+  await page.keyboard.press("t");
   await becomes(() => hash(page).get("folded"), null);
 
   const height = () => page.$eval("#scroller", (scroller) => scroller.clientHeight);

@@ -152,7 +152,7 @@ function rowCommands({ state, timeline }: Host): Command[] {
     { title: "Fold or unfold the row", keys: ["O"], ...onRow(folds, ({ key }) => toggle(state.folded, key)) },
     {
       title: "Fold or unfold all nested rows",
-      keys: ["C"],
+      keys: ["T"],
       button: "fold-all",
       inMenu: true,
       run: () => toggleThreads(state),

@@ -23,7 +23,7 @@ export const CAUSE_FILLS: Record<string, string | undefined> = {
   "other-process": "#6e6ade",
   "queue-latency": "#8fd3e8",
   paced: "#a9d8b8",
-  unknown: "#5b6472",
+  unknown: "#cdbb8a",
 };
 
 /** By device. */

@@ -319,19 +319,27 @@ struct entry {
     size_t record_size;         /* the record is the entry's last bytes */
 };
 
+#define ENTRY_VARINT_MAX_BYTES 10
+
 static inline size_t entry_varint(const char *bytes, size_t at, size_t size, uint64_t *value)
 {
-    *value = 0;
-    for (unsigned shift = 0; at < size && shift < 64; shift += 7) {
-        *value |= (uint64_t)(bytes[at] & 0x7f) << shift;
-        if (!(bytes[at++] & 0x80))
+    uint64_t sum = 0;
+    size_t end = size - at > ENTRY_VARINT_MAX_BYTES ? at + ENTRY_VARINT_MAX_BYTES : size;
+    for (unsigned shift = 0; at < end; shift += 7) {
+        unsigned char byte = (unsigned char)bytes[at++];
+        sum |= (uint64_t)(byte & 0x7f) << shift;
+        if (byte < 0x80) {
+            *value = sum;
             return at;
+        }
     }
+    *value = 0;
     return 0;
 }
 
 /* The size of the entry that starts `bytes`, or 0 if it is not whole. */
-static inline size_t entry_read(const char *bytes, size_t size, struct entry *entry)
+__attribute__((always_inline)) static inline size_t entry_read(const char *bytes, size_t size,
+                                                               struct entry *entry)
 {
     uint64_t tag;
     struct record_head head;

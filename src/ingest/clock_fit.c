@@ -127,6 +127,22 @@ int64_t clock_fit_map(const struct clock_fit *fit, int64_t source)
     return saturating_add(source, fit->offset_ns);
 }
 
+struct clock_piece clock_fit_piece(const struct clock_fit *fit, int64_t source)
+{
+    const struct clock_knot *knots = fit->knots.items;
+    size_t low = 0, high = fit->knots.count - 1;
+    if (fit->knots.count < 2 || fit->offset_ns || source < knots[0].source || source >= knots[high].source)
+        return (struct clock_piece){0};
+    while (high - low > 1) {
+        size_t middle = low + (high - low) / 2;
+        *(knots[middle].source <= source ? &low : &high) = middle;
+    }
+    struct clock_piece piece = {.start = knots[low],
+                                .run = (uint64_t)(knots[high].source - knots[low].source),
+                                .rise = (uint64_t)(knots[high].reference_ns - knots[low].reference_ns)};
+    return __builtin_mul_overflow(piece.run, piece.rise, &(uint64_t){0}) ? (struct clock_piece){0} : piece;
+}
+
 /* Where the rate changed, it did so somewhere between two readings, and the fit cuts that corner. */
 static int64_t corner_ns(const struct clock_fit *fit, size_t index)
 {

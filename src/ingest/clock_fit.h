@@ -18,6 +18,23 @@ struct clock_reading {
     int64_t earliest_ns, latest_ns;
 };
 
+/* The line between two knots. All zeros holds no time. */
+struct clock_piece {
+    struct clock_knot start;
+    uint64_t run, rise;
+};
+
+static inline bool clock_piece_holds(const struct clock_piece *piece, uint64_t source)
+{
+    return source - (uint64_t)piece->start.source < piece->run;
+}
+
+static inline int64_t clock_piece_map(const struct clock_piece *piece, uint64_t source)
+{
+    return piece->start.reference_ns +
+           (int64_t)((source - (uint64_t)piece->start.source) * piece->rise / piece->run);
+}
+
 /* All zeros maps each time to itself. */
 struct clock_fit {
     int64_t offset_ns;              /* added last, so it can be set with or without readings */
@@ -40,3 +57,7 @@ void clock_fit_add_knot(struct clock_fit *fit, struct clock_knot knot);
 
 /* Never decreases as `source` grows. Saturates instead of overflowing. */
 int64_t clock_fit_map(const struct clock_fit *fit, int64_t source);
+
+/* For many times that lie close together: the piece that maps `source` as the fit does, until a knot is added.
+ * It holds no time if `source` is beyond the knots, or if mapping it needs more than 64 bits. */
+struct clock_piece clock_fit_piece(const struct clock_fit *fit, int64_t source);

@@ -7,6 +7,7 @@
 
 /* However quiet a track has become, this many of its events wait. */
 #define WAITING_MIN 256
+#define OVERLAP_DIVISOR 8
 #define OPEN_END_NS INT64_MAX
 
 uint64_t exchange_identity(const struct sink_event *event)
@@ -20,6 +21,7 @@ struct early_track *early_track_new(struct block_writer *writer, uint32_t track,
     *early = (struct early_track){.origin_ns = origin_ns,
                                   .stored_until_ns = origin_ns,
                                   .placement = placement_of_track(writer, track),
+                                  .layout.binds_no_points = true,
                                   .latest_start_ns = -1,
                                   .last_to_end = {-1, -1}};
     return early;
@@ -125,26 +127,60 @@ static bool place_until(struct early_track *track, size_t *next, int64_t until_n
     return false;
 }
 
+/* Sorts the first `count` incoming events in among the waiting ones. */
+static void take_in(struct early_track *track, size_t count, struct buffer *spare)
+{
+    if (count == 0)
+        return;
+    size_t in_place = event_batch_count_before(&track->waiting, event_batch_start(&track->incoming, 0));
+    event_batch_append(&track->waiting, &track->incoming, 0, count);
+    event_batch_sort(&track->waiting, in_place, spare);
+}
+
+/* Stores the waiting events that start before `until_ns`. *next gets their number. */
+static bool store_until(struct early_track *track, int64_t until_ns, size_t *next)
+{
+    *next = event_batch_count_before(&track->waiting, track->stored_until_ns);
+    if (!fill_reserved(track, *next) || !place_until(track, next, until_ns))
+        return false;
+    track->stored_until_ns = until_ns;
+    track->open_starts.count = 0;
+    return true;
+}
+
+/* Stores all but as many events as have come, and leaves those as the incoming ones. */
+static bool advance_by_merging(struct early_track *track, bool is_last, struct buffer *spare)
+{
+    struct event_batch *waiting = &track->waiting, *incoming = &track->incoming;
+    size_t kept = MAX_OF(incoming->entries.count, WAITING_MIN), next;
+    take_in(track, incoming->entries.count, spare);
+    size_t count = waiting->entries.count;
+    int64_t until_ns = is_last        ? INT64_MAX
+                       : count > kept ? MAX_OF(event_batch_start(waiting, count - kept), track->stored_until_ns)
+                                      : track->stored_until_ns;
+    if (!store_until(track, until_ns, &next))
+        return false;
+    event_batch_clear(incoming, waiting->payloads.size);
+    event_batch_append(incoming, waiting, next, count - next);
+    return true;
+}
+
 bool early_track_advance(struct early_track *track, bool is_last, struct buffer *spare)
 {
     struct event_batch *waiting = &track->waiting, *incoming = &track->incoming;
-    size_t kept = MAX_OF(incoming->entries.count, WAITING_MIN), next = 0;
-    event_batch_append(waiting, incoming, 0);
-    event_batch_sort(waiting, spare);
-    size_t count = waiting->entries.count;
-    while (next < count && event_batch_start(waiting, next) < track->stored_until_ns)
-        next++;
-    int64_t until_ns = is_last               ? INT64_MAX
-                       : count - next > kept ? event_batch_start(waiting, count - kept)
-                                             : track->stored_until_ns;
-    if (!fill_reserved(track, next) || !place_until(track, &next, until_ns))
+    size_t count = incoming->entries.count, bytes = waiting->payloads.size + incoming->payloads.size;
+    int64_t after_ns = waiting->entries.count ? event_batch_start(waiting, waiting->entries.count - 1) + 1
+                                              : track->stored_until_ns;
+    size_t late = event_batch_count_before(incoming, after_ns);
+    /* Mostly the two rounds hardly overlap, and then the new one can wait as it is, with no copy. */
+    if (!is_last && count - late >= WAITING_MIN && late <= count / OVERLAP_DIVISOR) {
+        take_in(track, late, spare);
+        event_batch_drop_first(incoming, late);
+        if (!store_until(track, after_ns, &(size_t){0}))
+            return false;
+    } else if (!advance_by_merging(track, is_last, spare)) {
         return false;
-    track->stored_until_ns = until_ns;
-
-    track->open_starts.count = 0;
-    size_t bytes = waiting->payloads.size;
-    event_batch_clear(incoming, bytes);
-    event_batch_append(incoming, waiting, next);
+    }
     event_batch_swap(incoming, waiting);
     event_batch_clear(incoming, bytes);
     return !is_last || track->reserved.count == 0;

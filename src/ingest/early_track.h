@@ -20,7 +20,7 @@
 
 struct early_track {
     /* Filled by the caller for each round: */
-    struct event_batch incoming;
+    struct event_batch incoming; /* sorted */
     ARRAY(int64_t) open_starts;
 
     /* Taken by the caller after it: the spans whose links are yet to be made, as struct stored_span and then

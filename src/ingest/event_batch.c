@@ -53,9 +53,9 @@ size_t event_batch_add(struct event_batch *batch, const struct sink_event *event
     return aligned(size) + sizeof(struct sort_entry);
 }
 
-void event_batch_append(struct event_batch *to, const struct event_batch *from, size_t first)
+void event_batch_append(struct event_batch *to, const struct event_batch *from, size_t first, size_t count)
 {
-    for (size_t i = first; i < from->entries.count; i++) {
+    for (size_t i = first; i < first + count; i++) {
         struct sort_entry entry = from->entries.items[i];
         char *out = buffer_reserve(&to->payloads, aligned(entry.size));
         const char *in = from->payloads.data + entry.offset;
@@ -68,6 +68,27 @@ void event_batch_append(struct event_batch *to, const struct event_batch *from, 
         to->payloads.size += aligned(entry.size);
         *ARRAY_PUSH(to->entries) = entry;
     }
+}
+
+void event_batch_drop_first(struct event_batch *batch, size_t count)
+{
+    batch->entries.count -= count;
+    if (count)
+        memmove(batch->entries.items, batch->entries.items + count,
+                batch->entries.count * sizeof *batch->entries.items);
+}
+
+size_t event_batch_count_before(const struct event_batch *batch, int64_t time_ns)
+{
+    size_t low = 0;
+    for (size_t high = batch->entries.count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (event_batch_start(batch, middle) < time_ns)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
 }
 
 static struct sort_key rank_at(const struct event_batch *batch, size_t offset)
@@ -90,16 +111,19 @@ static int compare_ranks(const void *left, const void *right, void *batch)
     return sort_key_less(&of_a, &of_b) ? -1 : sort_key_less(&of_b, &of_a) ? 1 : COMPARE(a->offset, b->offset);
 }
 
-void event_batch_sort(struct event_batch *batch, struct buffer *spare)
+void event_batch_sort(struct event_batch *batch, size_t first, struct buffer *spare)
 {
-    struct sort_entry *entries = batch->entries.items;
-    size_t count = batch->entries.count;
+    size_t count = batch->entries.count - first;
+    if (count == 0)
+        return;
+    struct sort_entry *entries = batch->entries.items + first;
     /* With one major key, they are sorted in place. */
     sort_entries(entries, (void *)buffer_reserve(spare, count * sizeof *entries), count);
-    for (size_t first = 0, after = 1; first < count; first = after++) {
-        while (after < count && !sort_key_less(&entries[first].key, &entries[after].key))
+    for (size_t tie = 0, after = 1; tie < count; tie = after++) {
+        while (after < count && entries[tie].key.middle == entries[after].key.middle &&
+               entries[tie].key.minor == entries[after].key.minor)
             after++;
-        if (after - first > 1)
-            qsort_r(entries + first, after - first, sizeof *entries, compare_ranks, batch);
+        if (after - tie > 1)
+            qsort_r(entries + tie, after - tie, sizeof *entries, compare_ranks, batch);
     }
 }

@@ -36,11 +36,17 @@ size_t event_batch_add(struct event_batch *batch, const struct sink_event *event
 void event_batch_clear(struct event_batch *batch, size_t bytes);
 void event_batch_swap(struct event_batch *a, struct event_batch *b);
 
-/* Appends the events of `from`, starting at its entry `first`. */
-void event_batch_append(struct event_batch *to, const struct event_batch *from, size_t first);
+/* Appends `count` events of `from`, starting at its entry `first`. */
+void event_batch_append(struct event_batch *to, const struct event_batch *from, size_t first, size_t count);
 
-/* By start, the longer first, and then by rank. */
-void event_batch_sort(struct event_batch *batch, struct buffer *spare);
+/* Their payloads stay. */
+void event_batch_drop_first(struct event_batch *batch, size_t count);
+
+/* Sorts the entries from `first` on: by start, the longer first, and then by rank. */
+void event_batch_sort(struct event_batch *batch, size_t first, struct buffer *spare);
+
+/* How many of a sorted batch's events start before that time. */
+size_t event_batch_count_before(const struct event_batch *batch, int64_t time_ns);
 
 static inline const struct batched_head *event_batch_head(const struct event_batch *batch, size_t index)
 {

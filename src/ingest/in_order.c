@@ -53,6 +53,7 @@ struct in_order {
     int64_t origin_ns;    /* on that clock */
     size_t listed_tracks; /* in the latest catalog that was written */
     struct rounds rounds;
+    struct buffer spare;
 };
 
 static struct track_entry *entry_of(struct in_order *order, uint32_t track)
@@ -89,6 +90,7 @@ void in_order_free(struct in_order *order)
         event_batch_free(&order->gathering.items[i].arrived);
     free(order->gathering.items);
     free(order->tracks.items);
+    buffer_free(&order->spare);
     free(order->open_spans.items);
     free(order);
 }
@@ -241,6 +243,7 @@ static void start_storing(struct in_order *order, struct gathering *gathering)
         order->clock = order->sink->clocks.of_tracks.items[gathering->track];
         order->origin_ns = first_time(order, order->clock);
     }
+    event_batch_sort(&gathering->arrived, 0, &order->spare);
     gathering->early = early_track_new(&order->sink->writer, gathering->track, order->origin_ns);
     order->tracks.items[gathering->track].state = STORED_EARLY;
     *ARRAY_PUSH(order->rounds.tracks) =
@@ -288,6 +291,10 @@ static void write_catalog_so_far(struct in_order *order)
 /* False if there is nothing for the worker to do. */
 static bool prepare_round(struct in_order *order, bool is_last)
 {
+    /* While they are in this core's cache, and the worker is still busy. */
+    for (size_t i = 0; i < order->gathering.count; i++)
+        if (order->gathering.items[i].early)
+            event_batch_sort(&order->gathering.items[i].arrived, 0, &order->spare);
     collect_round(order);
     order->arrived_bytes = order->open_spans.count = 0;
     if (order->sink->is_out_of_order)

@@ -92,7 +92,8 @@ struct placed_span lane_layout_place(struct lane_layout *layout, const struct sp
                                  .depth = (uint32_t)depth,
                                  .kind = span->kind,
                                  .role = span->role};
-    *ARRAY_PUSH(layout->open) = placed;
+    if (!layout->binds_no_points)
+        *ARRAY_PUSH(layout->open) = placed;
     if (nests)
         *ARRAY_PUSH(layout->parents) = (struct possible_parent){.end_ns = span->end_ns, .depth = placed.depth};
     return placed;

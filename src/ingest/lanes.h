@@ -26,6 +26,7 @@ struct possible_parent {
 struct lane_layout {
     int64_t *earliest_end; /* a tree of minimums over the lanes' ends; leaves start at `width` */
     size_t width;
+    bool binds_no_points; /* lane_layout_innermost is not called, so `open` stays empty */
     ARRAY(uint64_t) counts;
     ARRAY(struct placed_span) open;        /* latest start last */
     ARRAY(struct possible_parent) parents; /* likewise; each lies within the one before */

@@ -25,5 +25,8 @@ static inline struct meaning meanings_of(const struct meanings *meanings, uint32
 
 static inline void meanings_apply(const struct meanings *meanings, struct span *span)
 {
-    vendors_give_meaning(span, meanings_of(meanings, span->name), meanings_of(meanings, span->category));
+    struct meaning name = meanings_of(meanings, span->name), category = meanings_of(meanings, span->category);
+    /* Most regions mean nothing. */
+    if (span->kind != KIND_REGION || span->api || name.role || category.role)
+        vendors_give_meaning(span, name, category);
 }

@@ -70,6 +70,33 @@ TEST(a_day_of_readings_is_thinned)
     check_drift(86400 * NS_PER_SECOND, 400000, 1, 6000);
 }
 
-RUN_TESTS(cmocka_unit_test(the_hosts_own_clock_is_left_alone),
+TEST(a_piece_maps_as_its_fit_does)
+{
+    struct clock_fit fit = {0};
+    struct clock_knot knot = {1000, HOST_START_NS};
+    uint64_t seed = 1;
+    size_t held = 0;
+    for (int i = 0; i < 2000; i++) {
+        /* The longest need more than 64 bits. */
+        int64_t length_ns = 1 + random_below(&seed, INT64_C(1) << random_below(&seed, 36));
+        knot = (struct clock_knot){knot.source + 3 * length_ns + random_below(&seed, 9),
+                                   knot.reference_ns + length_ns};
+        clock_fit_add_knot(&fit, knot);
+        int64_t source = knot.source + 2 - random_below(&seed, 4 * length_ns);
+        struct clock_piece piece = clock_fit_piece(&fit, source);
+        const int64_t tried[] = {source, piece.start.source, piece.start.source + (int64_t)piece.run - 1,
+                                 knot.source};
+        for (size_t k = 0; k < COUNT_OF(tried); k++) {
+            if (clock_piece_holds(&piece, (uint64_t)tried[k])) {
+                assert_int_equal(clock_piece_map(&piece, (uint64_t)tried[k]), clock_fit_map(&fit, tried[k]));
+                held++;
+            }
+        }
+    }
+    assert_true(held > 3000);
+    clock_fit_free(&fit);
+}
+
+RUN_TESTS(cmocka_unit_test(a_piece_maps_as_its_fit_does), cmocka_unit_test(the_hosts_own_clock_is_left_alone),
           cmocka_unit_test(a_plain_offset_keeps_durations_exact),
           cmocka_unit_test(drift_stays_within_the_stated_bound), cmocka_unit_test(a_day_of_readings_is_thinned))

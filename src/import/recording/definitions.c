@@ -10,11 +10,6 @@
 #define ID_LEAP_MAX (1 << 22)
 #define TRACK_NAME_MAX_BYTES 120
 
-struct recorded_string recording_string(const struct recording_reader *reader, uint64_t id)
-{
-    return id < reader->strings.count ? reader->strings.items[id] : (struct recorded_string){0};
-}
-
 static bool define_string(struct recording_reader *reader, const struct text_record *record, struct slice text)
 {
     struct record_head head = record->head;

@@ -23,6 +23,7 @@ bool recording_take_clock(struct recording_reader *reader, struct cursor cursor)
     if (!cursor.failed && record.head.type == RECORD_TICKS) {
         clock_fit_add_knot(&reader->ticks,
                            (struct clock_knot){as_time(record.source), as_time(record.earliest)});
+        reader->recent_ticks = (struct clock_piece){0};
         reader->last_ns = MAX_OF(reader->last_ns, as_time(record.earliest));
         losses_take_reading(reader, as_time(record.earliest));
         return true;

@@ -100,6 +100,7 @@ struct recording_reader {
     int64_t epoch_offset_ns;
     uint32_t host_clock, correlation_key;
     struct clock_fit ticks;
+    struct clock_piece recent_ticks; /* the piece of that fit in which the latest edge lay */
     char *host;
     uint32_t job_size; /* as the latest rank gave it */
     int64_t window_from_ns, last_ns;
@@ -200,7 +201,10 @@ int64_t recording_ticks_to_ns(const struct recording_reader *reader, uint64_t ti
 bool recording_read_args(struct recording_reader *reader, struct cursor *cursor, uint64_t start);
 void recording_start_projection(struct recording_reader *reader);
 
-struct recorded_string recording_string(const struct recording_reader *reader, uint64_t id);
+static inline struct recorded_string recording_string(const struct recording_reader *reader, uint64_t id)
+{
+    return id < reader->strings.count ? reader->strings.items[id] : (struct recorded_string){0};
+}
 
 static inline struct slice recording_name_args(const struct recording_reader *reader,
                                                struct recorded_string name)

@@ -227,6 +227,7 @@ static void recover(struct recording_reader *reader)
         return;
     clock_fit_add_knot(&reader->ticks,
                        (struct clock_knot){(int64_t)pool.reading.ticks, (int64_t)pool.reading.ns});
+    reader->recent_ticks = (struct clock_piece){0};
     reader->last_ns = MAX_OF(reader->last_ns, (int64_t)pool.reading.ns);
     if (pool.window.to_ns)
         snapshots_begin(reader, pool.window);

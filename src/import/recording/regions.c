@@ -42,25 +42,35 @@ static void close_beyond(struct recording_reader *reader, struct recorded_writer
         close_innermost(reader, writer, stack, end_ns, true);
 }
 
+static inline int64_t time_of_edge(struct recording_reader *reader, uint64_t ticks)
+{
+    if (clock_piece_holds(&reader->recent_ticks, ticks))
+        return clock_piece_map(&reader->recent_ticks, ticks);
+    reader->recent_ticks = clock_fit_piece(&reader->ticks, (int64_t)ticks);
+    return recording_ticks_to_ns(reader, ticks);
+}
+
 static void open_region(struct recording_reader *reader, struct span_stack *stack, uint64_t ticks,
                         uint64_t name)
 {
     struct recorded_string label = recording_string(reader, name);
-    int64_t start_ns = recording_ticks_to_ns(reader, ticks);
+    int64_t start_ns = time_of_edge(reader, ticks);
     /* The end of a run comes with few of the old readings of the clock, which must not move the origin. */
-    struct span span = {.start_ns = MAX_OF(start_ns, reader->part.origin_ns),
-                        .name = label.region_name,
-                        .category = label.category,
-                        .track = recording_frame_track(reader),
-                        .kind = label.kind};
+    start_ns = MAX_OF(start_ns, reader->part.origin_ns);
+    uint32_t track = recording_frame_track(reader);
     reader->writer->process = reader->process;
-    reader->writer->last_ns = MAX_OF(reader->writer->last_ns, span.start_ns);
+    reader->writer->last_ns = MAX_OF(reader->writer->last_ns, start_ns);
     if (reader->uses_devices)
         recording_start_projection(reader);
-    *ARRAY_PUSH(stack->open) = (struct open_span){.span = span,
-                                                  .ticks = ticks,
-                                                  .args_offset = stack->args.size,
-                                                  .is_of_framework = label.is_of_framework};
+    struct open_span *open = ARRAY_PUSH(stack->open);
+    *open = (struct open_span){.span = {.start_ns = start_ns,
+                                        .name = label.region_name,
+                                        .category = label.category,
+                                        .track = track,
+                                        .kind = label.kind},
+                               .ticks = ticks,
+                               .args_offset = stack->args.size,
+                               .is_of_framework = label.is_of_framework};
     buffer_put_slice(&stack->args, recording_name_args(reader, label));
 }
 
@@ -79,7 +89,7 @@ bool recording_take_edge(struct recording_reader *reader, const struct entry *en
         return true;
     }
     struct span_stack *stack = &writer->stacks[entry->code - ENTRY_END];
-    writer->last_ns = recording_ticks_to_ns(reader, writer->ticks);
+    writer->last_ns = time_of_edge(reader, writer->ticks);
     if (stack->open.count)
         close_innermost(reader, writer, stack, writer->last_ns, false);
     else

@@ -7,6 +7,7 @@
 
 /* However quiet a track has become, this many of its events wait. */
 #define WAITING_MIN 256
+#define PREFETCHED_EVENTS 24
 #define OVERLAP_DIVISOR 8
 #define OPEN_END_NS INT64_MAX
 
@@ -40,7 +41,7 @@ void early_track_finish(struct early_track *track)
 }
 
 /* Its times count from the origin. */
-static struct sink_event waiting_event(const struct early_track *track, size_t index)
+static inline struct sink_event waiting_event(const struct early_track *track, size_t index)
 {
     struct sink_event event = event_batch_get(&track->waiting, index);
     event.span.start_ns -= track->origin_ns;
@@ -119,6 +120,8 @@ static bool place_until(struct early_track *track, size_t *next, int64_t until_n
             reserve(track, open[next_open]);
         if (start_ns >= until_ns)
             return true;
+        if (*next + PREFETCHED_EVENTS < waiting->entries.count)
+            __builtin_prefetch(event_batch_head(waiting, *next + PREFETCHED_EVENTS));
         struct sink_event event = waiting_event(track, *next);
         struct placed_span place = lane_layout_place(&track->layout, &event.span, true);
         track->latest_start_ns = event.span.start_ns;

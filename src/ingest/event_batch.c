@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#define PREFETCHED_EVENTS 16
+
 /* Payloads are read in place. */
 static size_t aligned(size_t size)
 {
@@ -45,6 +47,11 @@ size_t event_batch_add(struct event_batch *batch, const struct sink_event *event
         buffer_put_slice(payloads, event->args);
     }
     payloads->size = offset + aligned(size);
+    /* This memory was last used by the other thread. */
+    if (batch->entries.capacity - batch->entries.count > PREFETCHED_EVENTS)
+        __builtin_prefetch(batch->entries.items + batch->entries.count + PREFETCHED_EVENTS, 1);
+    if (payloads->capacity - offset > PREFETCHED_EVENTS * sizeof(struct batched_head))
+        __builtin_prefetch(payloads->data + offset + PREFETCHED_EVENTS * sizeof(struct batched_head), 1);
     *ARRAY_PUSH(batch->entries) =
         (struct sort_entry){.key = {.middle = key_from_signed(event->span.start_ns),
                                     .minor = (uint64_t)(INT64_MAX - span_duration(&event->span))},

@@ -74,8 +74,25 @@ static int64_t peer_in(struct slice args)
     return NO_PEER;
 }
 
+static bool has_sends(struct shape_sums sums)
+{
+    for (size_t i = 0; i < sums.count; i++)
+        if (span_exchange(&sums.spans[sums.items[i].first_span]) == SPAN_SENDS)
+            return true;
+    return false;
+}
+
+static void add_with_peers(struct span_totals *totals, const struct pending_lane *lane)
+{
+    for (size_t i = 0; i < lane->spans.count; i++) {
+        const struct span *span = &lane->spans.items[i];
+        span_totals_add(totals, span,
+                        span_exchange(span) == SPAN_SENDS ? peer_in(packed_args_of(&lane->args, i)) : NO_PEER);
+    }
+}
+
 /* A lane's totals start with its first sizeable block, so that small lanes cost nothing. */
-static void add_to_totals(struct placement *placement, const struct pending_lane *lane)
+static void add_to_totals(struct placement *placement, const struct pending_lane *lane, struct shape_sums sums)
 {
     size_t depth = lane_depth(placement->leaving_lane);
     bool has_begun = depth < placement->totals.count && placement->totals.items[depth].slots;
@@ -86,11 +103,10 @@ static void add_to_totals(struct placement *placement, const struct pending_lane
     struct span_totals *totals = &placement->totals.items[depth];
     totals->label.lane = placement->leaving_lane;
     totals->label.first = lane->first - totals->label.count;
-    for (size_t i = 0; i < lane->spans.count; i++) {
-        const struct span *span = &lane->spans.items[i];
-        span_totals_add(totals, span,
-                        span_exchange(span) == SPAN_SENDS ? peer_in(packed_args_of(&lane->args, i)) : NO_PEER);
-    }
+    if (has_sends(sums))
+        add_with_peers(totals, lane);
+    else
+        span_totals_add_block(totals, sums, lane->spans.count);
     if (span_totals_are_full(totals))
         span_totals_write(totals, placement->writer);
 }
@@ -99,9 +115,9 @@ static void write_leaving(void *context)
 {
     struct placement *placement = context;
     const struct pending_lane *lane = &placement->leaving;
-    span_block_write(placement->encoder, placement->writer, placement->leaving_lane, lane->first,
-                     lane->spans.items, &lane->args);
-    add_to_totals(placement, lane);
+    struct shape_sums sums = span_block_write(placement->encoder, placement->writer, placement->leaving_lane,
+                                              lane->first, lane->spans.items, &lane->args);
+    add_to_totals(placement, lane, sums);
 }
 
 static size_t lane_bytes(const struct pending_lane *lane)

@@ -9,6 +9,8 @@
 #include "base/file.h"
 
 #define ZSTD_LEVEL 3
+/* Spans are mostly times, in which a harder search finds next to nothing. */
+#define ZSTD_LEVEL_OF_SPANS 1
 #define OWN_TABLES_MIN_BYTES 512
 #define WRITE_BATCH_BYTES (256 * KIB)
 #define SCAN_BYTES (64 * KIB)
@@ -122,13 +124,12 @@ static void seal_block(struct block_writer *writer, size_t start, struct block_h
         block_writer_flush(writer);
 }
 
-static void start_frame(struct block_writer *writer, size_t raw_size)
+static void start_frame(struct block_writer *writer, unsigned type, size_t raw_size)
 {
-    if (!writer->zstd) {
-        if (!(writer->zstd = ZSTD_createCCtx()))
-            memory_exhausted();
-        ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_compressionLevel, ZSTD_LEVEL);
-    }
+    if (!writer->zstd && !(writer->zstd = ZSTD_createCCtx()))
+        memory_exhausted();
+    ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_compressionLevel,
+                           type == BLOCK_SPANS ? ZSTD_LEVEL_OF_SPANS : ZSTD_LEVEL);
     ZSTD_CCtx_setPledgedSrcSize(writer->zstd, raw_size);
 }
 
@@ -143,7 +144,7 @@ void block_write_columns(struct block_writer *writer, struct block_label label, 
     struct block_header header = {.magic = BLOCK_MAGIC, .label = label, .raw_size = (uint32_t)raw_size};
     buffer_append(&writer->pending, &header, sizeof header);
 
-    start_frame(writer, raw_size);
+    start_frame(writer, label.type, raw_size);
     for (size_t i = 0; i < column_count; i++) {
         bool own_tables = columns[i].size >= OWN_TABLES_MIN_BYTES;
         compress(writer, columns[i],

@@ -102,10 +102,11 @@ static struct term_slot *add_term(struct name_indexer *indexer, uint64_t term)
     return slot;
 }
 
-static bool tally_block(struct name_indexer *indexer, const struct span *spans, size_t count)
+static bool tally_block(struct name_indexer *indexer, struct shape_sums sums)
 {
     size_t first = indexer->tallies.count;
-    for (const struct span *span = spans; span < spans + count; span++) {
+    for (const struct shape_sum *sum = sums.items; sum < sums.items + sums.count; sum++) {
+        const struct span *span = &sums.spans[sum->first_span];
         struct term_slot *slot = slot_of(indexer, term_of(span));
         if (slot->term == 0 && !(slot = add_term(indexer, term_of(span)))) {
             indexer->tallies.count = first;
@@ -113,23 +114,23 @@ static bool tally_block(struct name_indexer *indexer, const struct span *spans, 
         }
         if (slot->tally >= first && slot->tally < indexer->tallies.count &&
             indexer->tallies.items[slot->tally].of == slot->number) {
-            indexer->tallies.items[slot->tally].count++;
+            indexer->tallies.items[slot->tally].count += sum->count;
         } else {
             slot->tally = (uint32_t)indexer->tallies.count;
-            *ARRAY_PUSH(indexer->tallies) = (struct tally){.of = slot->number, .count = 1};
+            *ARRAY_PUSH(indexer->tallies) = (struct tally){.of = slot->number, .count = sum->count};
         }
     }
     return true;
 }
 
-void name_indexer_add(struct name_indexer *indexer, const struct block_label *label, const struct span *spans)
+void name_indexer_add(struct name_indexer *indexer, const struct block_label *label, struct shape_sums sums)
 {
     indexer->spans_seen += label->count;
     if (indexer->spans_seen <= UNINDEXED_SPANS || label->count < BLOCK_SPANS_MIN)
         return;
     if (indexer->slot_count == 0)
         grow_slots(indexer);
-    if (tally_block(indexer, spans, label->count))
+    if (tally_block(indexer, sums))
         *ARRAY_PUSH(indexer->blocks) = (struct grouped_block){
             .first = {.lane = label->lane, .index = label->first}, .tallies_end = indexer->tallies.count};
     if (indexer->blocks.count == GROUP_BLOCKS_MAX ||

@@ -12,6 +12,7 @@
 #pragma once
 #include "model/link.h"
 #include "store/block_input.h"
+#include "store/shape_sums.h"
 
 #define NAME_TERMS_MAX (1 << 18)
 #define GROUP_BLOCKS_MAX 4096
@@ -26,7 +27,7 @@ struct name_indexer *name_indexer_new(struct block_writer *writer, size_t budget
 void name_indexer_free(struct name_indexer *indexer);
 
 /* `label` is that of the spans' block. */
-void name_indexer_add(struct name_indexer *indexer, const struct block_label *label, const struct span *spans);
+void name_indexer_add(struct name_indexer *indexer, const struct block_label *label, struct shape_sums sums);
 
 /* Writes the last group. */
 void name_indexer_flush(struct name_indexer *indexer);

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/decimal.h"
 #include "model/args.h"
 #include "model/link.h"
 #include "store/name_index.h"
@@ -35,7 +36,7 @@ struct span_encoder {
     uint32_t recent[RECENT_TAGS]; /* a guess at a tag's column; a miss only starts another column */
     ARRAY(struct slice) slices;
 
-    uint16_t shape_spans[BLOCK_SPANS_MAX]; /* by shape, the first span that has it */
+    struct shape_sum shapes[BLOCK_SPANS_MAX];
     size_t shape_count;
     uint16_t recent_shapes[1 << RECENT_SHAPE_BITS]; /* likewise guesses */
 };
@@ -81,26 +82,28 @@ static bool has_amount(const struct span *span)
     return (span->flags & SPAN_HAS_BYTES) || span->kind == KIND_COUNTER || span->kind == KIND_SAMPLE;
 }
 
-static void put_shape(struct span_encoder *encoder, const struct span *spans, size_t index)
+static inline struct shape_sum *put_shape(struct span_encoder *encoder, const struct span *spans, size_t index)
 {
     struct buffer *columns = encoder->columns;
     const struct span *span = &spans[index];
     uint32_t hash =
         (span->name + span->category * 7919 + span->flags * 104729 + span->direction * 31U) * 0x9e3779b1U;
     uint16_t *guess = &encoder->recent_shapes[hash >> (32 - RECENT_SHAPE_BITS)];
-    const struct span *like = *guess < encoder->shape_count ? &spans[encoder->shape_spans[*guess]] : NULL;
+    const struct span *like = *guess < encoder->shape_count ? &spans[encoder->shapes[*guess].first_span] : NULL;
     if (like && like->name == span->name && like->category == span->category && spans_share_class(like, span)) {
         buffer_put_varint(&columns[SHAPES], *guess + 1U);
-        return;
+        return &encoder->shapes[*guess];
     }
     *guess = (uint16_t)encoder->shape_count;
-    encoder->shape_spans[encoder->shape_count++] = (uint16_t)index;
+    struct shape_sum *sum = &encoder->shapes[encoder->shape_count++];
+    *sum = (struct shape_sum){.first_span = (uint32_t)index, .least_ns = INT64_MAX};
     buffer_put_varint(&columns[SHAPES], 0);
     buffer_put_varint(&columns[NAMES], span->name);
     buffer_put_varint(&columns[CATEGORIES], span->category);
     put_class(&columns[CLASSES], span);
     /* Said outright, so that a reader need not know the kind. */
     buffer_put_varint(&columns[CLASSES], has_amount(span));
+    return sum;
 }
 
 static void write_spans(struct span_encoder *encoder, struct block_writer *writer, struct block_label label,
@@ -114,7 +117,13 @@ static void write_spans(struct span_encoder *encoder, struct block_writer *write
         int64_t gap = span->start_ns - previous_end, duration = span_duration(span);
         buffer_put_varint(&columns[GAPS], (uint64_t)(unit == 1 ? gap : gap / 1000));
         buffer_put_varint(&columns[DURATIONS], (uint64_t)(unit == 1 ? duration : duration / 1000));
-        put_shape(encoder, spans, i);
+        struct shape_sum *sum = put_shape(encoder, spans, i);
+        sum->count++;
+        sum->ns += duration; /* a lane's spans do not overlap, so this fits */
+        sum->least_ns = MIN_OF(sum->least_ns, duration);
+        sum->most_ns = MAX_OF(sum->most_ns, duration);
+        if (span->flags & SPAN_HAS_BYTES)
+            sum->bytes = saturating_add(sum->bytes, span->amount);
         label.flags |= span_exchange(span) ? BLOCK_HAS_EXCHANGES : 0;
         if (has_amount(span))
             buffer_put_signed(&columns[AMOUNTS], span->amount);
@@ -325,8 +334,8 @@ bool args_block_decode(struct block_input *input, struct packed_args *args)
     return !block.failed;
 }
 
-void span_block_write(struct span_encoder *encoder, struct block_writer *writer, uint64_t lane, uint64_t first,
-                      const struct span *spans, const struct packed_args *args)
+struct shape_sums span_block_write(struct span_encoder *encoder, struct block_writer *writer, uint64_t lane,
+                                   uint64_t first, const struct span *spans, const struct packed_args *args)
 {
     size_t count = args->ends.count;
     struct block_label label = {.type = BLOCK_SPANS,
@@ -338,6 +347,8 @@ void span_block_write(struct span_encoder *encoder, struct block_writer *writer,
     write_spans(encoder, writer, label, spans);
     if (args->bytes.size)
         write_args(encoder, writer, label, args);
+    struct shape_sums sums = {.spans = spans, .items = encoder->shapes, .count = encoder->shape_count};
     if (writer->names)
-        name_indexer_add(writer->names, &label, spans);
+        name_indexer_add(writer->names, &label, sums);
+    return sums;
 }

@@ -7,6 +7,7 @@
  *   shapes   0     0     1     1     0        0 says that a new shape follows, and those count from 1 */
 #pragma once
 #include "store/block_input.h"
+#include "store/shape_sums.h"
 
 /* Each span's packed arguments: span i has bytes [ends[i - 1], ends[i]). */
 struct packed_args {
@@ -27,9 +28,10 @@ struct span_encoder;
 struct span_encoder *span_encoder_new(void);
 void span_encoder_free(struct span_encoder *encoder);
 
-/* Writes the spans' block, and a block of arguments if there are any. */
-void span_block_write(struct span_encoder *encoder, struct block_writer *writer, uint64_t lane, uint64_t first,
-                      const struct span *spans, const struct packed_args *args);
+/* Writes the spans' block, and a block of arguments if there are any. The sums last until the encoder's next
+ * block. */
+struct shape_sums span_block_write(struct span_encoder *encoder, struct block_writer *writer, uint64_t lane,
+                                   uint64_t first, const struct span *spans, const struct packed_args *args);
 
 /* Both are false if the contents do not agree with the label. */
 bool span_block_decode(struct block_input *input, struct span *spans);

@@ -35,25 +35,45 @@ static void grow(struct span_totals *totals)
         *slot_of(totals, &totals->all.items[i].like, totals->all.items[i].peer) = i + 1;
 }
 
-void span_totals_add(struct span_totals *totals, const struct span *span, int64_t peer)
+static inline void add_sum(struct span_totals *totals, const struct span *like, int64_t peer,
+                           const struct shape_sum *sum)
 {
     if (4 * totals->all.count >= totals->slot_count)
         grow(totals);
-    int64_t ns = span_duration(span);
-    uint32_t *slot = slot_of(totals, span, peer);
+    uint32_t *slot = slot_of(totals, like, peer);
     if (*slot == 0) {
-        *ARRAY_PUSH(totals->all) = (struct span_total){.like = *span, .peer = peer, .least_ns = ns};
+        *ARRAY_PUSH(totals->all) = (struct span_total){.like = *like, .peer = peer, .least_ns = sum->least_ns};
         totals->all.items[totals->all.count - 1].like.amount = 0;
         *slot = (uint32_t)totals->all.count;
     }
     struct span_total *total = &totals->all.items[*slot - 1];
-    total->count++;
-    total->whole_ns = total->ns += ns; /* a lane's spans do not overlap, so this fits */
-    total->least_ns = MIN_OF(total->least_ns, ns);
-    total->most_ns = MAX_OF(total->most_ns, ns);
-    total->like.amount = saturating_add(total->like.amount, span->flags & SPAN_HAS_BYTES ? span->amount : 0);
-    totals->label.start_ns = totals->label.count++ ? totals->label.start_ns : span->start_ns;
-    totals->label.end_ns = span->end_ns;
+    total->count += sum->count;
+    total->whole_ns = total->ns += sum->ns; /* a lane's spans do not overlap, so this fits */
+    total->least_ns = MIN_OF(total->least_ns, sum->least_ns);
+    total->most_ns = MAX_OF(total->most_ns, sum->most_ns);
+    total->like.amount = saturating_add(total->like.amount, sum->bytes);
+}
+
+static void extend_label(struct block_label *label, const struct span *spans, size_t count)
+{
+    label->start_ns = label->count ? label->start_ns : spans[0].start_ns;
+    label->end_ns = spans[count - 1].end_ns;
+    label->count += (uint32_t)count;
+}
+
+void span_totals_add(struct span_totals *totals, const struct span *span, int64_t peer)
+{
+    int64_t ns = span_duration(span), bytes = span->flags & SPAN_HAS_BYTES ? span->amount : 0;
+    add_sum(totals, span, peer,
+            &(struct shape_sum){.count = 1, .ns = ns, .least_ns = ns, .most_ns = ns, .bytes = bytes});
+    extend_label(&totals->label, span, 1);
+}
+
+void span_totals_add_block(struct span_totals *totals, struct shape_sums sums, size_t count)
+{
+    for (const struct shape_sum *sum = sums.items; sum < sums.items + sums.count; sum++)
+        add_sum(totals, &sums.spans[sum->first_span], NO_PEER, sum);
+    extend_label(&totals->label, sums.spans, count);
 }
 
 void span_totals_clear(struct span_totals *totals)

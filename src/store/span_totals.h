@@ -3,6 +3,7 @@
 #pragma once
 #include "model/span_total.h"
 #include "store/block_input.h"
+#include "store/shape_sums.h"
 
 /* A stored stretch has at most about this many spans, which is what a range's edge costs to read. */
 #define STRETCH_SPANS (32 * BLOCK_SPANS_MAX)
@@ -17,6 +18,9 @@ struct span_totals {
 };
 
 void span_totals_add(struct span_totals *totals, const struct span *span, int64_t peer);
+
+/* The same for all `count` spans of a block in which none has a peer. */
+void span_totals_add_block(struct span_totals *totals, struct shape_sums sums, size_t count);
 
 static inline bool span_totals_are_full(const struct span_totals *totals)
 {

@@ -13,9 +13,6 @@
 
 #define DEFAULT_TOP 5
 #define DEFAULT_WINDOW_NS (5 * NS_PER_SECOND)
-#define WINDOW_MIN_NS (NS_PER_SECOND / 2)
-/* A window with more events than this could not be read each second, so it is made shorter. */
-#define WINDOW_EVENTS 1000000
 
 #define CLEAR_SCREEN "\x1b[H\x1b[J"
 
@@ -38,7 +35,9 @@ static struct trace_reader *read_end(struct watch *watch, struct time_range *ran
     int64_t lag_ns = watch->is_going ? DEVICE_LAG_NS : 0;
     struct trace_reader *reader;
     if (watch->is_going && run_tail_is_alone(watch->tail)) {
-        reader = run_tail_read(watch->tail, watch->window_ns + lag_ns, range, error);
+        reader = watch->options->values[OPTION_FROM]
+                     ? run_tail_read(watch->tail, watch->window_ns + lag_ns, range, error)
+                     : run_tail_read_quickly(watch->tail, 0, watch->window_ns + lag_ns, range, error);
     } else {
         if (watch->tail) {
             string_replace(&watch->whole_path, run_tail_whole_path(watch->tail));
@@ -95,9 +94,6 @@ static bool show(struct watch *watch, struct error *error)
         status.is_going = watch->is_going;
         print(watch, reader, &status, error);
     }
-    if (!watch->options->values[OPTION_FROM] && status.summary.events > WINDOW_EVENTS)
-        watch->window_ns =
-            MAX_OF(range_length(range) / (int64_t)(status.summary.events / WINDOW_EVENTS + 1), WINDOW_MIN_NS);
     run_status_free(&status);
     reader_close(reader);
     return !error_is_set(error);

@@ -14,13 +14,27 @@ bool rounds_make_tiles_next(const struct rounds *rounds)
     return blocks - rounds->tiled_blocks >= MAX_OF(BLOCKS_BETWEEN_TILES, blocks / TILES_DIVISOR);
 }
 
+/* Tiles that could not be made or moved are made at the end. */
+static void collect_tiles(struct rounds *rounds)
+{
+    worker_wait(&rounds->tiler);
+    if (rounds->tiled)
+        side_index_move(&rounds->tiles, rounds->writer);
+    store_file_release(rounds->tiled);
+    rounds->tiled = NULL;
+}
+
+/* They are collected only when the next are due, so the file does not depend on timing. */
 static void make_tiles(struct rounds *rounds)
 {
-    struct store_file *written = store_file_of_writer(rounds->writer);
-    if (written)
-        index_write_so_far(rounds->writer, written->segments.items, rounds->lanes_bytes);
-    store_file_release(written);
+    collect_tiles(rounds);
+    rounds->tiled = store_file_of_writer(rounds->writer);
     rounds->tiled_blocks = rounds->writer->directory.count;
+    if (!rounds->tiled)
+        return;
+    rounds->tiles = (struct side_index){
+        .segment = rounds->tiled->segments.items, .memory_bytes = rounds->lanes_bytes, .is_growing = true};
+    worker_start(&rounds->tiler, side_index_make, &rounds->tiles);
 }
 
 static void keep_to_budget(struct rounds *rounds)
@@ -55,6 +69,8 @@ void rounds_start(struct rounds *rounds, bool is_last)
 void rounds_finish(struct rounds *rounds)
 {
     worker_stop(&rounds->worker);
+    collect_tiles(rounds);
+    worker_stop(&rounds->tiler);
     for (size_t i = 0; i < rounds->tracks.count; i++)
         early_track_finish(rounds->tracks.items[i].early);
     free(rounds->tracks.items);

@@ -1,8 +1,9 @@
 /* The second thread's part in storing early: each round advances every busy track, keeps their unwritten blocks
- * within a budget, and now and then makes the tiles whose time is over. */
+ * within a budget, and now and then has a third thread make the tiles whose time is over. */
 #pragma once
 #include "base/worker.h"
 #include "ingest/early_track.h"
+#include "ingest/side_index.h"
 
 struct round_track {
     struct early_track *early; /* owned */
@@ -20,6 +21,9 @@ struct rounds {
     struct worker worker;
     bool is_last;
     size_t tiled_blocks;
+    struct worker tiler;
+    struct store_file *tiled; /* what it reads, while `tiles` are being made */
+    struct side_index tiles;
     struct buffer spare;
 };
 

@@ -14,7 +14,10 @@ void side_index_make(void *context)
     if (!index->has_file)
         return;
     block_writer_open(&index->writer, fd);
-    index_write(&index->writer, index->segment, index->map, index->memory_bytes);
+    if (index->is_growing)
+        index_write_so_far(&index->writer, index->segment, index->memory_bytes);
+    else
+        index_write(&index->writer, index->segment, index->map, index->memory_bytes);
     block_writer_flush(&index->writer);
     errno = index->writer.failure;
     if (index->writer.failure)

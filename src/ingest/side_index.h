@@ -2,11 +2,12 @@
 #pragma once
 #include "store/segment.h"
 
-/* Set the first three, and the rest to zero. */
+/* Set the first four, and the rest to zero. */
 struct side_index {
     const struct segment *segment;
     const struct time_map *map;
     size_t memory_bytes;
+    bool is_growing; /* then it has no map, and gets only the tiles that can no longer change */
 
     bool has_file;
     struct block_writer writer;

@@ -8,9 +8,6 @@
 #include "serve/answers.h"
 #include "serve/editions.h"
 
-/* The end is as much as takes about a tenth of a second to read, and no less than can be seen to move. */
-#define END_BYTES (4 * MIB)
-#define END_MIN_NS (NS_PER_SECOND / 2)
 #define FOLLOWED_WIDTH_NS (5 * NS_PER_SECOND)
 
 bool going_run_open(struct going_run *run, const struct inputs *inputs)
@@ -31,8 +28,7 @@ static struct run_reading read_end(struct going_run *run, struct error *error)
 {
     struct run_reading reading = {.is_going = true};
     pthread_mutex_lock(&run->lock);
-    reading.reader =
-        run_tail_read_bytes(run->tail, END_BYTES, MAX_OF(run->asked_ns, END_MIN_NS), &reading.range, error);
+    reading.reader = run_tail_read_quickly(run->tail, run->asked_ns, TIME_LIMIT_NS, &reading.range, error);
     pthread_mutex_unlock(&run->lock);
     if (!reading.reader)
         return reading;

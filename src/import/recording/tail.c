@@ -4,18 +4,25 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/decimal.h"
 #include "base/dictionary.h"
 #include "base/file.h"
 #include "core/pool.h"
 #include "core/records.h"
 #include "import/input_files.h"
 #include "import/recording/recording.h"
+#include "query/spans.h"
 
 #define MARKS_APART_NS (NS_PER_SECOND / 10)
 /* The readings of the clock before the cut serve only the starts of long regions. */
 #define OLD_READINGS_APART_NS NS_PER_SECOND
 /* The run's first event is looked for in this much of its events. */
 #define ORIGIN_BYTES (4 * MIB)
+/* What can be imported and analysed in a fraction of a second. */
+#define QUICK_EVENTS 300000
+#define QUICK_MAX_BYTES (24 * MIB)
+#define SAMPLE_BYTES (256 * KIB)
+#define QUICK_MIN_NS (NS_PER_SECOND / 4)
 
 struct frame {
     struct chunk_frame_header header;
@@ -49,7 +56,7 @@ struct run_tail {
 
     uint64_t size, first_event_offset; /* of the whole frames that have been seen */
     int64_t end_ns, origin_ns;
-    bool has_snapshots;
+    bool has_snapshots, has_streams;
     ARRAY(struct mark) marks;
 
     size_t passed_marks;
@@ -65,8 +72,8 @@ static int open_if_being_written(const char *path)
 {
     char head[sizeof(struct recording_header)];
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (fd < 0 ||
-        (recording_is_being_written(fd) && file_read_at(fd, head, sizeof head, 0) && recording_probe(KEY_OF(head))))
+    if (fd < 0 || (recording_is_being_written(fd) && file_read_at(fd, head, sizeof head, 0) &&
+                   recording_probe(KEY_OF(head))))
         return fd;
     close(fd);
     return -1;
@@ -358,15 +365,48 @@ struct trace_reader *run_tail_read(struct run_tail *tail, int64_t length_ns, str
     return reader;
 }
 
-struct trace_reader *run_tail_read_bytes(struct run_tail *tail, uint64_t bytes, int64_t least_ns,
-                                         struct time_range *range, struct error *error)
+/* The latest that has over `bytes` after it, or else the cut. */
+static struct mark mark_before_last(const struct run_tail *tail, uint64_t bytes)
+{
+    size_t after = tail->passed_marks;
+    while (after < tail->marks.count && tail->size - tail->marks.items[after].offset > bytes)
+        after++;
+    return after ? tail->marks.items[after - 1] : tail->cut;
+}
+
+/* A region takes a few bytes, and a kernel a hundred, so this goes by a sample of the latest events. */
+static uint64_t quick_bytes(const struct run_tail *tail)
+{
+    uint64_t offset = MAX_OF(mark_before_last(tail, SAMPLE_BYTES).offset, sizeof(struct recording_header));
+    uint64_t bytes = 0, events = 0;
+    struct buffer entries = {0};
+    for (struct frame frame; bytes < SAMPLE_BYTES && read_frame(tail, offset, tail->size, &frame);
+         offset += frame.size) {
+        if (frame.header.frame.magic != CHUNK_FRAME_MAGIC || !has_events(&frame))
+            continue;
+        entries.size = 0;
+        append_extent(tail, &entries,
+                      (struct extent){.offset = offset + sizeof frame.header, .size = frame.header.frame.size});
+        bytes += entries.size;
+        events += entries_count_events(entries.data, entries.size);
+    }
+    buffer_free(&entries);
+    return events ? MIN_OF(bytes * QUICK_EVENTS / events, QUICK_MAX_BYTES) : QUICK_MAX_BYTES;
+}
+
+struct trace_reader *run_tail_read_quickly(struct run_tail *tail, int64_t least_ns, int64_t most_ns,
+                                           struct time_range *range, struct error *error)
 {
     look_for_more(tail);
-    size_t mark = tail->passed_marks;
-    while (mark < tail->marks.count && tail->size - tail->marks.items[mark].offset > bytes)
-        mark++;
-    if (mark > 0)
-        move_cut(tail,
-                 MIN_OF(tail->marks.items[mark - 1].time_ns, tail->end_ns - MIN_OF(least_ns, tail->end_ns)));
-    return read_from_cut(tail, range, error);
+    int64_t length_ns = tail->end_ns - mark_before_last(tail, quick_bytes(tail)).time_ns;
+    least_ns = MAX_OF(least_ns, QUICK_MIN_NS) + (tail->has_streams ? 2 * DEVICE_LAG_NS : 0);
+    length_ns = MIN_OF(MAX_OF(length_ns, least_ns), saturating_add(most_ns, TAIL_MARGIN_NS));
+    move_cut(tail, tail->end_ns - MIN_OF(length_ns, tail->end_ns));
+
+    struct trace_reader *reader = read_from_cut(tail, range, error);
+    tail->has_streams |= reader && query_extent(reader, 1U << TRACK_STREAM).to_ns > 0;
+    if (range->from_ns && tail->has_streams)
+        range->from_ns += MIN_OF(DEVICE_LAG_NS, (range->to_ns - range->from_ns) / 3);
+    range->from_ns = MAX_OF(range->from_ns, range->to_ns - most_ns);
+    return reader;
 }

@@ -43,7 +43,7 @@ char *run_tail_whole_path(const struct run_tail *tail);
 struct trace_reader *run_tail_read(struct run_tail *tail, int64_t length_ns, struct time_range *range,
                                    struct error *error);
 
-/* The same for about the last `bytes` of the recording, or `least_ns` if that is more. *range gets all the time
- * that was read. */
-struct trace_reader *run_tail_read_bytes(struct run_tail *tail, uint64_t bytes, int64_t least_ns,
-                                         struct time_range *range, struct error *error);
+/* The same for as much of the end as can be read in a fraction of a second, but no less than `least_ns` and no
+ * more than `most_ns`. *range leaves out the start of what was read, as a margin. */
+struct trace_reader *run_tail_read_quickly(struct run_tail *tail, int64_t least_ns, int64_t most_ns,
+                                           struct time_range *range, struct error *error);

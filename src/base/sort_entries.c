@@ -53,12 +53,18 @@ static void merge_sort(struct sort_entry *entries, size_t count, struct sort_ent
 
 struct sort_entry *sort_entries(struct sort_entry *entries, struct sort_entry *spare, size_t count)
 {
+    size_t in_order = 1;
+    while (in_order < count && !sort_key_less(&entries[in_order].key, &entries[in_order - 1].key))
+        in_order++;
+    if (in_order >= count)
+        return entries;
+
     uint64_t least = UINT64_MAX, most = 0;
     for (size_t i = 0; i < count; i++) {
         least = MIN_OF(least, entries[i].key.major);
         most = MAX_OF(most, entries[i].key.major);
     }
-    if (count == 0 || least == most || most - least > count / 4) {
+    if (least == most || most - least > count / 4) {
         merge_sort(entries, count, spare);
         return entries;
     }

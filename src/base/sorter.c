@@ -10,6 +10,7 @@
 #include "base/worker.h"
 
 #define RUN_BUFFER_BYTES (64 * KIB)
+#define PREFETCH_BYTES 512
 #define RECORD_HEADER_MAX (4 * VARINT_MAX_BYTES)
 /* Larger batches sort no faster, and touching fresh memory costs more than the page cache does. */
 #define BATCH_MAX_BYTES (128 * MIB)
@@ -162,10 +163,10 @@ static inline struct sorted_record batch_record(const struct batch *batch, const
 static inline void batch_add(struct batch *batch, const struct sort_key *key, struct slice payload)
 {
     struct sort_entry *entry = ARRAY_PUSH(batch->entries);
-    /* Part by part: a wider load of what was just stored in parts would stall. */
-    entry->key.major = key->major;
-    entry->key.middle = key->middle;
-    entry->key.minor = key->minor;
+    /* The other thread has just read this memory, and is slow to give it up. */
+    __builtin_prefetch(batch->entries.items + MIN_OF(batch->entries.count + 16, batch->entries.capacity), 1);
+    __builtin_prefetch(buffer_reserve(&batch->payloads, payload.size + PREFETCH_BYTES) + PREFETCH_BYTES, 1);
+    entry->key = *key;
     entry->offset = (uint32_t)batch->payloads.size;
     entry->size = (uint32_t)payload.size;
     buffer_put_slice(&batch->payloads, payload);
@@ -215,12 +216,13 @@ static void spill(struct sorter *sorter)
     worker_start(&sorter->worker, write_full_batch, sorter);
 }
 
-void sorter_push(struct sorter *sorter, struct sort_key key, struct slice payload)
+void sorter_push_parts(struct sorter *sorter, uint64_t major, uint64_t middle, uint64_t minor,
+                       struct slice payload)
 {
     struct batch *batch = &sorter->own;
     if (error_is_set(sorter->failure))
         return;
-    batch_add(batch, &key, payload);
+    batch_add(batch, &(struct sort_key){major, middle, minor}, payload);
     sorter->count++;
     /* There are two batches, and spare entries for one. */
     if (3 * batch->entries.count * sizeof(struct sort_entry) + 2 * batch->payloads.size >= sorter->budget_bytes)
@@ -246,7 +248,8 @@ static void run_fill(struct run *run, int fd, size_t wanted, struct error *failu
 }
 
 /* Moves `key` on to that of the run's next record, whose payload is then the first of the unread bytes. */
-static inline bool run_advance(struct run *run, int fd, struct sort_key *key, struct error *failure)
+static inline __attribute__((always_inline)) bool run_advance(struct run *run, int fd, struct sort_key *key,
+                                                              struct error *failure)
 {
     if (cursor_left(&run->unread) < RECORD_HEADER_MAX)
         run_fill(run, fd, RECORD_HEADER_MAX, failure);

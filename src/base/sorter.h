@@ -18,7 +18,15 @@ struct sorted_record {
 struct sorter *sorter_new(size_t budget_bytes, struct error *failure);
 void sorter_free(struct sorter *sorter);
 
-void sorter_push(struct sorter *sorter, struct sort_key key, struct slice payload);
+void sorter_push_parts(struct sorter *sorter, uint64_t major, uint64_t middle, uint64_t minor,
+                       struct slice payload);
+
+/* In parts the key travels in registers. */
+static inline void sorter_push(struct sorter *sorter, struct sort_key key, struct slice payload)
+{
+    sorter_push_parts(sorter, key.major, key.middle, key.minor, payload);
+}
+
 uint64_t sorter_count(const struct sorter *sorter);
 
 /* The next record in order. Nothing may be pushed after the first call. */

@@ -31,14 +31,17 @@ enum {
     OVERFLOW_MARGIN_BYTES = 35,
 };
 
-/* How a value is stored. Between the first two are the integers. */
-enum {
-    SERIAL_NULL = 0,
-    SERIAL_REAL = 7,
-    SERIAL_ZERO,
-    SERIAL_ONE,
-    SERIAL_FIRST_BLOB = 12,
-};
+/* How a value is stored, by its serial type. After these come two that are reserved, and then blobs and texts.
+ */
+static const struct number_layout {
+    uint8_t type, bytes;
+    uint8_t constant; /* its value, if it has no bytes */
+} number_layouts[] = {{SQLITE_NULL, 0, 0},    {SQLITE_INTEGER, 1, 0}, {SQLITE_INTEGER, 2, 0},
+                      {SQLITE_INTEGER, 3, 0}, {SQLITE_INTEGER, 4, 0}, {SQLITE_INTEGER, 6, 0},
+                      {SQLITE_INTEGER, 8, 0}, {SQLITE_FLOAT, 8, 0},   {SQLITE_INTEGER, 0, 0},
+                      {SQLITE_INTEGER, 0, 1}};
+
+#define SERIAL_FIRST_BLOB 12
 
 struct sqlite_scan {
     int fd;
@@ -172,18 +175,16 @@ static bool enter_next_page(struct sqlite_scan *scan)
 
 static inline void read_value(uint64_t serial, struct cursor *body, struct sqlite_value *value)
 {
-    static const uint8_t sizes[] = {0, 1, 2, 3, 4, 6, 8, 8};
-    value->integer = serial == SERIAL_ONE;
-    if (serial == SERIAL_NULL) {
-        value->type = SQLITE_NULL;
-    } else if (serial <= SERIAL_REAL) {
-        value->type = serial == SERIAL_REAL ? SQLITE_FLOAT : SQLITE_INTEGER;
-        value->integer = (int64_t)word_at(body->at) >> (64 - 8 * sizes[serial]);
-        cursor_bytes(body, sizes[serial]);
-    } else if (serial <= SERIAL_ONE) {
-        value->type = SQLITE_INTEGER;
+    if (__builtin_expect(serial < COUNT_OF(number_layouts), 1)) {
+        /* With no branch, as a column's sizes change from row to row. */
+        const struct number_layout *layout = &number_layouts[serial];
+        int64_t stored = (int64_t)word_at(body->at) >> ((64 - 8 * layout->bytes) & 63);
+        value->type = layout->type;
+        value->integer = (stored & -(int64_t)(layout->bytes > 0)) | layout->constant;
+        cursor_bytes(body, layout->bytes);
     } else if (serial >= SERIAL_FIRST_BLOB) {
         value->type = serial % 2 ? SQLITE_TEXT : SQLITE_BLOB;
+        value->integer = 0;
         value->bytes = cursor_bytes(body, (serial - SERIAL_FIRST_BLOB) / 2);
     } else {
         cursor_fail(body);

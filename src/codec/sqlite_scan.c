@@ -14,7 +14,10 @@
 enum {
     FILE_PAGE_SIZE = 16,
     FILE_RESERVED_BYTES = 20,
+    FILE_CHANGES = 24,
+    FILE_PAGE_COUNT = 28,
     FILE_ENCODING = 56,
+    FILE_COUNT_IS_OF_CHANGE = 92,
     FILE_HEADER_BYTES = 100,
     PAGE_CELL_COUNT = 3,
     PAGE_LAST_CHILD = 8,
@@ -105,6 +108,9 @@ struct sqlite_scan *sqlite_scan_new(int fd, uint32_t root_page)
     scan->usable_bytes = scan->page_bytes - number_at(header + FILE_RESERVED_BYTES, 1);
     if (scan->page_bytes >= PAGE_MIN_BYTES)
         scan->page_count = (uint64_t)status.st_size / scan->page_bytes;
+    /* Pages beyond the stated count are of a change that was never completed. */
+    if (number_at(header + FILE_CHANGES, 4) == number_at(header + FILE_COUNT_IS_OF_CHANGE, 4))
+        scan->page_count = MIN_OF(scan->page_count, number_at(header + FILE_PAGE_COUNT, 4));
     return scan;
 }
 

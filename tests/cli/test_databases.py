@@ -160,3 +160,18 @@ def test_a_row_longer_than_a_page_loses_and_repeats_no_other(tmp_path):
     rows = ((10 * i + 10, 10 * i + 15, thread(5), text) for i, text in enumerate(texts))
     path = export(tmp_path / "long.sqlite", NVTX_EVENTS=("start end globalTid text", *rows))
     assert [row["name"] for row in spans(path)] == texts
+
+
+@pytest.mark.parametrize(("mode", "suffix"), [("WAL", "-wal"), ("DELETE", "-journal")])
+def test_a_database_that_is_being_changed_gives_its_committed_rows_and_a_note(graph, mode, suffix):
+    before = spans(graph)
+    database = sqlite3.connect(graph)
+    database.executescript(f"PRAGMA journal_mode={mode}; PRAGMA cache_size=1")
+    database.executemany(
+        "INSERT INTO OSRT_API VALUES (?, ?, ?, 6)", ((i, i, thread(5)) for i in range(100, 9000))
+    )
+    messages = [note["message"] for note in summary(graph)["notes"]]
+    assert any(f"{graph}{suffix} " in message for message in messages)
+    # Without a log the old rows' page has been changed in place, so they may be lost, with a note.
+    assert spans(graph) == before or (mode == "DELETE" and all(row in before for row in spans(graph)))
+    database.close()

@@ -5,7 +5,7 @@ import re
 import sys
 
 import pytest
-from support import BUILD, FIXTURES, PACKAGE, ROOT, TWO_STREAMS, commands, pick, run, sql, start, summary
+from support import BUILD, FIXTURES, PACKAGE, ROOT, TWO_STREAMS, commands, pick, run, spans, sql, start, summary
 from test_ops import training
 from test_steps import serving
 from test_view import RANGE, Server
@@ -165,6 +165,17 @@ def test_stored_totals_of_version_1_agree_with_its_spans():
     path = PROMISES / "version-1-with-totals.gpuline"
     assert pick(summary(path)["gpu"], "kernels", "kernel_ns", "busy_ns") == (150_000, 450_000_000, 450_000_000)
     assert sql(path, "SELECT count(*), sum(duration_ns) FROM kernels") == [(150_000, 450_000_000)]
+
+
+def test_a_stored_index_of_names_is_searched():
+    """It has a kernel every 5 us, of which the 8th and each 50,000th after it is called "rare"."""
+    path = PROMISES / "version-2-with-name-index.gpuline"
+    assert [row["start_ns"] for row in spans(path, "--name", "rare")] == [
+        5000 * i for i in range(7, 400_000, 50_000)
+    ]
+    with Server(path) as server:
+        found = json.loads(server.get("api/search?from=0&to=2000000000&bins=2&name=kernel").text)
+    assert found["counts"] == [199_996, 199_996]
 
 
 def test_a_newer_recording_says_so():

@@ -268,6 +268,7 @@ const struct fuzz_target *fuzz_target_named(const char *name)
         {"json", read_file, {"chrome", "rocprof-json"}},
         {"json-batch", parse_batch},
         {"csv", read_file, {"cuda-log", "nvprof-text", "rocprof-csv"}},
+        {"sqlite", read_file, {"sqlite"}},
         {"nsys-stats", read_file, {"nsys-stats"}},
         {"trtexec", read_file, {"trtexec"}},
         {"cali", read_file, {"cali"}},

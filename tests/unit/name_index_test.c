@@ -10,6 +10,7 @@
 #include "ingest/sink.h"
 #include "query/name_search.h"
 #include "query/reader-private.h"
+#include "store/name_index.h"
 #include "view/matches.h"
 
 #define SPANS 480000
@@ -209,6 +210,15 @@ TEST(a_damaged_index_changes_no_answer)
     close(fd);
 }
 
+TEST(a_released_index_is_still_used)
+{
+    int fd = open(FIXTURES "/../promises/version-2-with-name-index.gpuline", O_RDONLY | O_CLOEXEC);
+    struct trace_reader *reader = trace_open(fd, "test", MEMORY_BYTES, &(struct error){0});
+    assert_non_null(reader);
+    assert_int_equal(share_unindexed(reader), 100 * UNINDEXED_SPANS / 400000);
+    reader_close(reader);
+}
+
 TEST(the_required_text_turns_no_match_away)
 {
     uint64_t seed = 5;
@@ -234,5 +244,5 @@ TEST(the_required_text_turns_no_match_away)
 }
 
 RUN_TESTS(cmocka_unit_test(one_segment), cmocka_unit_test(segments_packed_into_one_file),
-          cmocka_unit_test(a_damaged_index_changes_no_answer),
+          cmocka_unit_test(a_damaged_index_changes_no_answer), cmocka_unit_test(a_released_index_is_still_used),
           cmocka_unit_test(the_required_text_turns_no_match_away))

@@ -1,7 +1,7 @@
 #include "import/database/database.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/progress.h"
@@ -231,14 +231,18 @@ static void note_unread(struct database *database)
     notes_add(sink_notes(database->import->sink), "unread-table", count,
               "%s: gpuline does not show the events of %s", database->import->name, buffer_string(&names));
     buffer_free(&names);
+}
 
-    char *log = xprintf("%s-wal", database->import->name);
-    struct stat status;
-    notes_add(sink_notes(database->import->sink), "unread-table",
-              database->import->fd >= 0 && stat(log, &status) == 0 && status.st_size,
-              "%s holds changes that are not in the database yet; open it once with sqlite3 to apply them",
-              log);
-    free(log);
+/* A journal or a log that is not in use is empty, or starts with zeros. */
+static void note_file_beside(struct database *database, const char *suffix, const char *meaning)
+{
+    char *path = xprintf("%s%s", database->import->name, suffix), first = 0;
+    int fd = database->import->fd >= 0 ? open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
+    notes_add(sink_notes(database->import->sink), "changing-database",
+              fd >= 0 && pread(fd, &first, 1, 0) == 1 && first, "%s %s", path, meaning);
+    if (fd >= 0)
+        close(fd);
+    free(path);
 }
 
 static bool refuse(const struct database *database, struct error *error)
@@ -264,6 +268,11 @@ static bool read_open(struct database *database, const struct database_format *f
     size_t tracks_before = sink_catalog(database->import->sink)->tracks.count;
     format->read(database);
     note_unread(database);
+    note_file_beside(database, "-wal",
+                     "holds changes that are not in the database yet; open it once with sqlite3 to apply them");
+    note_file_beside(database, "-journal",
+                     "shows that a change to the database is unfinished; once nothing writes to it, open it "
+                     "with sqlite3 to undo that");
     bool is_empty = sink_catalog(database->import->sink)->tracks.count == tracks_before;
     if (is_empty && error_is_set(&database->problem))
         *error = database->problem;

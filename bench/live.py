@@ -34,6 +34,7 @@ FAST_RATE = 3_000_000
 SCREENS = 10
 LAMMPS_SECONDS = int(os.environ.get("GPULINE_BENCH_SECONDS", "240"))
 STRETCHES_IN_TURN = 3
+ROUNDS_MIN = 30  # for an interval that takes the mean to be normal
 
 
 @contextlib.contextmanager
@@ -166,7 +167,9 @@ def added_time(work: str, turns: list[float], baseline: list[float]) -> Result:
     changes = [(turn - base) / statistics.mean(baseline) for turn, base in zip(turns, baseline, strict=True)]
     added, doubt = statistics.mean(changes), 1.96 * statistics.stdev(changes) / math.sqrt(len(changes))
     figure = f"{added:+.2%} (95%: {added - doubt:+.2%} to {added + doubt:+.2%}), from {len(changes)} rounds"
-    return Result(work, figure, "the whole interval <= +1%", added + doubt <= 0.01)
+    return Result(
+        work, figure, "the whole interval <= +1%", len(changes) >= ROUNDS_MIN and added + doubt <= 0.01
+    )
 
 
 def lammps_live(scratch: Path) -> Iterator[Result]:

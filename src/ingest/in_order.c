@@ -15,6 +15,8 @@
 #define ROUND_COPIES 8
 /* A track is busy once it has filled this part of a round. */
 #define BUSY_DIVISOR 16
+/* Quiet tracks may fill this many rounds, of the greatest length that the budget would allow. */
+#define QUIET_ROUNDS 2
 #define EMPTY_BATCH_BYTES 256
 #define BUSY_TRACK_MIN_BYTES (256 * KIB)
 
@@ -265,7 +267,8 @@ static void choose_busy_tracks(struct in_order *order)
         else
             in_order_hold(order, gathering->track);
     }
-    if (quiet_bytes > 2 * order->round_bytes)
+    /* With many threads, each takes several rounds to become busy. */
+    if (quiet_bytes > QUIET_ROUNDS * (sink_share(order->sink, SHARE_ROUNDS) / ROUND_COPIES))
         hold_quiet_tracks(order);
 }
 

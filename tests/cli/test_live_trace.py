@@ -195,6 +195,13 @@ def test_a_file_that_is_in_order_is_stored_as_it_is_read_and_any_other_is_read_a
     assert contents(trace) == afterwards(source)
 
 
+def test_many_equally_busy_threads_are_stored_as_they_are_read(tmp_path):
+    events = (region("step", 10 + 10 * step, 8, tid=thread) for step in range(4000) for thread in range(1, 65))
+    source, trace = write_trace(tmp_path / "a.json", events), tmp_path / "a.gpuline"
+    run("convert", source, "-o", trace)
+    assert stored_early(trace) and summary(trace)["events"] == 64 * 4000
+
+
 def test_a_trace_that_was_stored_early_and_is_cut_short_still_opens(tmp_path):
     trace = tmp_path / "a.gpuline"
     run("convert", write_trace(tmp_path / "a.json", steps(20000, "X")), "-o", trace, *MEMORY)

@@ -13,6 +13,12 @@ def frames(*args):
     return json.loads(run("frames", "--json", *args).out)
 
 
+def findings(trace):
+    return {
+        finding["cause"]: finding for finding in json.loads(run("explain", "--json", trace).out)["findings"]
+    }
+
+
 def game(path, body, count=120):
     program = Program()
     for number in range(count):
@@ -144,6 +150,45 @@ def test_a_slow_draw_is_named_with_its_region(tmp_path):
 
     late = [frame for frame in frames(game(tmp_path / "game.json", body, 40))["frames"] if frame["late"]]
     assert [frame["message"] for frame in late] == ["held up, in glDrawArrays under water, perhaps to compile"]
+
+
+def test_a_slow_submit_is_not_taken_for_compiling(tmp_path):
+    def body(program, number):
+        if number == 20:
+            call(program, "vkQueueSubmit", 90000)
+        gpu_bound(program, number)
+
+    trace = game(tmp_path / "game.json", body, 40)
+    assert [row["message"] for row in frames(trace)["frames"] if row["late"]] == ["held up, in vkQueueSubmit"]
+    busy = findings(trace)["host-busy"]
+    assert "vkQueueSubmit" in busy["message"] and "compil" not in busy["advice"]
+
+
+@pytest.mark.parametrize("present_waits", [False, True])
+def test_a_wait_while_loading_is_not_blamed_for_later_frames(tmp_path, present_waits):
+    def body(program, number):
+        if number == 0:
+            program.launch(200_000, name="load")
+            call(program, "vkQueueWaitIdle", 200_010)
+        program.compute(3000)
+        program.launch(1000)
+        call(program, "vkQueuePresentKHR", 1500 if present_waits else 20)
+        program.now += 1000
+
+    waits = findings(game(tmp_path / "game.json", body, 100)).get("host-sync", {"ns": 0})
+    assert waits["ns"] < 10_000_000
+
+
+def test_compilations_in_a_row_are_one_example(tmp_path):
+    def body(program, number):
+        for _ in range(50 * (number == 20)):
+            call(program, "vkCreateComputePipelines", 2000)
+            program.now += 5
+        gpu_bound(program, number)
+
+    busy = findings(game(tmp_path / "game.json", body, 40))["host-busy"]
+    assert "vkCreateComputePipelines under frame, during 1 idle gap" in busy["message"]
+    assert busy["evidence"][0]["end_ns"] - busy["evidence"][0]["start_ns"] >= 100_000_000
 
 
 def test_a_first_frame_that_loads_can_be_left_out(tmp_path):

@@ -119,7 +119,8 @@ struct frame_verdict frame_judge(struct trace_reader *reader, struct frame_inqui
     struct found_span call;
     if (verdict.within && verdict.cause != FRAME_OWN_GPU &&
         frame_longest_call(inquiry, time, verdict.within, &call, &verdict.region))
-        verdict.may_compile = call.span.role == CALL_LAUNCH && span_duration(&call.span) > COMPILING_MIN_NS &&
+        verdict.may_compile = call.span.role == CALL_LAUNCH && call.span.api != API_VULKAN &&
+                              span_duration(&call.span) > COMPILING_MIN_NS &&
                               division->gpu_busy_ns < verdict.ns / 2;
     if (!verdict.within && (verdict.cause == FRAME_ASLEEP || verdict.cause == FRAME_UNKNOWN)) {
         struct setup_calls elsewhere = frame_compiled_elsewhere(inquiry, time);

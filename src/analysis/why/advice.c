@@ -223,6 +223,9 @@ static const char *sentence_for(struct trace_reader *reader, const struct findin
     if (detail == DETAIL_SLOW_LAUNCH)
         return "A launch this slow is loading or compiling its kernel. Run it once beforehand, or build it "
                "ahead of time.";
+    if (detail == DETAIL_SLOW_SUBMIT)
+        return "In a submit this slow, the driver or a layer has much to do, or the thread lost its core. Turn "
+               "validation off, and submit less often or from a thread of its own.";
     if (detail == DETAIL_COMPILING)
         return "Compile while loading or on another thread, and keep the results in a cache between runs.";
     if (detail == DETAIL_PRESENTING)

@@ -18,6 +18,9 @@ void gap_charge_unrecorded(struct gap *gap, struct time_range time);
 
 struct site_key gap_key_of_call(struct gap *gap, enum cause cause, const struct span *call);
 
+/* Whether the lost lead, if it still holds, covers the host's part of the gap. */
+bool gap_is_within_lead(struct gap *gap);
+
 void gap_charge_thread(struct gap *gap, uint32_t thread, struct time_range time);
 
 /* Work passes between threads, as from a training loop to its backward pass. Until the new thread wakes up, the

@@ -4,17 +4,22 @@
 
 #define SYNCS_IN_A_ROW_NS 1000000
 
+static enum detail detail_of_slow_call(const struct span *call)
+{
+    if (call->role == CALL_LAUNCH)
+        return call->api == API_VULKAN ? DETAIL_SLOW_SUBMIT : DETAIL_SLOW_LAUNCH;
+    return role_compiles(call->role)    ? DETAIL_COMPILING
+           : call->role == CALL_PRESENT ? DETAIL_PRESENTING
+                                        : DETAIL_NONE;
+}
+
 struct site_key gap_key_of_call(struct gap *gap, enum cause cause, const struct span *call)
 {
     struct found_span region;
     bool has_region = host_region(gap->inquiry->host, call->track,
                                   (struct time_range){call->start_ns, call->end_ns}, &region);
     return (struct site_key){.cause = cause,
-                             .detail = cause != CAUSE_HOST_BUSY     ? DETAIL_NONE
-                                       : call->role == CALL_LAUNCH  ? DETAIL_SLOW_LAUNCH
-                                       : role_compiles(call->role)  ? DETAIL_COMPILING
-                                       : call->role == CALL_PRESENT ? DETAIL_PRESENTING
-                                                                    : DETAIL_NONE,
+                             .detail = cause == CAUSE_HOST_BUSY ? detail_of_slow_call(call) : DETAIL_NONE,
                              .device = gap->inquiry->device,
                              .call = call->name,
                              .region = has_region ? place_name(gap->inquiry->reader, &region.span) : 0};
@@ -167,8 +172,37 @@ static void note_lost_lead(struct gap *gap, const struct found_span *call)
                                          .thread = span->track},
                                .call = {span->start_ns, span->end_ns},
                                .left_ns = waited_ns,
-                               .busy_before_ns = inquiry->busy_ns};
+                               .busy_before_ns = inquiry->busy_ns,
+                               .is_of_graphics = span->api == API_VULKAN || span->api == API_OPENGL,
+                               .read_until_ns = span->end_ns};
     gap->is_syncs = gap->of_host.to_ns - MAX_OF(span->end_ns, gap->of_host.from_ns) <= lead->left_ns;
+}
+
+/* The display keeps a program from getting far ahead. So a lead would have lasted only until a present held the
+ * thread for the GPU's work, or until the next frame. */
+static void end_lead_at_presents(struct gap *gap)
+{
+    struct lead_lost *lead = &gap->inquiry->lead;
+    struct time_range unread = {lead->read_until_ns, gap->time.from_ns};
+    for (struct found_span found;
+         lead->left_ns > 0 && host_first_call(gap->inquiry->host, lead->blame.thread, unread, &found);
+         lead->read_until_ns = unread.from_ns = found.span.end_ns) {
+        const struct span *call = &found.span;
+        if (call->role != CALL_PRESENT)
+            continue;
+        bool was_held = call->start_ns < unread.to_ns - LAUNCHING_MAX_NS && call->end_ns >= unread.to_ns;
+        if (was_held || call->name == lead->first_present)
+            lead->left_ns = 0;
+        else if (!lead->first_present)
+            lead->first_present = call->name;
+    }
+}
+
+bool gap_is_within_lead(struct gap *gap)
+{
+    if (gap->inquiry->lead.is_of_graphics)
+        end_lead_at_presents(gap);
+    return range_length(gap->of_host) <= gap->inquiry->lead.left_ns;
 }
 
 static void charge_call(struct gap *gap, const struct found_span *call, struct time_range time)

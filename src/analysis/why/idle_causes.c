@@ -145,7 +145,7 @@ void idle_explain_end(struct idle_inquiry *inquiry, const struct found_span *las
         return;
     }
     gap.of_host = charge_outside_thread(&gap, thread, time);
-    gap.is_syncs = range_length(gap.of_host) <= inquiry->lead.left_ns;
+    gap.is_syncs = gap_is_within_lead(&gap);
     gap_charge_thread(&gap, thread, gap.of_host);
 }
 
@@ -192,7 +192,7 @@ void idle_explain_gap(struct idle_inquiry *inquiry, const struct found_span *nex
     if (inquiry->busy_ns == 0)
         gap.of_host = charge_outside_thread(&gap, call->track, gap.of_host);
     if (range_length(gap.of_host) > 0) {
-        gap.is_syncs = range_length(gap.of_host) <= inquiry->lead.left_ns;
+        gap.is_syncs = gap_is_within_lead(&gap);
         gap_charge_host(&gap, call->track);
     }
     if (issued_ns < time.to_ns)

@@ -10,6 +10,10 @@ struct lead_lost {
     struct blame blame;
     struct time_range call;
     int64_t left_ns, busy_before_ns;
+
+    bool is_of_graphics;
+    int64_t read_until_ns;  /* how far the thread's later calls have been searched for presents */
+    uint32_t first_present; /* the name of the first that presented or acquired, or 0 */
 };
 
 /* One device's. Set the first five, and the rest to zero. */

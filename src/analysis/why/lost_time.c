@@ -5,6 +5,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "analysis/why/thresholds.h"
 #include "base/decimal.h"
 #include "model/roles.h"
 
@@ -124,7 +125,9 @@ static void keep_example(const struct ledger *ledger, struct site *site, const s
 {
     bool is_new = site->latest.number != blame->instance;
     site->count += is_new;
-    if (is_new || site->latest.time.to_ns != time.from_ns)
+    /* Compilations in a row are one example. */
+    int64_t pause_ns = time.from_ns - site->latest.time.to_ns;
+    if (is_new || pause_ns < 0 || pause_ns > (site->key.detail == DETAIL_COMPILING ? LAUNCHING_MAX_NS : 0))
         site->latest = (struct instance){.number = blame->instance,
                                          .time = time,
                                          .span = blame->span,

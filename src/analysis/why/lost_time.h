@@ -69,6 +69,7 @@ enum detail {
     DETAIL_LOADER,    /* the region fetches the next batch */
     DETAIL_IN_STEP,   /* in no region but the step */
     DETAIL_SLOW_LAUNCH,
+    DETAIL_SLOW_SUBMIT, /* of Vulkan, which compiles in other calls */
     DETAIL_COMPILING,
     DETAIL_PRESENTING,
     DETAIL_OTHER_THREAD, /* it went on just as a region of another thread ended */

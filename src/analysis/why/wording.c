@@ -116,8 +116,9 @@ static const char *const *phrases_of(const struct site_key *key)
         [DETAIL_IN_STEP] = {"The host was busy in the step itself"},
         [DETAIL_OTHER_THREAD] = {"The host waited for another of its threads, which was"},
         [DETAIL_SLOW_LAUNCH] = {"The host was busy", " in "},
+        [DETAIL_SLOW_SUBMIT] = {"The host was busy", " in "},
         [DETAIL_COMPILING] = {"The driver was compiling", " in "},
-        [DETAIL_PRESENTING] = {"The driver was presenting the frame, or waiting to,", " in "},
+        [DETAIL_PRESENTING] = {"The driver was presenting a frame, or waiting for the display,", " in "},
         [DETAIL_UNMATCHED] = {"Nothing was computed while data moved, or a rank was awaited,", " in "}};
     bool is_plain =
         key->detail == DETAIL_NONE || (key->cause != CAUSE_UNKNOWN_IDLE && key->detail == DETAIL_IN_QUEUE);
@@ -236,7 +237,10 @@ void describe_finding(struct buffer *out, struct trace_reader *reader, const str
         return;
     }
     describe_place(out, reader, finding->evidence);
-    buffer_printf(out, ", %s time%s", count_text(finding->leading_count).text, plural(finding->leading_count));
+    /* Hundreds of pipelines are often made in one gap. */
+    bool is_compiling = finding->evidence->site.key.detail == DETAIL_COMPILING;
+    buffer_printf(out, is_compiling ? ", during %s idle gap%s" : ", %s time%s",
+                  count_text(finding->leading_count).text, plural(finding->leading_count));
     /* The advice is about the time after start-up, if there is any. */
     bool is_steady = finding->ns > finding->startup_ns;
     int64_t part_ns = is_steady ? finding->leading_steady_ns : finding->leading_ns;

@@ -264,13 +264,17 @@ void playback(struct queue *queue, struct submission *submission)
     const struct step *steps = submission->script.steps.items;
     if (submission->follows_gap)
         queue->open_label_count = 0;
+    size_t work_end = submission->batches.count;
+    while (work_end && !submission->batches.items[work_end - 1].id)
+        work_end--;
     for (size_t i = 0, step = 0, wait = 0; i < submission->batches.count; i++) {
         const struct batch *batch = &submission->batches.items[i];
         player.awaited = batch->awaited;
         for (; wait < batch->waits_end; wait++)
             signals_end_wait(submission->waits.items[wait], &player.awaited);
         play_batch(&player, steps + step, steps + batch->steps_end);
-        write_operation(&player, batch->id, i + 1 == submission->batches.count ? SPAN_DELIVERS_WORK : 0);
+        player.has_operation &= batch->id != 0; /* else it was timed only for its labels */
+        write_operation(&player, batch->id, i + 1 == work_end ? SPAN_DELIVERS_WORK : 0);
         step = batch->steps_end;
     }
     submission->waits.count = 0;

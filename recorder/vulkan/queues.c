@@ -86,6 +86,7 @@ struct submit {
     struct queue *queue;           /* locked; NULL if there is none */
     struct submission *submission; /* NULL if the program's batches go as they are */
     bool takes_ours;               /* else our resets go ahead, in a call of their own */
+    bool has_work;                 /* in any batch so far */
     uint64_t start, correlation;
     uint32_t buffer_count;
     buffer_list buffers; /* of all batches, with ours */
@@ -139,15 +140,20 @@ static uint32_t submit_buffers(struct submit *submit, const VkCommandBuffer *buf
     size_t before = submit->buffers.count;
     if (count == 0)
         return 0;
-    bool is_first = submit->correlation && submit->submission->batches.count == 0;
-    uint64_t id = is_first ? submit->correlation : new_correlation();
+    bool has_work = batch_has_work(submit->device, buffers, count);
+    uint64_t id = !has_work                                  ? 0
+                  : submit->correlation && !submit->has_work ? submit->correlation
+                                                             : new_correlation();
+    submit->has_work |= has_work;
     if (submit->submission &&
         !submission_add_batch(queue, submit->submission, id, buffers, count, &submit->buffers))
         give_up(submit);
-    queue->last_batch = submit->correlation ? id : 0;
-    while (queue->waits.count)
-        signals_end_wait(queue->waits.items[--queue->waits.count], &queue->awaited);
-    queue->awaited.count = 0;
+    if (has_work) {
+        queue->last_batch = submit->correlation ? id : 0;
+        while (queue->waits.count)
+            signals_end_wait(queue->waits.items[--queue->waits.count], &queue->awaited);
+        queue->awaited.count = 0;
+    }
     return (uint32_t)(submit->buffers.count - before);
 }
 
@@ -220,9 +226,10 @@ static VkResult end_submit(struct submit *submit, uint32_t name, VkFence fence, 
     struct draft draft;
     draft_call(&draft, KIND_API, name, submit->start, result);
     DRAFT_INTEGER(&draft, "command buffers", submit->buffer_count);
-    draft.span.correlation = submit->correlation;
-    draft.span.roles |= submit->correlation ? SPAN_LAUNCHES | SPAN_EXPECTS_WORK : 0;
-    (submit->correlation ? draft_write : region_write_event)(&draft);
+    bool launches = submit->correlation && submit->has_work;
+    draft.span.correlation = launches ? submit->correlation : 0;
+    draft.span.roles |= launches ? SPAN_LAUNCHES | SPAN_EXPECTS_WORK : 0;
+    (launches ? draft_write : region_write_event)(&draft);
     free(submit->buffers.items);
     return result;
 }

@@ -8,7 +8,7 @@
 
 /* A batch that has command buffers. Its ends are indices into its submission's lists. */
 struct batch {
-    uint64_t id;
+    uint64_t id; /* 0 if it has no work, but only barriers or labels */
     size_t steps_end, waits_end;
     struct work_set awaited;
 };
@@ -71,6 +71,8 @@ typedef LIST(VkCommandBuffer) buffer_list;
 
 /* NULL if the driver or memory fails. */
 struct submission *submission_start(struct queue *queue, bool is_timed);
+
+bool batch_has_work(const struct device *device, const VkCommandBuffer *buffers, size_t count);
 
 /* Adds to `out` what to submit in place of one batch's buffers: those, in order, with ours among them. False if
  * it could not, and then the submission must be given to submission_recycle. */

@@ -172,6 +172,16 @@ static bool add_errand(struct queue *queue, struct submission *submission, struc
     return device->EndCommandBuffer(helper) == VK_SUCCESS && LIST_ADD(*out, helper);
 }
 
+bool batch_has_work(const struct device *device, const VkCommandBuffer *buffers, size_t count)
+{
+    bool has_work = device->has_unknown_commands;
+    for (size_t i = 0; i < count && !has_work; i++) {
+        const struct script *script = &commands_of(buffers[i])->script;
+        has_work = script->has_operations || script->lacks_stamps || script->is_damaged;
+    }
+    return has_work;
+}
+
 static bool needs_merging(const VkCommandBuffer *buffers, size_t count)
 {
     bool has_operations = false, lacks_stamps = false;
@@ -207,6 +217,10 @@ static bool gather_scripts(struct queue *queue, struct submission *submission, c
 
 static bool close_batch(struct queue *queue, struct submission *submission, uint64_t id)
 {
+    /* What a batch with no work waits for holds up the next that has some. */
+    if (!id)
+        return LIST_ADD(submission->batches,
+                        ((struct batch){0, submission->script.steps.count, submission->waits.count}));
     if (!LIST_RESERVE(submission->waits, submission->waits.count + queue->waits.count))
         return false;
     for (size_t i = 0; i < queue->waits.count; i++)

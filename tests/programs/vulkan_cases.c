@@ -22,11 +22,18 @@ static void open_device(void)
     VkPhysicalDeviceVulkan12Features older = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES,
                                               .timelineSemaphore = 1};
     VkPhysicalDeviceVulkan13Features newer = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_3_FEATURES, &older,
-                                              .synchronization2 = 1};
+                                              .synchronization2 = 1, .dynamicRendering = 1};
     VkDeviceQueueCreateInfo queue = {VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO, .queueCount = 1,
                                      .pQueuePriorities = &(float){1}};
     MUST(vkCreateDevice(gpu, &(VkDeviceCreateInfo){VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO, &newer, 0, 1, &queue},
                         NULL, &device));
+}
+
+static void add_pass(VkCommandBuffer commands)
+{
+    vkCmdBeginRendering(commands, &(VkRenderingInfo){VK_STRUCTURE_TYPE_RENDERING_INFO,
+                                                     .renderArea.extent = {1, 1}, .layerCount = 1});
+    vkCmdEndRendering(commands);
 }
 
 /* An argument is the pause after each submit, in microseconds. */
@@ -34,7 +41,7 @@ int main(int count, char **arguments)
 {
     VkQueue queue;
     VkCommandPool pool;
-    VkCommandBuffer commands[2];
+    VkCommandBuffer commands[3]; /* the last stays empty */
     VkFence fence;
     VkSemaphore timeline;
     open_device();
@@ -43,19 +50,22 @@ int main(int count, char **arguments)
                              NULL, &pool));
     MUST(vkAllocateCommandBuffers(
         device,
-        &(VkCommandBufferAllocateInfo){VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO, NULL, pool, 0, 2},
+        &(VkCommandBufferAllocateInfo){VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO, NULL, pool, 0, 3},
         commands));
     MUST(vkCreateFence(device, &(VkFenceCreateInfo){VK_STRUCTURE_TYPE_FENCE_CREATE_INFO}, NULL, &fence));
     VkSemaphoreTypeCreateInfo type = {VK_STRUCTURE_TYPE_SEMAPHORE_TYPE_CREATE_INFO, NULL,
                                       VK_SEMAPHORE_TYPE_TIMELINE};
     MUST(vkCreateSemaphore(device, &(VkSemaphoreCreateInfo){VK_STRUCTURE_TYPE_SEMAPHORE_CREATE_INFO, &type},
                            NULL, &timeline));
-    for (int i = 0; i < 2; i++)
-        MUST(vkBeginCommandBuffer(commands[i],
-                                  &(VkCommandBufferBeginInfo){VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO}));
+    for (int i = 0; i < 3; i++)
+        MUST(vkBeginCommandBuffer(commands[i], &(VkCommandBufferBeginInfo){
+                                                   VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO, NULL,
+                                                   i == 2 ? VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT : 0}));
     LOOK_UP(vkCmdBeginDebugUtilsLabelEXT)(commands[0], LABEL("shadows"));
+    add_pass(commands[0]);
+    add_pass(commands[1]);
     LOOK_UP(vkCmdEndDebugUtilsLabelEXT)(commands[0]);
-    for (int i = 0; i < 2; i++)
+    for (int i = 0; i < 3; i++)
         MUST(vkEndCommandBuffer(commands[i]));
 
     /* More than the layer has timers for, so that it must use them again. */
@@ -68,13 +78,17 @@ int main(int count, char **arguments)
         usleep(count > 1 ? (unsigned)strtoul(arguments[1], NULL, 10) : 0);
     }
     VkCommandBufferSubmitInfo second = {VK_STRUCTURE_TYPE_COMMAND_BUFFER_SUBMIT_INFO, NULL, commands[1]};
+    VkCommandBufferSubmitInfo empty = {VK_STRUCTURE_TYPE_COMMAND_BUFFER_SUBMIT_INFO, NULL, commands[2]};
     VkSemaphoreSubmitInfo signal = {VK_STRUCTURE_TYPE_SEMAPHORE_SUBMIT_INFO, NULL, timeline, 1,
                                     VK_PIPELINE_STAGE_2_ALL_COMMANDS_BIT};
     LOOK_UP(vkQueueBeginDebugUtilsLabelEXT)(queue, LABEL("post"));
-    MUST(vkQueueSubmit2(
-        queue, 1,
-        &(VkSubmitInfo2){VK_STRUCTURE_TYPE_SUBMIT_INFO_2, .commandBufferInfoCount = 1, &second, 1, &signal},
-        NULL));
+    VkSubmitInfo2 batches[] = {
+        {VK_STRUCTURE_TYPE_SUBMIT_INFO_2, .commandBufferInfoCount = 1, &empty},
+        {VK_STRUCTURE_TYPE_SUBMIT_INFO_2, .commandBufferInfoCount = 1, &second},
+        {VK_STRUCTURE_TYPE_SUBMIT_INFO_2, .commandBufferInfoCount = 1, &empty},
+        {VK_STRUCTURE_TYPE_SUBMIT_INFO_2, .commandBufferInfoCount = 1, &empty, 1, &signal}};
+    MUST(vkQueueSubmit2(queue, 3, batches, NULL));
+    MUST(vkQueueSubmit2(queue, 1, batches + 3, NULL));
     LOOK_UP(vkQueueEndDebugUtilsLabelEXT)(queue);
     MUST(vkWaitSemaphores(
         device,

@@ -17,6 +17,7 @@ struct instance {
     PFN_vkGetPhysicalDeviceQueueFamilyProperties GetPhysicalDeviceQueueFamilyProperties;
     PFN_vkGetPhysicalDeviceMemoryProperties GetPhysicalDeviceMemoryProperties;
     bool has_properties2; /* which the extensions that we add depend on */
+    bool is_recorded;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -74,6 +75,14 @@ void draft_call(struct draft *draft, enum span_kind kind, uint32_t name, uint64_
         DRAFT_INTEGER(draft, "result", (int64_t)result);
 }
 
+/* zink is Mesa's OpenGL on Vulkan. With both recorded, each frame and each pass would count twice. */
+static bool is_recorded_as_opengl(const VkApplicationInfo *application)
+{
+    bool is_zink =
+        application && application->pEngineName && strcmp(application->pEngineName, "mesa zink") == 0;
+    return is_zink && recorder_wants(SOURCE_OPENGL);
+}
+
 static VkResult create_instance(const VkInstanceCreateInfo *info, const VkAllocationCallbacks *allocator,
                                 VkInstance *handle)
 {
@@ -87,6 +96,9 @@ static VkResult create_instance(const VkInstanceCreateInfo *info, const VkAlloca
     VkResult result = ((PFN_vkCreateInstance)instance->next(NULL, "vkCreateInstance"))(info, allocator, handle);
     if (result == VK_SUCCESS) {
         instance->handle = *handle;
+        instance->is_recorded = is_recording && !is_recorded_as_opengl(info->pApplicationInfo);
+        recorder_note("zink-as-opengl", is_recording && !instance->is_recorded,
+                      "OpenGL runs on Vulkan here, through zink, and is recorded only as OpenGL");
 #define BIND(name) instance->name = (PFN_vk##name)instance->next(*handle, "vk" #name)
         BIND(DestroyInstance);
         BIND(EnumerateDeviceExtensionProperties);
@@ -196,7 +208,8 @@ static VkResult create_device(VkPhysicalDevice gpu, const VkDeviceCreateInfo *as
     VkLayerDeviceLink next = *link->u.pLayerInfo;
     link->u.pLayerInfo = next.pNext;
     struct device_request request = {*asked};
-    if (is_recording) {
+    device->is_recorded = instance->is_recorded;
+    if (device->is_recorded) {
         learn_families(device, instance, gpu, asked);
         add_extensions(&request, device, instance, gpu);
     }
@@ -217,7 +230,7 @@ static VkResult create_device(VkPhysicalDevice gpu, const VkDeviceCreateInfo *as
             (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
         check_functions(device);
         if (remember(&devices, *handle, device)) {
-            if (is_recording) {
+            if (device->is_recorded) {
                 describe_device(device, instance, gpu);
                 collect_watch(device);
             }
@@ -233,7 +246,7 @@ static VkResult create_device(VkPhysicalDevice gpu, const VkDeviceCreateInfo *as
 static void destroy_device(VkDevice handle, const VkAllocationCallbacks *allocator)
 {
     struct device *device = device_of(handle);
-    if (is_recording)
+    if (device->is_recorded)
         collect_close(device);
     objects_free(&device->objects);
     remember(&devices, handle, NULL);
@@ -247,7 +260,7 @@ static PFN_vkVoidFunction in_front_of(PFN_vkVoidFunction next, const char *name)
     static const struct hook *const tables[] = {
         wait_hooks,           present_hooks, queue_hooks,    resource_hooks, pipeline_hooks,
         command_buffer_hooks, pass_hooks,    dispatch_hooks, transfer_hooks, NULL};
-    for (size_t i = 0; next && is_recording && tables[i]; i++)
+    for (size_t i = 0; next && tables[i]; i++)
         for (const struct hook *hook = tables[i]; hook->name; hook++)
             if (strcmp(name, hook->name) == 0)
                 return hook->function;
@@ -274,8 +287,10 @@ static PFN_vkVoidFunction get_device_function(VkDevice handle, const char *name)
         return (PFN_vkVoidFunction)destroy_device;
     struct device *device = handle ? device_of(handle) : NULL;
     PFN_vkVoidFunction next = device ? device->GetDeviceProcAddr(handle, name) : NULL;
+    if (!next || !device->is_recorded)
+        return next;
     PFN_vkVoidFunction function = in_front_of(next, name);
-    if (next && function == next && sounds_like_work(name))
+    if (function == next && sounds_like_work(name))
         device->has_unknown_commands = true;
     return function;
 }
@@ -295,7 +310,8 @@ static PFN_vkVoidFunction get_instance_function(VkInstance handle, const char *n
         if (strcmp(name, own[i].name) == 0)
             return own[i].function;
     const struct instance *instance = handle ? find(&instances, handle) : NULL;
-    return instance ? in_front_of(instance->next(handle, name), name) : NULL;
+    PFN_vkVoidFunction next = instance ? instance->next(handle, name) : NULL;
+    return next && instance->is_recorded ? in_front_of(next, name) : next;
 }
 
 EXPORTED VkResult vkNegotiateLoaderLayerInterfaceVersion(VkNegotiateLayerInterface *interface)

@@ -56,7 +56,7 @@ struct device {
     uint32_t memory_row; /* a stream, for the marks of allocations */
     struct family families[QUEUE_FAMILIES_MAX];
     VkPhysicalDeviceMemoryProperties memory;
-    bool is_discrete, is_lavapipe, is_group, is_coarse, resets_on_host;
+    bool is_recorded, is_discrete, is_lavapipe, is_group, is_coarse, resets_on_host;
     _Atomic bool has_unknown_commands; /* the program can record work that we do not see */
     _Atomic uint64_t shortfalls[SHORTFALL_COUNT];
 

@@ -302,3 +302,15 @@ def test_it_is_recorded_only_when_wanted(tmp_path):
     config = f"event-trace,trace.opengl,outdir={tmp_path}/own"
     start(CASES, "names", env={"GPULINE_CONFIG": config, "LD_PRELOAD": str(PRELOAD)})
     assert summary(tmp_path / "own")["gpu"]["kernels"] == 7
+
+
+@pytest.mark.parametrize("flags", [(), ("--trace", "vulkan")])
+def test_opengl_on_vulkan_is_recorded_once(tmp_path, screen, flags):
+    zink = {"MESA_LOADER_DRIVER_OVERRIDE": "zink", "GALLIUM_DRIVER": "zink", "LIBGL_ALWAYS_SOFTWARE": "1"}
+    command = ("glmark2", "-s", "64x64", "-b", "clear:nframes=10")
+    trace, result = record(tmp_path, *command, flags=flags, env=screen | zink)
+    assert "zink" in result.out
+    report = summary(trace)
+    assert [device["name"].startswith("Vulkan") for device in report["devices"]] == [bool(flags)]
+    assert ("zink-as-opengl" in notes(report)) == (not flags)
+    assert len(spans(trace, "--kind", "frame")) == 9

@@ -27,6 +27,7 @@ static void print(const struct options *options, struct reading *reading, const 
     struct buffer files = {0};
     quote_files(&files, &reading->inputs);
     report->files = buffer_string(&files);
+    report->range = reading->range;
     report->absolute = reading->absolute;
     report->what_if = what_if->questions.count ? what_if : NULL;
     report->path = options->values[OPTION_CRITICAL_PATH] ? &path : NULL;

@@ -75,7 +75,8 @@ const struct command timeline_command = {
     .name = "timeline",
     .usage = "[OPTIONS] FILE... [-o PICTURE.svg]",
     .summary = "streams and threads against time, as text or SVG",
-    .details = "With no range, it shows the part of the trace in which the GPU worked.\n",
+    .details = "With no range, it shows the part of the trace in which the GPU worked,\n"
+               "or all of a run that is still going.\n",
     .examples = "  gpuline timeline run.gpuline\n"
                 "  gpuline timeline run.gpuline --from 120ms --to 125ms\n"
                 "  gpuline timeline pytorch.json.gz -o step.svg\n",

@@ -13,7 +13,10 @@ void top_write_json(struct buffer *out, struct trace_reader *reader, const struc
     json_write_integer_if(&json, "step_ns", steps->median_ns, steps->all.count);
     json_write_real(&json, "fps", frames_per_second(frame_rate_mean_ns(&status->frames.made)));
     const struct finding *late = run_status_late_rank(status);
-    json_write_integer_if(&json, "slowest_rank", late ? late->rank : 0, late);
+    int32_t slowest = standstill_absent_rank(&status->standstill);
+    if (slowest == NO_RANK && late)
+        slowest = late->rank;
+    json_write_integer_if(&json, "slowest_rank", slowest, slowest != NO_RANK);
 
     const struct fix *fix = run_status_first_fix(status);
     struct buffer message = {0};

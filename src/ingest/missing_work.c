@@ -3,11 +3,13 @@
 #include <stdlib.h>
 
 #include "base/units.h"
+#include "model/note_table.h"
 #include "model/roles.h"
 #include "model/span.h"
 
 #define NEVER INT64_MAX
-/* A lone launch with no work is ordinary: it failed, filled no bytes, or queued a function of the host. */
+/* A lone launch with no work is ordinary: it failed, filled no bytes, or queued a function of the host. But
+ * the last one of a run that was read early, or killed, may be a long kernel that is still running. */
 #define LOST_LAUNCHES_MIN 2
 /* An idle device starts its work within some microseconds. */
 #define HELD_UP_MIN_NS 1000000
@@ -47,6 +49,7 @@ struct missing_work {
     struct process_state *processes;
     ARRAY(struct capture) captures;
     bool captures_are_sorted;
+    bool has_due_work;
     ARRAY(uint32_t) uncalled_devices;
     struct launch_end waiting_call; /* a launch whose work has not been seen yet */
     bool has_waiting_call;
@@ -100,6 +103,7 @@ struct missing_work *missing_work_new(struct catalog *catalog, const enum source
                                      .extents = extents,
                                      .devices = xcalloc(catalog->devices.count, sizeof *missing->devices),
                                      .processes = xcalloc(catalog->processes.count, sizeof *missing->processes),
+                                     .has_due_work = notes_tell_of_due_work(&catalog->notes),
                                      .first_lost_ns = NEVER};
     for (size_t i = 0; i < catalog->devices.count; i++)
         missing->devices[i] = (struct device_state){.first_start_ns = NEVER, .uncalled_start_ns = -1};
@@ -223,7 +227,8 @@ static void end_lost_launches(struct missing_work *missing, uint32_t index, uint
     struct process_state *process = &missing->processes[index];
     uint64_t lost = process->lost;
     process->lost = 0;
-    if (lost < LOST_LAUNCHES_MIN || (device == NO_INDEX && process->device == NO_INDEX))
+    uint64_t least = missing->has_due_work && until_ns == NEVER ? 1 : LOST_LAUNCHES_MIN;
+    if (lost < least || (device == NO_INDEX && process->device == NO_INDEX))
         return;
     struct time_range time = {process->lost_time.from_ns, MAX_OF(until_ns, process->lost_time.to_ns)};
     if (process->device != NO_INDEX)
@@ -287,7 +292,14 @@ void missing_work_see_call(struct missing_work *missing, const struct launch_end
 static void see_uncalled(struct missing_work *missing, uint32_t index, const struct launch_end *operation)
 {
     struct device_state *device = &missing->devices[index];
-    missing->uncalled += extent_of(missing, process_of(missing, operation->track)) != EXTENT_WINDOWS;
+    uint32_t process = process_of(missing, operation->track);
+    missing->uncalled += extent_of(missing, process) != EXTENT_WINDOWS;
+    /* The end of a run may have a quiet thread's old launches, but not their work. Later work shows that it
+     * ran. */
+    if (missing->has_due_work && extent_of(missing, process) == EXTENT_WINDOWS) {
+        give_up_on_call(missing);
+        missing->processes[process].lost = 0;
+    }
     if (device->has_launches)
         return;
     if (device->uncalled_start_ns < 0)

@@ -361,3 +361,21 @@ enum note_severity note_severity_of(const struct note *note)
 {
     return note->is_aside ? SEVERITY_INFO : note_kind_of(note->code)->severity;
 }
+
+static bool has_note(const note_list *notes, const char *code)
+{
+    for (size_t i = 0; i < notes->count; i++)
+        if (strcmp(notes->items[i].code, code) == 0)
+            return true;
+    return false;
+}
+
+bool notes_tell_of_going_run(const note_list *notes)
+{
+    return has_note(notes, "run-not-over");
+}
+
+bool notes_tell_of_due_work(const note_list *notes)
+{
+    return notes_tell_of_going_run(notes) || has_note(notes, "never-finished");
+}

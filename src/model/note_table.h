@@ -41,3 +41,9 @@ extern const char *const note_severity_names[SEVERITY_COUNT];
 const struct note_kind *note_kind_of(const char *code);
 
 enum note_severity note_severity_of(const struct note *note);
+
+/* Whether the trace is of a run that is still going. */
+bool notes_tell_of_going_run(const note_list *notes);
+
+/* Whether the last launches may have had no time to finish: the run is going, or ended before they did. */
+bool notes_tell_of_due_work(const note_list *notes);

@@ -5,6 +5,7 @@
 
 #include "analysis/totals/ring_shares.h"
 #include "analysis/why/fixes.h"
+#include "analysis/why/standstill.h"
 #include "analysis/why/wording.h"
 #include "base/decimal.h"
 #include "base/units.h"
@@ -366,6 +367,18 @@ static void put_what_if(struct page *page, const struct what_if *what_if)
     put_paragraph(page, "");
 }
 
+static void put_standstill(struct page *page)
+{
+    struct standstill standstill = standstill_find(page->reader, page->report->range);
+    standstill_describe_device(&page->text, page->reader, &standstill);
+    if (page->text.size)
+        put_paragraph(page, "");
+    if (page->explanation->deadlock.circle.count == 0)
+        standstill_describe_ranks(&page->text, page->reader, &standstill);
+    if (page->text.size)
+        put_paragraph(page, "");
+}
+
 void explain_write_text(struct buffer *out, const struct terminal *terminal, struct trace_reader *reader,
                         const struct explain_report *report)
 {
@@ -375,6 +388,7 @@ void explain_write_text(struct buffer *out, const struct terminal *terminal, str
                         .report = report,
                         .explanation = &report->explanation};
     put_overview(&page);
+    put_standstill(&page);
     if (page.explanation->findings.count) {
         put_fixes(&page);
         put_causes(&page);

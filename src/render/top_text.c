@@ -119,7 +119,10 @@ static void put_waiting(struct screen *screen)
 {
     const struct run_status *status = screen->status;
     const struct finding *late = run_status_late_rank(status);
-    if (late) {
+    if (status->standstill.waiting_ranks) {
+        standstill_describe_ranks(&screen->text, screen->reader, &status->standstill);
+        put_paragraph(screen, "Ranks    ");
+    } else if (late) {
         buffer_printf(&screen->text, "Rank %d is the slowest: the others waited %s for it in all.", late->rank,
                       duration_text(late->ns).text);
         put_paragraph(screen, "Ranks    ");
@@ -127,7 +130,13 @@ static void put_waiting(struct screen *screen)
         buffer_put_string(&screen->text, "No rank keeps the others waiting for long.");
         put_paragraph(screen, "Ranks    ");
     }
+    standstill_describe_device(&screen->text, screen->reader, &status->standstill);
+    bool has_due_work = screen->text.size;
+    if (has_due_work)
+        put_paragraph(screen, "Running  ");
     const struct fix *fix = run_status_first_fix(status);
+    if (!fix && (has_due_work || status->standstill.waiting_ranks))
+        return; /* the cause is known only when the wait has ended */
     if (fix) {
         buffer_printf(&screen->text, "%s: ", cause_names[fix->finding->cause]);
         describe_fix(&screen->text, screen->reader, &status->explanation, fix);

@@ -31,14 +31,38 @@ static bool is_idle(struct trace_reader *reader, uint32_t track, struct time_ran
     return count > 0;
 }
 
+static bool has_open_span(struct trace_reader *reader, uint32_t track)
+{
+    size_t count;
+    const struct lane *lanes = reader_track_lanes(reader, track, &count);
+    struct span last;
+    for (size_t i = 0; i < count; i++)
+        if (reader_span(reader, (struct span_ref){lanes[i].key, lanes[i].count - 1}, &last) &&
+            last.flags & SPAN_UNFINISHED)
+            return true;
+    return false;
+}
+
 track_list idle_threads(struct trace_reader *reader, struct time_range range)
 {
     const struct catalog *catalog = reader_catalog(reader);
     track_list idle = {0};
+    bool all_are_idle = true;
     for (uint32_t track = 0; track < catalog->tracks.count; track++) {
         enum track_type type = catalog->tracks.items[track].type;
-        if ((type == TRACK_THREAD || type == TRACK_ASYNC) && is_idle(reader, track, range))
+        if (type != TRACK_THREAD && type != TRACK_ASYNC)
+            continue;
+        size_t lane_count;
+        reader_track_lanes(reader, track, &lane_count);
+        if (is_idle(reader, track, range))
             *ARRAY_PUSH(idle) = track;
+        else
+            all_are_idle &= lane_count == 0;
     }
+    size_t kept = 0;
+    for (size_t i = 0; i < idle.count; i++)
+        if (!all_are_idle || !has_open_span(reader, idle.items[i]))
+            idle.items[kept++] = idle.items[i];
+    idle.count = kept;
     return idle;
 }

@@ -7,6 +7,7 @@
 #include "analysis/totals/focus.h"
 #include "base/decimal.h"
 #include "base/text.h"
+#include "model/note_table.h"
 #include "query/bins.h"
 #include "query/scheduled.h"
 
@@ -23,7 +24,9 @@ static void choose_range(struct timeline *timeline, const struct timeline_reques
         timeline->range.to_ns = MAX_OF(timeline->range.to_ns, timeline->range.from_ns + 1);
         return;
     }
-    struct focus focus = request->whole_trace ? (struct focus){.range = whole} : focus_on_gpu(timeline->reader);
+    /* That the GPU has stood still for a while is the news of a run that is going. */
+    bool is_whole = request->whole_trace || notes_tell_of_going_run(reader_notes(timeline->reader));
+    struct focus focus = is_whole ? (struct focus){.range = whole} : focus_on_gpu(timeline->reader);
     timeline->range = focus.range;
     if (focus.operations_left_out)
         *ARRAY_PUSH(timeline->remarks) =

@@ -7,7 +7,7 @@
 bool run_status_compute(struct trace_reader *reader, struct time_range range, const char *step_names,
                         size_t top_count, struct run_status *status, struct error *error)
 {
-    *status = (struct run_status){.range = range};
+    *status = (struct run_status){.range = range, .standstill = standstill_find(reader, range)};
     bool ok = summary_compute(reader, range, top_count, &status->summary, error) &&
               explain(reader, &(struct explain_request){.range = range, .step_names = step_names},
                       &status->explanation, error) &&

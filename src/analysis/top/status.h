@@ -4,6 +4,7 @@
 #include "analysis/frames/frame_figures.h"
 #include "analysis/totals/summary.h"
 #include "analysis/why/fixes.h"
+#include "analysis/why/standstill.h"
 
 struct run_status {
     struct time_range range;
@@ -12,6 +13,7 @@ struct run_status {
     struct explanation explanation;
     fix_list fixes;
     struct frame_figures frames;
+    struct standstill standstill;
 };
 
 /* Call run_status_free afterwards in any case. */

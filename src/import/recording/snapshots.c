@@ -52,6 +52,10 @@ bool snapshots_admit_span(struct recording_reader *reader, const struct span_rec
 {
     if (!reader->window_from_ns)
         return true;
+    /* The last launches and work before the end of a run tell whether a quiet device is idle or still running.
+     */
+    if (reader->part.from_ns && record->roles & (SPAN_LAUNCHES | SPAN_LAUNCHED))
+        return true;
     const struct recorded_device *device = device_with_own_clock(reader, record);
     if (!device)
         return end_ns >= reader->window_from_ns;

@@ -1,0 +1,33 @@
+/* What has not ended where a trace does. Causes of lost time come from finished calls and kernels, so they say
+ * nothing of a run that hangs now, or hung until it was killed. */
+#pragma once
+#include "query/spans.h"
+
+struct standstill {
+    uint32_t device; /* on which launched work has been due for longest, or NO_INDEX */
+    int64_t due_ns;
+
+    size_t waiting_ranks; /* those that are in an MPI call */
+    int32_t first_waiting_rank;
+    struct span longest_call; /* that rank's */
+
+    size_t other_ranks;
+    int32_t first_other_rank;
+    struct span region; /* the innermost that this rank has long been in; all zeros if there is none */
+};
+
+/* Only what has lasted a second counts, and only if it reaches into `range`. It costs one span for each lane.
+ */
+struct standstill standstill_find(struct trace_reader *reader, struct time_range range);
+
+/* The only rank that is in no long call while others are, or NO_RANK. */
+static inline int32_t standstill_absent_rank(const struct standstill *standstill)
+{
+    return standstill->waiting_ranks && standstill->other_ranks == 1 ? standstill->first_other_rank : NO_RANK;
+}
+
+/* Each adds nothing if there is nothing to say. */
+void standstill_describe_device(struct buffer *out, struct trace_reader *reader,
+                                const struct standstill *standstill);
+void standstill_describe_ranks(struct buffer *out, struct trace_reader *reader,
+                               const struct standstill *standstill);

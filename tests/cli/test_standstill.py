@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 from planted import ENVIRONMENT, LIBRARIES, MPIRUN
-from support import ROOT, run
+from support import ROOT, pick, run
 from test_live import Run, until
 from test_top import top
 from test_view import Server
@@ -86,5 +86,7 @@ def test_the_rank_that_the_others_still_wait_for_is_named(tmp_path, program, mon
             text = said(*words, going.trace, "--from", "-300ms")
             assert "has been in MPI_Barrier for the last" in text and "1 more is waiting in MPI" in text
             assert "Rank 0 is in no long call, and has been in read_input" in text and "No rank" not in text
+        calls = json.loads(run("explain", "--json", going.trace).out)["communication"]
+        assert [pick(call, "count", "unmatched") for call in calls] == [(5, 2)]
         going.finish()
     assert "has been in" not in said("explain", going.trace)

@@ -49,6 +49,7 @@ static void stand_in_rank(void)
     int rank;
     MPI_Init(NULL, NULL);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Barrier(MPI_COMM_WORLD);
     if (rank == 0) {
         GPULINE_BEGIN("read_input");
         wait_for_line(NULL);

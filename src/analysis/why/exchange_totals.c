@@ -81,7 +81,8 @@ void exchange_totals_add(struct exchange_totals *totals, const struct found_span
     struct exchange_total *total = total_of(totals, found->span.name);
     total->count++;
     totals->has_links |= peers.has_links;
-    if (peers.has_ends && !peers.has_links) {
+    /* Nothing shows that a call which has not returned ever came to move data. */
+    if ((peers.has_ends && !peers.has_links) || found->span.flags & SPAN_UNFINISHED) {
         total->unmatched++;
         total->unmatched_ns = saturating_add(total->unmatched_ns, range_length(time));
         return;

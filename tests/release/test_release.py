@@ -139,7 +139,9 @@ def test_a_clone_installs_as_the_manual_says(tmp_path):
 def test_the_unit_tests_pass_on_aarch64(tmp_path):
     root, folder = tmp_path / "root", tmp_path / "build"
     packages = "libc6-dev,libzstd-dev,zlib1g-dev,liblzma-dev,libutf8proc-dev,libxxhash-dev,libsqlite3-dev"
-    packages += ",libcmocka-dev,libstdc++6,opencl-c-headers,ocl-icd-opencl-dev,libvulkan-dev"
+    packages += (
+        ",libcmocka-dev,libstdc++6,opencl-c-headers,ocl-icd-opencl-dev,libvulkan-dev,libgl-dev,libegl-dev"
+    )
     patiently(
         "debootstrap",
         "--arch=arm64",

@@ -148,7 +148,7 @@ static bool open_compared(const struct options *options, struct reading *reading
         struct trace_reader *readers[] = {pair[0].reader, pair[1].reader};
         if (diff_compute(readers, (struct time_range[]){ALL_TIME, ALL_TIME}, NULL, &diff, error)) {
             diff_write_json(diff_json, readers, &diff, CHANGES_SHOWN);
-            reading->reader = side_by_side(readers, diff.is_per_step, error);
+            reading->reader = side_by_side(readers, diff.is_per_step, comparison->alone, error);
             reading->range = pair[0].range;
             comparison->diff_json = buffer_string(diff_json);
             if (reading->reader)
@@ -212,8 +212,10 @@ static int run(const struct options *options, struct error *error)
     server_stop(&server);
     going_run_close(&going_run);
     reading_close(&reading);
-    reader_close(comparison.runs[0].reader);
-    reader_close(comparison.runs[1].reader);
+    for (size_t side = 0; side < 2; side++) {
+        reader_close(comparison.runs[side].reader);
+        reader_close(comparison.alone[side]);
+    }
     buffer_free(&diff_json);
     return EXIT_FINE;
 }

@@ -50,11 +50,13 @@ static void add_side(struct store_plan *plan, const struct trace_side *side, int
             store_plan_add(plan, own->segments.items[i].segment, &own->segments.items[i].map);
         placed->map.shift_ns = saturating_add(placed->map.shift_ns, shift_ns);
         placed->hides_messages = own->segments.items[i].hides_messages;
+        placed->hides_events = side->is_hidden;
         placed->label = xstrdup(side->label);
     }
     for (size_t i = 0; i < own->frame.clocks.count; i++)
         catalog_add_clock(&plan->frame, slice_of(own->frame.clocks.items[i].name), own->frame.clocks.items[i]);
-    notes_merge(&plan->frame.notes, &side->reader->notes);
+    if (!side->is_hidden)
+        notes_merge(&plan->frame.notes, &side->reader->notes);
 }
 
 struct trace_reader *trace_side_by_side(const struct trace_side sides[2], struct error *error)

@@ -23,6 +23,7 @@ struct trace_side {
     struct trace_reader *reader;
     const char *label; /* all its files get this name */
     int64_t anchor_ns; /* the two sides' anchors become one time */
+    bool is_hidden;    /* its events are left out, and the other side's have the same ids and times as ever */
 };
 
 /* Two runs as one trace. Each keeps its own links, and none joins them. */

@@ -9,7 +9,7 @@
 /* outline.c */
 void answer_trace(struct request *request);
 void write_outline(struct json_writer *json, const char *key, struct trace_reader *reader,
-                   struct time_range first_view, const struct going_run *run);
+                   struct time_range first_view, const struct going_run *run, bool is_comparison);
 
 /* going_run.c */
 void answer_edition(struct request *request);

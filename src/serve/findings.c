@@ -196,10 +196,6 @@ void answer_what_if(struct request *request)
 {
     if (!request_read_selection(request))
         return;
-    if (request->comparison) {
-        error_set(&request->error, ERROR_USAGE, "a what-if is of one run; open that without --compare");
-        return;
-    }
     struct time_range range = request->selection.range;
     struct replayed_run run = {0};
     struct what_if what_if = {0};

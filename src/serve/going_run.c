@@ -74,7 +74,8 @@ void answer_edition(struct request *request)
     json_write_boolean(&json, "is_going", reading.is_going);
     json_write_integer(&json, "from_ns", reading.range.from_ns);
     json_write_integer(&json, "to_ns", reading.range.to_ns);
-    write_outline(&json, "trace", reading.reader, reading.is_going ? view : (struct time_range){0}, NULL);
+    write_outline(&json, "trace", reading.reader, reading.is_going ? view : (struct time_range){0}, NULL,
+                  false);
     json_write_integer(&json, "number", editions_add(request->editions, reading.reader));
     json_end(&json);
 }

@@ -103,7 +103,7 @@ static void write_looks(struct json_writer *json)
 }
 
 void write_outline(struct json_writer *json, const char *key, struct trace_reader *reader,
-                   struct time_range first_view, const struct going_run *run)
+                   struct time_range first_view, const struct going_run *run, bool is_comparison)
 {
     const struct catalog *catalog = reader_catalog(reader);
     struct time_range view = first_view;
@@ -122,6 +122,7 @@ void write_outline(struct json_writer *json, const char *key, struct trace_reade
     json_write_integer(json, "view_to_ns", view.to_ns);
     if (run)
         json_write_string(json, "run", run->is_followed ? "followed" : "going");
+    json_write_boolean(json, "is_comparison", is_comparison);
     write_looks(json);
     write_owners(json, reader);
     json_write_boolean(json, "has_holes", catalog->holes.count > 0);
@@ -136,5 +137,5 @@ void write_outline(struct json_writer *json, const char *key, struct trace_reade
 void answer_trace(struct request *request)
 {
     write_outline(&(struct json_writer){.out = &request->writer->text}, NULL, request->reader,
-                  request->first_view, request->going_run);
+                  request->first_view, request->going_run, request->comparison != NULL);
 }

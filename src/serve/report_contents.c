@@ -318,7 +318,7 @@ bool report_contents_write(struct buffer *out, struct trace_reader *reader, stru
     struct contents contents = {.json = {.out = out}, .reader = reader, .range = range, .error = error};
     struct json_writer *json = &contents.json;
     json_begin_object(json, NULL);
-    write_outline(json, "trace", reader, has_range ? range : (struct time_range){0}, NULL);
+    write_outline(json, "trace", reader, has_range ? range : (struct time_range){0}, NULL, false);
     json_write_integer(json, "from", range.from_ns);
     json_write_integer(json, "to", range.to_ns);
     write_limits(json);

@@ -22,6 +22,7 @@ struct comparison {
         struct trace_reader *reader; /* only to make others from */
         int64_t shift_ns;            /* from its own times to the trace's */
     } runs[2];
+    struct trace_reader *alone[2]; /* the trace with one run's events; likewise only to make others from */
 };
 
 struct request {

@@ -16,7 +16,8 @@ struct route {
     const char *path, *type;
     void (*answer)(struct request *request);
     enum server_queue queue;
-    bool is_download; /* it may be large, so it goes through a temporary file */
+    bool is_download;   /* it may be large, so it goes through a temporary file */
+    bool is_of_one_run; /* of two that are compared: the one that "run" names, or else the first */
 };
 
 extern const struct route routes[];

@@ -90,6 +90,16 @@ static void end_waiting(struct server *server, bool is_open)
     pthread_mutex_unlock(&server->trace.lock);
 }
 
+/* Figures of two runs added together would be true of neither. NULL if the request is of the whole trace. */
+static struct trace_reader *open_one_run(const struct route *route, struct request *request)
+{
+    const struct compared_run *run = route->is_of_one_run ? request_run(request) : NULL;
+    if (!route->is_of_one_run || !request->comparison)
+        return NULL;
+    return reader_new(request->comparison->alone[run ? run - request->comparison->runs : 0],
+                      reader_memory(request->reader));
+}
+
 static void answer_in_turn(struct server *server, const struct route *route, struct request *request)
 {
     if (!await_trace(server)) {
@@ -107,6 +117,9 @@ static void answer_in_turn(struct server *server, const struct route *route, str
     }
     pthread_mutex_lock(&edition->queues[route->queue].lock);
     request->reader = edition->queues[route->queue].reader;
+    struct trace_reader *one_run = open_one_run(route, request);
+    if (one_run)
+        request->reader = one_run;
     reader_set_watch(request->reader,
                      (struct reader_watch){request->client.has_hung_up, request->client.connection});
     if (!error_is_set(&request->error) && !reader_is_abandoned(request->reader))
@@ -114,6 +127,7 @@ static void answer_in_turn(struct server *server, const struct route *route, str
     if (reader_is_abandoned(request->reader))
         error_set(&request->error, ERROR_USAGE, "the connection was closed, so the request was dropped");
     reader_set_watch(request->reader, (struct reader_watch){0});
+    reader_close(one_run);
     pthread_mutex_unlock(&edition->queues[route->queue].lock);
     selection_free(&request->selection);
     editions_give_back(&server->editions, edition);

@@ -131,6 +131,8 @@ static bool translate_label(const struct store *store, size_t index, struct bloc
     if (store->is_one_segment)
         return true;
     label->segment = (uint16_t)index;
+    if (placed->hides_events && label->type != BLOCK_STRINGS)
+        return false;
     if (segment_is_join(placed->segment))
         return (label->type == BLOCK_JOINT_LINKS_FROM || label->type == BLOCK_JOINT_LINKS_TO) &&
                renumber_lane(placed, label);

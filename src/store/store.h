@@ -19,6 +19,7 @@ struct placed_segment {
     const struct segment *segment;
     struct time_map map; /* to the store's times */
     bool hides_messages; /* a join has matched them anew */
+    bool hides_events;   /* it only keeps its place in the numbering of tracks and strings */
     char *label;         /* if set, the name of all its sources */
 
     /* Set by store_new: */

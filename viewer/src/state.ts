@@ -95,10 +95,17 @@ export class State {
     return { from: this.trace.start_ns, to: Math.max(this.trace.end_ns, this.trace.start_ns + NARROWEST_NS) };
   }
 
+  /** Of two runs that are compared, the one that the analyses are of. */
+  get run(): "a" | "b" | undefined {
+    if (!this.trace.is_comparison) return undefined;
+    return this.choice("run") === "b" ? "b" : "a";
+  }
+
   /** What findings and frames are of. A report has them for its whole range alone, and then says so. */
-  get analysed(): { range: Range; remark: string } {
-    if (!this.measured) return { range: this.whole, remark: "" };
-    if (!isReport) return { range: this.measured, remark: "" };
+  get analysed(): { range: Range & { run?: "a" | "b" }; remark: string } {
+    const { run, measured } = this;
+    if (!measured || !isReport)
+      return { range: { ...(measured ?? this.whole), ...(run && { run }) }, remark: "" };
     return {
       range: this.whole,
       remark: "These are of the whole report: it cannot give them for the marked range.",

@@ -68,7 +68,7 @@ export class Viewer implements Host {
     const { state } = this;
     if (!state.fromHash(location.hash)) showMessage("The time range in this URL could not be read.");
     this.timeline.scroller.scrollTop = state.top;
-    if (!location.hash) state.tab = "overview";
+    if (!location.hash) state.tab = state.trace.is_comparison ? "changes" : "overview";
     this.tabs.open(state.tab || (state.selected ? "selected" : state.measured ? "measure" : "events"));
     if (HAS_ADDRESS) history.replaceState(null, "", state.toHash());
   }

@@ -5,6 +5,7 @@ import { gpuline } from "./harness.js";
 import {
   becomes,
   cells,
+  facts,
   FIRST_ROW_Y,
   hash,
   openUrl,
@@ -83,14 +84,14 @@ test("two runs line up, with what changed", async (t) => {
   await becomes(async () => (await cells(page, "#events")).filter((row) => row.includes("<b>gemm")).length, 10);
   const [first, second] = (await cells(page, "#events")).filter((row) => row.includes("<b>gemm"));
   assert.equal(first[0], second[0]);
-  await page.click("[data-tab=findings]");
+  await page.click("[data-tab=changes]");
   await becomes(
     async () =>
-      (await cells(page, "#findings")).some((row) => row.join() === "5 ms,7.5 ms,+2.5 ms,slower,kernel,gemm"),
+      (await cells(page, "#changes")).some((row) => row.join() === "5 ms,7.5 ms,+2.5 ms,slower,5,kernel,gemm"),
     true,
   );
   // The diff's name for a call is not the trace's own.
-  await page.click("#findings td:text-is('gpuLaunchKernel')");
+  await page.click("#changes td:text-is('gpuLaunchKernel')");
   await page.click("[data-tab=events]");
   await becomes(
     async () => (await cells(page, "#events")).map((row) => row[5]),
@@ -104,6 +105,23 @@ test("two runs line up, with what changed", async (t) => {
     ["7.5 ms", "5"],
   ]);
   assert.equal(await page.textContent("#measure h3"), "Run A (syncing.json), 15 events");
+});
+
+test("two runs open on what changed, and each analysis is of one of them", async (t) => {
+  const page = await view(t, ["--compare", trace, syncing("slower.json", 9e9, 1500)]);
+  await page.waitForSelector("#changes td");
+  assert.equal(await page.isVisible("#runs"), false);
+  await page.click("[data-tab=ops]");
+  await becomes(async () => (await cells(page, "#ops"))[0].slice(0, 3), ["5 ms", "100%", "5"]);
+  await page.click("#runs [value=b]");
+  await becomes(async () => (await cells(page, "#ops"))[0].slice(0, 3), ["7.5 ms", "100%", "5"]);
+  await page.click("#ops tbody tr");
+  await page.click("[data-tab=selected]");
+  await becomes(async () => (await facts(page, "#selected")).duration, "1,500,000 ns");
+  await page.click("[data-tab=overview]");
+  await becomes(() => page.textContent("#overview .pace h3 ~ h3"), "GPU 0 was idle 17.9% of 9.14 ms");
+  await page.click("#runs [value=a]");
+  await becomes(() => page.textContent("#overview .pace h3 ~ h3"), "GPU 0 was idle 24.7% of 6.64 ms");
 });
 
 test("findings say that there is no GPU data, and that the file is cut", async (t) => {

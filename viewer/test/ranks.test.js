@@ -164,7 +164,7 @@ test("hundreds of ranks all have a row, and the slow one can be put first", asyn
 test("two runs that are compared each have their own ranks", async (t) => {
   const page = await viewShared(t, ["--compare", TRAINING, trainingJob("other", 4, 3)], "#tab=ranks");
   await becomes(() => page.textContent("#rank-verdict button"), "rank 1");
-  await page.selectOption("#rank-run", "b");
+  await page.click("#runs [value=b]");
   await becomes(() => page.textContent("#rank-verdict button"), "rank 3");
 });
 

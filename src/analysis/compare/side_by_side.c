@@ -15,7 +15,8 @@ static int64_t anchor_ns(struct trace_reader *reader, bool by_steps)
     return ns;
 }
 
-struct trace_reader *side_by_side(struct trace_reader *readers[2], bool by_steps, struct error *error)
+struct trace_reader *side_by_side(struct trace_reader *readers[2], bool by_steps, struct trace_reader *alone[2],
+                                  struct error *error)
 {
     char *labels[2];
     struct trace_side sides[2];
@@ -25,6 +26,15 @@ struct trace_reader *side_by_side(struct trace_reader *readers[2], bool by_steps
             .reader = readers[side], .label = labels[side], .anchor_ns = anchor_ns(readers[side], by_steps)};
     }
     struct trace_reader *both = trace_side_by_side(sides, error);
+    for (size_t side = 0; both && side < 2; side++) {
+        sides[side].is_hidden = false;
+        sides[1 - side].is_hidden = true;
+        alone[side] = trace_side_by_side(sides, error);
+        if (!alone[side]) {
+            reader_close(both);
+            both = NULL;
+        }
+    }
     free(labels[0]);
     free(labels[1]);
     return both;

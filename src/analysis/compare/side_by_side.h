@@ -3,5 +3,6 @@
 #pragma once
 #include "query/trace.h"
 
-/* NULL on failure. */
-struct trace_reader *side_by_side(struct trace_reader *readers[2], bool by_steps, struct error *error);
+/* NULL on failure. Each of `alone` is the same trace with one run's events only; the caller closes them. */
+struct trace_reader *side_by_side(struct trace_reader *readers[2], bool by_steps, struct trace_reader *alone[2],
+                                  struct error *error);

@@ -49,6 +49,7 @@ export interface Trace {
   looks: Look[];
   owners: { name: string; fill: string; dark_fill: string }[]; // the processes that held the rings longest
   has_holes: boolean;
+  is_comparison: boolean; // it is two runs, side by side
   tracks: Track[];
   rows: PlannedRow[];
   heat_tracks: number[];
@@ -201,6 +202,8 @@ export interface Change {
   a_ns: number;
   b_ns: number;
   change_ns: number;
+  a_count?: number; // of a name
+  b_count?: number;
   verdict: string;
 }
 export interface Diff {

@@ -74,6 +74,7 @@ class CollectivesPanel extends AnalysisPanel {
 registerPanel({
   id: "collectives",
   title: "Collectives",
+  isOfOneRun: true,
   needs: ({ collectives }) => collectives,
   create: (section, host) => new CollectivesPanel(section, host),
 });

@@ -1,9 +1,7 @@
-// Why the GPU waited: the findings with their evidence, the critical path, and what differs between two runs.
+// Why the GPU waited: the findings with their evidence, and the critical path.
 import type { Evidence, Explanation, Finding, Fix } from "../data/findings";
-import { get } from "../data/routes";
 import { attempt, make } from "../dom";
 import { duration } from "../format";
-import { showDiff } from "./diff";
 import { caveats, explained, goToEvidence, ownerOf, paceBase } from "./explanation";
 import { registerPanel } from "./panel";
 import type { Host } from "./panel";
@@ -42,8 +40,6 @@ async function showFindings(
   signal: AbortSignal,
 ): Promise<void> {
   const { state } = host;
-  const diff = await get("diff", {});
-  if (diff) return showDiff(section, state, diff);
   section.replaceChildren(make("p", "", "Looking for causes…"));
   const explanation = await explained(host, signal);
   const { findings, fixes, bound } = explanation;
@@ -72,6 +68,7 @@ async function showFindings(
 registerPanel({
   id: "findings",
   title: "Findings",
+  isOfOneRun: true,
   create(section, host) {
     const path = pathBlock(host);
     return {

@@ -134,6 +134,7 @@ function commands(host: Host): Command[] {
 registerPanel({
   id: ID,
   title: "Flame",
+  isOfOneRun: true,
   needs: ({ host, samples }) => host || samples,
   create: (section, host) => new FlamePanel(section, host),
   commands,

@@ -261,6 +261,7 @@ function commands(host: Host): Command[] {
 registerPanel({
   id: "frames",
   title: "Frames",
+  isOfOneRun: true,
   create: (section, host) => (panel = new FramesPanel(section, host)),
   commands,
 });

@@ -1,4 +1,5 @@
 // In the order of their tabs.
+import "./diff";
 import "./overview";
 import "./events";
 import "./selected";

@@ -197,6 +197,7 @@ class MemoryPanel extends AnalysisPanel {
 registerPanel({
   id: ID,
   title: "Memory",
+  isOfOneRun: true,
   needs: ({ memory }) => memory,
   create: (section, host) => new MemoryPanel(section, host),
 });

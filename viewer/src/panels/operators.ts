@@ -182,6 +182,7 @@ class Operators extends AnalysisPanel {
 registerPanel({
   id: ID,
   title: "Operators",
+  isOfOneRun: true,
   needs: ({ gpu }) => gpu,
   create: (section, host) => new Operators(section, host),
   commands: (host) => [

@@ -1,6 +1,5 @@
 // The first tab: what sets the pace, how idle the devices were, the steps, and the best fixes. All of it is `explain`'s.
 import type { DeviceWindow, ExplainedDevice, Explanation, Finding, Fix } from "../data/findings";
-import { get } from "../data/routes";
 import { activates, attempt, button, make, swatch } from "../dom";
 import type { Child } from "../dom";
 import { duration, percent } from "../format";
@@ -231,19 +230,10 @@ function noSteps(host: Host, { bound, why_no_steps }: Explanation): Child[] {
 async function showOverview(section: HTMLElement, host: Host, signal: AbortSignal): Promise<void> {
   const { state } = host;
   section.replaceChildren(make("p", "remark", "Looking for what sets the pace…"));
-  if (await get("diff", {}))
-    return section.replaceChildren(
-      make(
-        "p",
-        "",
-        "These are two runs, and each has a pace of its own. ",
-        link("See what differs.", () => host.showPanel("findings")),
-      ),
-    );
   const explanation = await explained(host, signal);
   const { steps } = explanation;
   const marked =
-    state.analysed.range === state.measured ? [make("p", "remark", "These are of the marked range.")] : [];
+    state.measured && !state.analysed.remark ? [make("p", "remark", "These are of the marked range.")] : [];
   section.replaceChildren(
     make("div", "pace", ...paceBlock(host, explanation), ...idleBlock(host, explanation)),
     make("div", "steps", ...(steps ? stepsChart(state, steps) : noSteps(host, explanation))),
@@ -254,6 +244,7 @@ async function showOverview(section: HTMLElement, host: Host, signal: AbortSigna
 registerPanel({
   id: "overview",
   title: "Overview",
+  isOfOneRun: true,
   create: (section, host) => ({
     // Leaving the tab breaks the work off, so that the next one need not wait for it.
     subject: () => [host.state.measured, section.hidden, isDark()],

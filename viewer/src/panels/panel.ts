@@ -44,6 +44,8 @@ export interface PanelKind {
   isOffered?(trace: Trace): boolean;
   /** Its tab comes once the trace is known to have this, which is soon after the first picture. */
   needs?(offers: Offers): boolean;
+  /** Of two runs that are compared, it shows the one that is chosen beside the tabs. */
+  isOfOneRun?: boolean;
   /** For the palette, beside the one that opens it. */
   commands?(host: Host): Command[];
   create(section: HTMLElement, host: Host): Panel;

@@ -21,7 +21,7 @@ const BINS_MAX = 1024;
 const CELLS_MAX = 200_000;
 /** For the verdict and the key. */
 const TEXT_LINES_PX = 56;
-const [MEASURE, RUN, ORDER] = ["ranks.map", "ranks.run", "sort.ranks"];
+const [MEASURE, ORDER] = ["ranks.map", "sort.ranks"];
 
 type Totals = Ranks & { inMpi: NonNullable<RankSummary["ranks"]>; messages: Traffic[] };
 
@@ -69,7 +69,6 @@ class RanksPanel implements Panel {
   private readonly measures = chooser("rank-measure", "Map of time", (value) =>
     this.state.choose(MEASURE, value),
   );
-  private readonly runs = chooser("rank-run", "Run", (value) => this.state.choose(RUN, value));
   private readonly sorter = named(
     "rank-order",
     button("Slowest first", () => void this.toggleOrder()),
@@ -82,7 +81,7 @@ class RanksPanel implements Panel {
     private readonly host: Host,
   ) {
     this.state = host.state;
-    this.controls.append(this.runs.element, this.measures.element, this.sorter);
+    this.controls.append(this.measures.element, this.sorter);
     const messages = make("div", "", this.matrixKey, this.matrix.element);
     section.append(
       make("div", "panel-head", this.verdict, this.controls),
@@ -98,7 +97,7 @@ class RanksPanel implements Panel {
 
   subject(): unknown {
     const { state, timeline } = this.host;
-    const choices = [MEASURE, RUN, ORDER].map((key) => state.choice(key));
+    const choices = [MEASURE, ORDER].map((key) => state.choice(key));
     return [
       state.view,
       state.measured,
@@ -108,13 +107,6 @@ class RanksPanel implements Panel {
       this.section.clientHeight,
       isDark(),
     ];
-  }
-
-  private readonly askDiff = remembering((query: Record<string, never>) => get("diff", query));
-
-  /** Of two runs that are compared, one is shown. */
-  private async run(): Promise<{ run?: "a" | "b" }> {
-    return (await this.askDiff({})) ? { run: this.state.choice(RUN) === "b" ? "b" : "a" } : {};
   }
 
   private readonly askTotals = remembering(
@@ -135,7 +127,7 @@ class RanksPanel implements Panel {
   });
 
   private async totals(signal?: AbortSignal): Promise<Totals> {
-    return this.askTotals({ ...this.state.analysed.range, ...(await this.run()) }, signal);
+    return this.askTotals(this.state.analysed.range, signal);
   }
 
   /** Unless the user has chosen, it is one in which a rank stands out. */
@@ -161,10 +153,6 @@ class RanksPanel implements Panel {
     this.state.choose(MEASURE, offered[(offered.indexOf(this.measureOf(totals)) + 1) % offered.length]);
   }
 
-  async showOtherRun(): Promise<void> {
-    this.state.choose(RUN, (await this.run()).run === "a" ? "b" : "");
-  }
-
   async goToSlowest(): Promise<void> {
     const totals = await this.totals();
     const measure = this.measureOf(totals);
@@ -181,7 +169,7 @@ class RanksPanel implements Panel {
   private goTo(rank: number, measure: Measure): void {
     const own = this.state.trace.tracks.filter((track) => track.rank === rank);
     const sources = own.map(({ source }) => source);
-    const source = this.state.choice(RUN) === "b" ? Math.max(...sources) : Math.min(...sources);
+    const source = this.state.run === "b" ? Math.max(...sources) : Math.min(...sources);
     const fitting = own.filter(({ type }) => type === (measure === "mpi" ? "thread" : "stream"));
     const track = fitting.find((each) => each.source === source) ?? fitting.at(0) ?? own.at(0);
     if (track) showTrack(this.host.timeline, track);
@@ -231,7 +219,10 @@ class RanksPanel implements Panel {
     const { timeline, state } = this.host;
     const range = { from: Math.floor(state.view.from), to: Math.ceil(state.view.to) };
     const bins = Math.ceil(Math.min(timeline.width / BIN_PX, BINS_MAX, CELLS_MAX / totals.ranks.length));
-    const byRank = await this.askBins({ ...range, bins, ...(await this.run()) }, signal);
+    const byRank = await this.askBins(
+      { ...range, bins, ...(this.state.run && { run: this.state.run }) },
+      signal,
+    );
     const order = state.choice(ORDER);
     const column = columnsOf(totals).find(({ title }) => title === order.replace(/^-/, ""));
     const rows = (column ? sorted(totals.ranks, column, !order.startsWith("-")) : totals.ranks).flatMap(
@@ -255,20 +246,11 @@ class RanksPanel implements Panel {
 
   async show(signal?: AbortSignal): Promise<void> {
     const totals = await this.totals(signal);
-    const [measure, { run }] = [this.measureOf(totals), await this.run()];
+    const measure = this.measureOf(totals);
     this.verdict.replaceChildren(...this.verdictOf(totals, measure));
     this.measures.offer(
       measuresOf(totals).map((part) => [part, MEASURES[part].words]),
       measure,
-    );
-    this.runs.offer(
-      run
-        ? [
-            ["a", "A"],
-            ["b", "B"],
-          ]
-        : [],
-      run ?? "",
     );
     this.sorter.ariaPressed = String(this.state.choice(ORDER) === this.slowestFirst(totals));
     this.showFigures(totals);
@@ -287,7 +269,6 @@ function commands(host: Host): Command[] {
     inPanel("go to the slowest rank", () => panel.goToSlowest()),
     inPanel("sort with the slowest first, or by rank", () => panel.toggleOrder()),
     inPanel("map the next kind of time", () => panel.showNextMeasure()),
-    inPanel("show the other of two compared runs", () => panel.showOtherRun()),
     inPanel("walk the map with the arrows", () => panel.focus("map")),
     inPanel("show the matrix of messages", () => panel.focus("matrix")),
   ];
@@ -296,6 +277,7 @@ function commands(host: Host): Command[] {
 registerPanel({
   id: "ranks",
   title: "Ranks",
+  isOfOneRun: true,
   isOffered: (trace) => trace.heat_tracks.length > 1,
   create: (section, host) => (panel = new RanksPanel(section, host)),
   commands,

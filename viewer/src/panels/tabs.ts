@@ -3,6 +3,7 @@ import type { Command } from "../controls/commands";
 import { edition } from "../data/edition";
 import { button, byId, coalesced, make } from "../dom";
 import { PANEL_AWAY } from "../state";
+import { press } from "./analysis";
 import { getOffers, knownOffers } from "./offers";
 import { offeredPanels } from "./panel";
 import type { Host, Panel, PanelKind } from "./panel";
@@ -24,6 +25,11 @@ export function panelCommands(host: Host): Command[] {
       { title: `Open ${kind.title}`, applies: () => hasSomething(kind), run: () => host.showPanel(kind.id) },
       ...(kind.commands?.(host) ?? []),
     ]),
+    {
+      title: "Analyse the other run",
+      applies: () => state.trace.is_comparison,
+      run: () => state.choose("run", state.run === "a" ? "b" : ""),
+    },
     { title: "Make the panel large, or small again", keys: ["L"], button: "panel-size", run: resize },
     {
       title: "Put the panel away, or bring it back",
@@ -53,7 +59,13 @@ class Tab {
   }
 
   private get subject(): string {
-    return JSON.stringify([this.panel.subject?.(), this.host.state.choicesRead, edition]);
+    const { state } = this.host;
+    return JSON.stringify([
+      this.panel.subject?.(),
+      state.choicesRead,
+      edition,
+      this.kind.isOfOneRun && state.run,
+    ]);
   }
 
   private readonly show = coalesced(async () => {
@@ -81,6 +93,8 @@ export class Tabs {
 
   constructor(private readonly host: Host) {
     this.tabs = offeredPanels(host.state.trace).map((kind) => new Tab(kind, host));
+    for (const each of byId("runs").querySelectorAll("button"))
+      each.onclick = () => host.state.choose("run", each.value === "b" ? "b" : "");
   }
 
   get current(): string {
@@ -124,6 +138,9 @@ export class Tabs {
 
   /** Of one panel, or of all. */
   update(id?: string): void {
+    const { run } = this.host.state;
+    byId("runs").hidden = !run || !this.tabs.some(({ section, kind }) => !section.hidden && kind.isOfOneRun);
+    press(byId("runs"), run ?? "");
     if (!this.hasStarted) return;
     for (const tab of this.tabs) if (!id || tab.section.id === id) tab.update();
   }

@@ -192,6 +192,7 @@ class TreePanel extends AnalysisPanel {
 registerPanel({
   id: ID,
   title: "Tree",
+  isOfOneRun: true,
   needs: ({ host }) => host,
   create: (section, host) => new TreePanel(section, host),
   commands: (host) => [

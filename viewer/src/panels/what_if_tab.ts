@@ -145,6 +145,7 @@ const HELP =
 registerPanel({
   id: "what-if",
   title: "What if",
+  isOfOneRun: true,
   create(section, host) {
     const [asked, answer] = [make("div", "buttons"), make("div", "answer")];
     if (isReport) {

@@ -140,3 +140,22 @@ def test_every_idle_thread_is_found_and_a_chosen_view_has_a_margin(tmp_path):
         outline = ask(server, "trace")
     assert (len(outline["tracks"]), len(outline["idle_tracks"])) == (302, 301)
     assert (outline["view_from_ns"], outline["view_to_ns"]) == (398_000, 500_000)
+
+
+def test_each_of_two_compared_runs_has_the_figures_that_it_has_alone(tmp_path):
+    def run_on(model, us):
+        events = [region("step", 0, 3 * us), kernel("gemm", 0, us), kernel("gemm", 2 * us, us)]
+        return write_trace(tmp_path / f"{us}.json", events, deviceProperties=[{"id": 0, "name": model}])
+
+    def figures(server, **query):
+        query |= {"from": 0, "to": 10**9}
+        ops = ask(server, "panel/ops", **query)
+        idle = [device["idle_ns"] for device in ask(server, "explain", **query)["devices"]]
+        return ops["figures"]["gpu_ns"], ops["roofs"]["tb_per_s"], idle, ask(server, "tree", **query)["nodes"]
+
+    traces = {"a": run_on("NVIDIA H100 80GB HBM3", 100), "b": run_on("AMD Instinct MI300X", 300)}
+    with Server("--compare", *traces.values()) as both:
+        assert figures(both)[:3] == (200_000, 3.35, [100_000])
+        for side, trace in traces.items():
+            with Server(trace) as alone:
+                assert figures(both, run=side) == figures(alone)

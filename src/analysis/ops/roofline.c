@@ -20,13 +20,22 @@ static bool peaks_equal(const struct device_peaks *one, const struct device_peak
     return are_equal;
 }
 
+static bool has_operations(struct trace_reader *reader, uint32_t device)
+{
+    struct track_set streams = reader_tracks(reader, device, TRACK_STREAM);
+    size_t lanes = 0;
+    for (size_t i = 0; i < streams.count && lanes == 0; i++)
+        reader_track_lanes(reader, streams.tracks[i], &lanes);
+    return lanes > 0;
+}
+
 bool roofline_peaks(struct trace_reader *reader, struct given_peaks given, struct device_peaks *peaks)
 {
     struct rater *rater = rater_new(reader, given);
     bool has_any = false, are_alike = true;
     *peaks = (struct device_peaks){0};
     for (uint32_t device = 0; device < reader_catalog(reader)->devices.count; device++) {
-        if (reader_tracks(reader, device, TRACK_STREAM).count == 0)
+        if (!has_operations(reader, device))
             continue;
         are_alike &= !has_any || peaks_equal(peaks, rater_peaks(rater, device));
         *peaks = *rater_peaks(rater, device);

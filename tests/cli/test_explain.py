@@ -545,3 +545,15 @@ def test_a_stall_in_few_steps_fails_the_baseline(tmp_path):
         for us in (0, 20_000)
     )
     assert "FAIL  baseline step" in run("check", after, "--baseline", before, status=1).out
+
+
+@needs_corpus
+def test_fixes_are_in_the_order_of_their_stated_savings_and_no_evidence_reads_alike():
+    # One slow step gives host-busy the larger total.
+    report = explain(CORPUS / "ml" / "resnet50-4-workers.json.gz")
+    causes = [report["findings"][fix["finding"]]["cause"] for fix in report["fixes"]]
+    assert causes == ["launch-bound", "pageable-memory", "host-busy"]
+    savings = [fix["saving_per_step_ns"] for fix in report["fixes"]]
+    assert savings == sorted(savings, reverse=True)
+    messages = [each["message"] for finding in report["findings"] for each in finding["evidence"]]
+    assert len(set(messages)) == len(messages)

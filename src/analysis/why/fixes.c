@@ -20,6 +20,18 @@ static bool is_in_most_steps(const struct explanation *explanation, struct savin
     return steps > 1 && saving.per_step_ns > saving.steady_ns / steps / 2;
 }
 
+/* The saving that describe_saving gives, over all steps. By the total, one slow step would put a fix above
+ * another that saves more in each. */
+static int64_t worth_ns(const struct explanation *explanation, struct saving saving)
+{
+    int64_t ns;
+    return is_in_most_steps(explanation, saving) &&
+                   !__builtin_mul_overflow(saving.per_step_ns, (int64_t)steps_steady_count(&explanation->steps),
+                                           &ns)
+               ? ns
+               : saving.steady_ns;
+}
+
 static bool is_worth_it(const struct explanation *explanation, struct saving saving)
 {
     int64_t steady_ns =
@@ -37,8 +49,7 @@ static int compare_fixes(const void *left, const void *right)
     const struct fix *a = left, *b = right;
     if ((a->finding->cause == CAUSE_DEADLOCK) != (b->finding->cause == CAUSE_DEADLOCK))
         return a->finding->cause == CAUSE_DEADLOCK ? -1 : 1;
-    return a->saving.steady_ns != b->saving.steady_ns ? COMPARE(b->saving.steady_ns, a->saving.steady_ns)
-                                                      : COMPARE(a->finding, b->finding);
+    return a->worth_ns != b->worth_ns ? COMPARE(b->worth_ns, a->worth_ns) : COMPARE(a->finding, b->finding);
 }
 
 /* Two ranks that are equally late each hide the other's saving. */
@@ -79,6 +90,7 @@ fix_list fixes_choose(const struct explanation *explanation)
                           .saving = finding == of_all_ranks ? explanation->all_ranks_on_time : finding->saving,
                           .is_of_all_ranks = finding == of_all_ranks,
                           .sharers = finding == of_all_ranks ? 0 : count_sharers(finding)};
+        fix.worth_ns = worth_ns(explanation, fix.saving);
         if (finding->cause == CAUSE_DEADLOCK ||
             (is_worth_it(explanation, fix.saving) &&
              (!of_all_ranks || finding->cause != CAUSE_LATE_RANK || fix.is_of_all_ranks)))

@@ -5,6 +5,7 @@
 struct fix {
     const struct finding *finding;
     struct saving saving;
+    int64_t worth_ns;     /* what the list is ordered by */
     bool is_of_all_ranks; /* several are late, and the saving needs each of them to be on time */
     uint32_t sharers; /* if the saving is of extra work: how many threads or ranks could share that; else 0 */
 };

@@ -120,6 +120,10 @@ static const char *const *phrases_of(const struct site_key *key)
         [DETAIL_COMPILING] = {"The driver was compiling", " in "},
         [DETAIL_PRESENTING] = {"The driver was presenting a frame, or waiting for the display,", " in "},
         [DETAIL_UNMATCHED] = {"Nothing was computed while data moved, or a rank was awaited,", " in "}};
+    static const char *const just_issued[2] = {
+        "The GPU was idle when work was issued, and took a moment to start it"};
+    if (key->cause == CAUSE_LAUNCH_BOUND && key->detail == DETAIL_IN_QUEUE)
+        return just_issued;
     bool is_plain =
         key->detail == DETAIL_NONE || (key->cause != CAUSE_UNKNOWN_IDLE && key->detail == DETAIL_IN_QUEUE);
     return is_plain ? by_cause[key->cause] : by_detail[key->detail];

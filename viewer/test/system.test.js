@@ -56,6 +56,20 @@ for (const [where, open] of Object.entries({ served: view, saved: openReport }))
     await becomes(lit, ["game", "drm_sched_job_queue", "drm_sched_job_run", "drm_sched_job_done"]);
   });
 
+  test(`${where}: Summary says who held each ring, and leads to their jobs`, async (t) => {
+    const page = await open(t, TRACE, "#tab=measure");
+    await becomes(
+      async () => (await cells(page, "#measure")).map((row) => [row[0].split(" (")[0], ...row.slice(1)]),
+      [
+        ["38 ms", "1", "2 ms", "0 ns", "gfx", "6", "hog"],
+        ["10 ms", "1", "10 ms", "25 ms", "gfx", "5", "game"],
+      ],
+    );
+    await page.click("#measure td:text-is('game')");
+    await page.click("[data-tab=selected]");
+    await becomes(() => page.textContent("#selected h3"), "game");
+  });
+
   test(`${where}: processes, stages and vblanks are drawn apart`, async (t) => {
     const page = await open(t, TRACE, WHOLE);
     const at = async (ms, y) => String(await pixel(page, Math.round(await xOf(page, ms * 1e6)), y));

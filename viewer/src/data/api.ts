@@ -163,7 +163,21 @@ export interface NameTotal {
   nested_ns?: number; // of regions within one of the same name, and no part of the total
 }
 
+export interface RingShare {
+  ring: string;
+  pid: number | null;
+  process: string | null;
+  jobs: number;
+  software_queue_ns: number;
+  hardware_queue_ns: number;
+  executing_ns: number;
+}
+
 export interface Summary {
+  // A report has these three for its whole range alone:
+  shares?: RingShare[];
+  shares_over_ns?: number | null;
+  jobs_left_out?: number;
   events: number;
   devices: {
     name: string;

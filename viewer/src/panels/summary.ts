@@ -1,5 +1,5 @@
 // The figures of a range: each device's, and totals by name.
-import type { NameTotal, Span, Summary, Trace } from "../data/api";
+import type { NameTotal, RingShare, Span, Summary, Trace } from "../data/api";
 import { get } from "../data/routes";
 import { attempt, make } from "../dom";
 import type { Child } from "../dom";
@@ -108,6 +108,38 @@ function deviceFigures(scope: Scope, { devices }: Summary): Child[] {
   return devices.length ? [devicesTable(scope, devices), ...blits] : [];
 }
 
+/** Who held each ring of a system trace. */
+function ringFigures({ host, range, run }: Scope, { shares, shares_over_ns, jobs_left_out }: Summary): Child[] {
+  if (!shares?.length) return [];
+  const rings = table<RingShare>({
+    id: `rings${run}`,
+    state: host.state,
+    rows: shares,
+    columns: [
+      {
+        ...numberColumn("executing", (row) => row.executing_ns),
+        cell: (row) => share(row.executing_ns, shares_over_ns ?? null),
+      },
+      numberColumn("jobs", (row) => row.jobs),
+      numberColumn("software queue", (row) => row.software_queue_ns || null, duration),
+      numberColumn("hardware queue", (row) => row.hardware_queue_ns, duration),
+      { title: "ring", value: (row) => row.ring },
+      { title: "pid", value: (row) => row.pid },
+      { title: "process", value: (row) => row.process ?? "unknown" },
+    ],
+    action:
+      ({ ring, process }) =>
+      () => {
+        const name = process === null ? "" : `^${literal(process)}`;
+        attempt(
+          revealFirst(host, { ...range, name }, (span) => span.track_type === "ring" && span.track === ring),
+        );
+      },
+  });
+  const leftOut = `Left out: ${counted(Number(jobs_left_out), "job")} where events are missing.`;
+  return [rings, jobs_left_out ? make("p", "remark", leftOut) : ""];
+}
+
 function summaryBlock(scope: Scope, summary: Summary, title: string): HTMLElement {
   const groups = {
     kernel: summary.top_kernels,
@@ -122,16 +154,14 @@ function summaryBlock(scope: Scope, summary: Summary, title: string): HTMLElemen
       mean_ns: (total.total_ns + (total.nested_ns ?? 0)) / total.count,
     })),
   );
+  const isCut = Object.values(groups).some(({ length }) => length >= TOP_NAMES);
   return make(
     "div",
     "",
     make("h3", "", `${title}, ${counted(summary.events, "event")}`),
     ...deviceFigures(scope, summary),
-    totalsTable(
-      scope,
-      totals,
-      Object.values(groups).some(({ length }) => length >= TOP_NAMES),
-    ),
+    ...ringFigures(scope, summary),
+    totals.length ? totalsTable(scope, totals, isCut) : "",
   );
 }
 

@@ -122,6 +122,13 @@ for (const [where, open] of Object.entries({ served: viewShared, saved: openRepo
       () => page.textContent("#tooltip"),
       "Events may be missing from 2 ms to 4.01 msLaunches have no record of their work.",
     );
+    await page.click("[data-tab=notes]");
+    await becomes(
+      () => cells(page, "#holes"),
+      [["2.01 ms", "2 ms", "GPU 0", "Launches have no record of their work."]],
+    );
+    await page.click("#holes td");
+    await becomes(() => hash(page).get("lit"), "2000000-4010000");
   });
 
   test(`${where}: a job's events are its own, show once, and stay while it is selected`, async (t) => {

@@ -311,8 +311,8 @@ test("exports and notes are the command line's", async (t) => {
   await page.click("[data-tab=notes]");
   const { notes } = JSON.parse(gpuline("summary", "--json", SMALL));
   assert.ok(notes.length);
-  assert.deepEqual(
-    (await cells(page, "#notes")).map((row) => row[2]),
+  await becomes(
+    async () => (await cells(page, "#notes > :not(#holes)")).map((row) => row[2]),
     notes.map((note) => note.message),
   );
 });

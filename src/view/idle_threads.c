@@ -2,6 +2,11 @@
  * the range, and then only those of the lanes that have spans on both sides of it. */
 #include "view/idle_threads.h"
 
+#include "model/roles.h"
+
+/* A wait that leaves no more than this part of the range free at either end fills it. */
+#define WAIT_MARGIN_DIVISOR 20
+
 static bool has_an_end_in(const struct lane *lane, struct time_range range)
 {
     return (lane->start_ns >= range.from_ns && lane->start_ns < range.to_ns) ||
@@ -18,10 +23,27 @@ static bool has_an_edge_in(struct trace_reader *reader, const struct lane *lane,
            (first.start_ns >= range.from_ns || first.end_ns < range.to_ns);
 }
 
+/* PyTorch's profiler opens and closes the frames of a thread that is parked, such as tqdm's monitor, just as it
+ * starts and stops. Their ends are in the range, but are nothing that the thread did. */
+static bool is_parked(struct trace_reader *reader, const struct lane *lanes, size_t count,
+                      struct time_range range)
+{
+    int64_t margin_ns = (range.to_ns - range.from_ns) / WAIT_MARGIN_DIVISOR;
+    for (size_t i = 0; i < count; i++)
+        if (lanes[i].count > 1 || lanes[i].start_ns > range.from_ns + margin_ns ||
+            lanes[i].end_ns < range.to_ns - margin_ns)
+            return false;
+    struct span innermost;
+    return count > 0 && reader_span(reader, (struct span_ref){lanes[count - 1].key, 0}, &innermost) &&
+           innermost.role == REGION_PYTHON_FRAME;
+}
+
 static bool is_idle(struct trace_reader *reader, uint32_t track, struct time_range range)
 {
     size_t count;
     const struct lane *lanes = reader_track_lanes(reader, track, &count);
+    if (is_parked(reader, lanes, count, range))
+        return true;
     for (size_t i = 0; i < count; i++)
         if (has_an_end_in(&lanes[i], range))
             return false;

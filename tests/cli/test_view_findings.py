@@ -159,3 +159,15 @@ def test_each_of_two_compared_runs_has_the_figures_that_it_has_alone(tmp_path):
         for side, trace in traces.items():
             with Server(trace) as alone:
                 assert figures(both, run=side) == figures(alone)
+
+
+def test_a_python_thread_that_is_parked_while_the_profiler_runs_is_idle(tmp_path):
+    def frames(tid, *starts):
+        return [region(f"a.py({ts}): wait", ts, 999 - ts, tid=tid, cat="python_function") for ts in starts]
+
+    events = [kernel("k", 0, 1000), *frames(1, 1, 2), *frames(2, 1, 500), region("load", 1, 998, tid=3)]
+    with Server(write_trace(tmp_path / "a.json", events)) as server:
+        outline = ask(server, "trace")
+    assert [track["name"] for track in outline["tracks"] if track["id"] in outline["idle_tracks"]] == [
+        "thread 1"
+    ]

@@ -219,3 +219,27 @@ test("with no steps each device is idle of its own time, and unknown time is own
   await page.click("#overview .lead button");
   await has(page, "lit", "100000-900000");
 });
+
+test("a slow step has its name on the timeline, and late frames are named where nothing sets the pace", async (t) => {
+  const starts = [0, 10, 20, 30, 40, 90, 100, 110, 120].map((ms) => 1000 * ms);
+  const events = starts.slice(0, -1).flatMap((ts, i) => [
+    {
+      ph: "X",
+      cat: "user_annotation",
+      name: `ProfilerStep#${i + 5}`,
+      pid: 1,
+      tid: 1,
+      ts,
+      dur: starts[i + 1] - ts,
+    },
+    { ph: "i", name: "frame", pid: 1, tid: 2, ts },
+  ]);
+  const page = await view(t, writeTrace("hitch.json", events));
+  await becomes(
+    async () => /^Step 4 \(ProfilerStep#9\) is slow/.test(await page.textContent(".caption")),
+    true,
+  );
+  assert.equal(await page.textContent("#overview .pace h3"), "1 of 7 frames was late");
+  await page.click("#overview .pace .link");
+  await has(page, "tab", "frames");
+});

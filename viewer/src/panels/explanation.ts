@@ -1,7 +1,7 @@
 // What Overview and Findings share: the answer of `explain`, its caveats, and the way to a finding's evidence.
 import type { Span } from "../data/api";
 import { edition } from "../data/edition";
-import type { Evidence, Explanation, Finding } from "../data/findings";
+import type { Evidence, Explanation, Finding, Fix } from "../data/findings";
 import { get, getSpan } from "../data/routes";
 import { make } from "../dom";
 import { duration, percent } from "../format";
@@ -36,6 +36,11 @@ export async function goToEvidence(host: Host, evidence: Evidence): Promise<void
   host.state.lit = { from, to };
   host.state.frame({ from: from - (to - from), to: to + (to - from) });
   await host.bringIntoSight(evidence.span, { hold: "view", otherEnd });
+}
+
+/** With the page's spelling of microseconds. */
+export function savingOf({ message }: Fix): string {
+  return message.replace(/(\d) us\b/g, "$1 µs");
 }
 
 export function ownerOf({ device, rank }: Finding): string {

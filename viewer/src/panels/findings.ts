@@ -2,7 +2,7 @@
 import type { Evidence, Explanation, Finding, Fix } from "../data/findings";
 import { attempt, make } from "../dom";
 import { duration } from "../format";
-import { caveats, explained, goToEvidence, ownerOf, paceBase } from "./explanation";
+import { caveats, explained, goToEvidence, ownerOf, paceBase, savingOf } from "./explanation";
 import { registerPanel } from "./panel";
 import type { Host } from "./panel";
 import { pathBlock } from "./path";
@@ -12,7 +12,7 @@ import { replayButton } from "./what_if";
 function findingBlock(host: Host, explanation: Explanation, finding: Finding, fix?: Fix): HTMLElement {
   const owner = ownerOf(finding);
   const startUp = finding.startup_ns ? `, of which ${duration(finding.startup_ns)} in start-up` : "";
-  const saving = fix?.message ? `; a fix ${fix.message}` : "";
+  const saving = fix?.message ? `; a fix ${savingOf(fix)}` : "";
   const evidence = table<Evidence>({
     id: `evidence.${finding.cause}`,
     state: host.state,

@@ -20,6 +20,11 @@ function whose({ process, track, pid }: Series): string {
   return track.startsWith(process) ? track : `${process}, ${track}`;
 }
 
+/** The one that is shown until another is chosen. */
+export function mostLate(series: Series[]): Series | undefined {
+  return [...series].sort((a, b) => b.late - a.late || b.frames - a.frames).at(0);
+}
+
 export class FrameChoices {
   readonly element = make("div", "panel-head");
   private readonly series = chooser("frame-series", "Of", (value) => this.set("series", value));
@@ -117,10 +122,10 @@ export class FrameChoices {
   /** Gives the place of the chosen one. At first that has the most late frames, or else the most frames. */
   offerSeries({ series, crtc }: Frames): number {
     const names = series.map(({ pid, track }) => `${pid ?? ""}/${track}`);
-    const [first] = [...series].sort((a, b) => b.late - a.late || b.frames - a.frames);
+    const first = mostLate(series);
     const place = names.includes(this.get("series"))
       ? names.indexOf(this.get("series"))
-      : series.indexOf(first);
+      : series.findIndex((each) => each === first);
     this.series.offer(
       series.map((each, i) => [names[i], `${whose(each)}: ${whole(each.late)} of ${whole(each.frames)} late`]),
       names[place],

@@ -1,12 +1,14 @@
 // The first tab: what sets the pace, how idle the devices were, the steps, and the best fixes. All of it is `explain`'s.
 import type { DeviceWindow, ExplainedDevice, Explanation, Finding, Fix } from "../data/findings";
+import { get } from "../data/routes";
 import { activates, attempt, button, make, swatch } from "../dom";
 import type { Child } from "../dom";
-import { duration, percent } from "../format";
+import { counted, duration, percent, whole } from "../format";
 import { colourOf, isDark } from "../timeline/colours";
 import { CAUSE_FILLS } from "../timeline/idle_causes";
 import { PATH_PARTS } from "../timeline/kinds/path";
-import { caveats, explained, goToEvidence, ownerOf, paceBase, windowsOf } from "./explanation";
+import { caveats, explained, goToEvidence, ownerOf, paceBase, savingOf, windowsOf } from "./explanation";
+import { mostLate } from "./frame_choices";
 import { registerPanel } from "./panel";
 import type { Host } from "./panel";
 import { togglePath } from "./path";
@@ -176,7 +178,7 @@ function fixBlock(host: Host, explanation: Explanation, fix: Fix, place: number)
   const line = make(
     "div",
     "headline",
-    make("span", "", heading, fix.message && ` ${fix.message}`),
+    make("span", "", heading, fix.message && ` ${savingOf(fix)}`),
     button("Evidence", show),
     replayButton(host, explanation, finding, fix),
   );
@@ -220,6 +222,29 @@ function fixesBlock(host: Host, explanation: Explanation): Child[] {
   ];
 }
 
+/** A trace of frames alone shows no pace, and then the late frames are what there is to say. */
+async function lateFrames(host: Host, signal: AbortSignal): Promise<Child[]> {
+  // Frames gives the cause of a failure.
+  const frames = await get("frames", host.state.analysed.range, signal).catch(() => null);
+  signal.throwIfAborted();
+  const series = frames && mostLate(frames.series);
+  if (!series?.late) return [];
+  const words = `The longest took ${duration(series.longest_ns)}, and the median ${duration(series.median_ns)}. `;
+  return [
+    make(
+      "h3",
+      "",
+      `${whole(series.late)} of ${counted(series.frames, "frame")} ${series.late > 1 ? "were" : "was"} late`,
+    ),
+    make(
+      "p",
+      "remark",
+      words,
+      link("See the frames.", () => host.showPanel("frames")),
+    ),
+  ];
+}
+
 function noSteps(host: Host, { bound, why_no_steps }: Explanation): Child[] {
   const frames = link("See the frames.", () => host.showPanel("frames"));
   // The option is not one of the viewer's.
@@ -232,10 +257,11 @@ async function showOverview(section: HTMLElement, host: Host, signal: AbortSigna
   section.replaceChildren(make("p", "remark", "Looking for what sets the pace…"));
   const explanation = await explained(host, signal);
   const { steps } = explanation;
+  const late = explanation.bound ? [] : await lateFrames(host, signal);
   const marked =
     state.measured && !state.analysed.remark ? [make("p", "remark", "These are of the marked range.")] : [];
   section.replaceChildren(
-    make("div", "pace", ...paceBlock(host, explanation), ...idleBlock(host, explanation)),
+    make("div", "pace", ...late, ...paceBlock(host, explanation), ...idleBlock(host, explanation)),
     make("div", "steps", ...(steps ? stepsChart(state, steps) : noSteps(host, explanation))),
     make("div", "fixes", ...marked, ...caveats(state, explanation), ...fixesBlock(host, explanation)),
   );

@@ -31,20 +31,26 @@ function excess({ difference, difference_ns }: Steps["slow"][number]): string {
   return `${duration(difference_ns)} more of ${shortName(difference ?? "")}`;
 }
 
-function describe(steps: Steps, index: number): string {
-  const { name, phase, length_ns, gpu_busy_ns } = steps.list[index];
-  const slow = steps.slow.find((each) => each.index === index);
+/** With its name, since step 4 may be ProfilerStep#9 on the timeline. */
+function stepName(steps: Steps, index: number): string {
+  const { name, phase } = steps.list.at(index) ?? {};
   const about = [
     steps.source === "annotations" && name && shortName(name),
     phase,
     index < steps.warm_up && "warm-up",
   ].filter(Boolean);
+  return `Step ${index}${about.length ? ` (${about.join(", ")})` : ""}`;
+}
+
+function describe(steps: Steps, index: number): string {
+  const { length_ns, gpu_busy_ns } = steps.list[index];
+  const slow = steps.slow.find((each) => each.index === index);
   const parts = [
     length_ns === null ? "events are missing in it" : duration(length_ns),
     length_ns !== null && gpu_busy_ns !== null && `GPU busy ${percent(gpu_busy_ns, length_ns)}`,
     slow?.difference && excess(slow),
   ];
-  return `Step ${index}${about.length ? ` (${about.join(", ")})` : ""}: ${parts.filter(Boolean).join(", ")}`;
+  return `${stepName(steps, index)}: ${parts.filter(Boolean).join(", ")}`;
 }
 
 /** Where steps are many, a bar stands for the longest of several. */
@@ -76,7 +82,7 @@ export function stepsChart(state: State, steps: Steps): Child[] {
     steps.warm_up > 0 && `${whole(steps.warm_up)} more of warm-up ${steps.warm_up > 1 ? "are" : "is"} pale.`,
     steps.slow_count > 1 && `${whole(steps.slow_count)} are slow.`,
     slowest &&
-      `Step ${slowest.index} is ${steps.slow_count > 1 ? "slowest" : "slow"}${slowest.difference ? `, with ${excess(slowest)}` : ""}.`,
+      `${stepName(steps, slowest.index)} is ${steps.slow_count > 1 ? "slowest" : "slow"}${slowest.difference ? `, with ${excess(slowest)}` : ""}.`,
     each > 1 && `A bar is the longest of ${each}.`,
     steps.unlisted > 0 && `The last ${whole(steps.unlisted)} are not drawn.`,
     steps.source === "kernels" && "They were found by their kernels.",

@@ -1,5 +1,7 @@
 /* Labels, and render passes in all their forms. A pass is timed from outside, so that it gets its loads, stores
  * and resolves, and takes one query whatever its views. One that is suspended and resumed is a single pass. */
+#include <strings.h>
+
 #include "vulkan/command_buffers.h"
 
 static void add_time_in_pass(struct commands *commands)
@@ -8,12 +10,21 @@ static void add_time_in_pass(struct commands *commands)
         commands_add(commands, (struct step){STEP_TIME, commands_stamp(commands)});
 }
 
+bool label_is_frame(const char *text)
+{
+    if (!text || strncasecmp(text, "frame", strlen("frame")) != 0)
+        return false;
+    const char *rest = text + strlen("frame");
+    return rest[strspn(rest, " #_:0123456789")] == '\0';
+}
+
 static struct commands *add_label(VkCommandBuffer handle, enum step_type type, const char *text)
 {
     struct commands *commands = commands_of(handle);
     if (type != STEP_BEGIN_LABEL)
         add_time_in_pass(commands);
-    commands_add(commands, (struct step){type, .name = recorder_string(text)});
+    commands_add(commands,
+                 (struct step){type, .name = recorder_string(text), .is_frame = label_is_frame(text)});
     if (type == STEP_BEGIN_LABEL)
         add_time_in_pass(commands);
     commands->now.open_labels += type == STEP_BEGIN_LABEL;

@@ -35,7 +35,8 @@ static uint64_t time_of(const struct player *player, stamp time)
 static uint32_t label_at(const struct player *player, uint32_t depth)
 {
     depth = depth < COMMAND_LABELS_MAX ? depth : COMMAND_LABELS_MAX;
-    return depth ? player->queue->open_labels[depth - 1].name : 0;
+    const struct open_label *label = depth ? &player->queue->open_labels[depth - 1] : NULL;
+    return label && !label->is_frame ? label->name : 0;
 }
 
 static uint32_t name_of(const struct player *player)
@@ -91,8 +92,10 @@ static void set_time(struct player *player, uint64_t ns)
     player->now_ns = ns;
     for (uint32_t i = queue->open_label_count < COMMAND_LABELS_MAX ? queue->open_label_count
                                                                    : COMMAND_LABELS_MAX;
-         i-- > 0 && !queue->open_labels[i].has_started;)
-        queue->open_labels[i] = (struct open_label){queue->open_labels[i].name, true, ns};
+         i-- > 0 && !queue->open_labels[i].has_started;) {
+        queue->open_labels[i].has_started = true;
+        queue->open_labels[i].start_ns = ns;
+    }
 }
 
 static void begin_operation(struct player *player, struct operation operation, uint64_t ns)
@@ -131,15 +134,15 @@ static void write_label(const struct player *player, enum span_kind kind, uint32
         draft_write(&draft);
 }
 
-static void begin_label(struct player *player, uint32_t name)
+static void begin_label(struct player *player, const struct step *step)
 {
     struct queue *queue = player->queue;
     if (player->is_running && queue->open_label_count == player->label_depth) {
-        player->inner_label = name;
+        player->inner_label = step->is_frame ? 0 : step->name;
         player->inner_labels++;
     }
     if (queue->open_label_count++ < COMMAND_LABELS_MAX)
-        queue->open_labels[queue->open_label_count - 1] = (struct open_label){name};
+        queue->open_labels[queue->open_label_count - 1] = (struct open_label){step->name, step->is_frame};
     else
         recorder_count_loss(LOSS_TOO_DEEP);
 }
@@ -157,7 +160,7 @@ static void play_within_operation(struct player *player, const struct step *step
 {
     switch (step->type) {
     case STEP_TIME: set_time(player, time_of(player, step->time)); break;
-    case STEP_BEGIN_LABEL: begin_label(player, step->name); break;
+    case STEP_BEGIN_LABEL: begin_label(player, step); break;
     case STEP_END_LABEL: end_label(player); break;
     case STEP_INSERT_LABEL: write_label(player, KIND_MARK, step->name, player->now_ns); break;
     case STEP_PIPELINE:

@@ -55,11 +55,13 @@ static void on_QueueBeginDebugUtilsLabelEXT(VkQueue handle, const VkDebugUtilsLa
 {
     const struct device *device = device_of(handle);
     struct queue *queue = queue_of(device, handle);
-    if (queue && queue->label_depth++ < QUEUE_LABELS_MAX)
+    if (queue && queue->label_depth++ < QUEUE_LABELS_MAX) {
         queue->labels[queue->label_depth - 1] =
             (struct open_region){recorder_ticks(), recorder_string(label->pLabelName)};
-    else
+        queue->is_frame[queue->label_depth - 1] = label_is_frame(label->pLabelName);
+    } else {
         recorder_count_loss(LOSS_TOO_DEEP);
+    }
     device->QueueBeginDebugUtilsLabelEXT(handle, label);
 }
 
@@ -200,7 +202,8 @@ static void keep_pending(struct submit *submit, VkFence fence)
     submission->correlation = submit->correlation;
     submission->call_start = submit->start;
     submission->follows_gap = queue->has_gap;
-    bool has_label = queue->label_depth && queue->label_depth <= QUEUE_LABELS_MAX;
+    bool has_label = queue->label_depth && queue->label_depth <= QUEUE_LABELS_MAX &&
+                     !queue->is_frame[queue->label_depth - 1];
     submission->queue_label = has_label ? (uint32_t)queue->labels[queue->label_depth - 1].name : 0;
     /* Should this fail, the device is lost or out of memory, and the submission is never seen to finish. */
     if (fence != submission->fence)

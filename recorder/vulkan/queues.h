@@ -33,7 +33,7 @@ struct submission {
 /* A label of the command buffers that has not ended. */
 struct open_label {
     uint32_t name;
-    bool has_started;
+    bool is_frame, has_started;
     uint64_t start_ns; /* 0 if that is unknown */
 };
 
@@ -47,6 +47,7 @@ struct queue {
 
     uint32_t label_depth;
     struct open_region labels[QUEUE_LABELS_MAX];
+    bool is_frame[QUEUE_LABELS_MAX];
 
     /* The rest is under this lock, since any thread may collect. */
     pthread_mutex_t lock;

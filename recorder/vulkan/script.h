@@ -40,6 +40,7 @@ struct step {
     enum step_type type;
     stamp time;
     uint32_t name;              /* of a label or a pipeline */
+    bool is_frame;              /* see label_is_frame */
     struct operation operation; /* that begins */
 };
 
@@ -51,6 +52,9 @@ struct script {
     bool lacks_stamps;   /* some operation can be timed only by merging all */
     bool is_damaged;     /* memory ran short */
 };
+
+/* "Frame" or "Frame 32" would hide what the work is, so it names none. */
+bool label_is_frame(const char *text);
 
 void script_add(struct script *script, struct step step);
 void script_append(struct script *script, const struct script *other);

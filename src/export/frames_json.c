@@ -29,6 +29,16 @@ static void write_limit(struct json_writer *json, const struct frame_figures *fi
     buffer_free(&message);
 }
 
+static void write_cost(struct json_writer *json, struct trace_reader *reader,
+                       const struct frame_figures *figures, const struct frame_pass *pass)
+{
+    json_write_text(json, "name", reader_string(reader, pass->name));
+    json_write_string(json, "kind", kind_names[pass->kind]);
+    json_write_count(json, "count", pass->count);
+    json_write_integer(json, "total_ns", pass->ns);
+    json_write_integer(json, "per_frame_ns", pass->ns / (int64_t)figures->made.count);
+}
+
 static void write_passes(struct json_writer *json, struct trace_reader *reader,
                          const struct frame_figures *figures)
 {
@@ -37,16 +47,25 @@ static void write_passes(struct json_writer *json, struct trace_reader *reader,
         const struct frame_pass *pass = &figures->passes.items[i];
         json_new_line(json, 2);
         json_begin_object(json, NULL);
-        json_write_text(json, "name", reader_string(reader, pass->name));
-        json_write_string(json, "kind", kind_names[pass->kind]);
-        json_write_count(json, "count", pass->count);
-        json_write_integer(json, "total_ns", pass->ns);
-        json_write_integer(json, "per_frame_ns", pass->ns / (int64_t)figures->made.count);
+        write_cost(json, reader, figures, pass);
         json_write_real(json, "share", (double)pass->ns / (double)figures->passes_ns);
         json_end(json);
     }
     json_end(json);
     json_write_count(json, "pass_names", figures->passes.count);
+}
+
+static void write_labels(struct json_writer *json, struct trace_reader *reader,
+                         const struct frame_figures *figures)
+{
+    json_begin_array(json, "labels");
+    for (size_t i = 0; i < MIN_OF(figures->labels.count, PASSES_WRITTEN); i++) {
+        json_new_line(json, 2);
+        json_begin_object(json, NULL);
+        write_cost(json, reader, figures, &figures->labels.items[i]);
+        json_end(json);
+    }
+    json_end(json);
 }
 
 static void write_series(struct json_writer *json, struct trace_reader *reader,
@@ -81,6 +100,7 @@ static void write_series(struct json_writer *json, struct trace_reader *reader,
     }
     write_limit(json, figures);
     write_passes(json, reader, figures);
+    write_labels(json, reader, figures);
     json_end(json);
 }
 
@@ -104,6 +124,7 @@ static void write_frame(struct json_writer *json, struct trace_reader *reader, s
         json_write_name(json, "culprit", reader, verdict->cause == FRAME_REPORTED ? 0 : verdict->culprit);
         json_write_integer_if(json, "culprit_pid", verdict->culprit_pid, verdict->culprit_pid != UNKNOWN);
         json_write_name(json, "within", reader, verdict->within);
+        json_write_name(json, "label", reader, verdict->label);
         struct code_place code = {0};
         if (verdict->calls.ns) {
             json_write_span_id(json, "call", verdict->calls.longest.ref);

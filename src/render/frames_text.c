@@ -130,6 +130,12 @@ static void put_limit(struct buffer *out, const struct terminal *terminal, const
     buffer_free(&text);
 }
 
+static void put_cheaper(struct buffer *out, size_t count)
+{
+    if (count)
+        buffer_printf(out, "  and %s cheaper one%s; --top lists more\n", count_text(count).text, plural(count));
+}
+
 static void put_passes(struct buffer *out, const struct terminal *terminal, struct trace_reader *reader,
                        const struct frame_figures *figures, size_t top)
 {
@@ -147,9 +153,26 @@ static void put_passes(struct buffer *out, const struct terminal *terminal, stru
     }
     buffer_put_char(out, '\n');
     table_finish(&table, out);
-    if (figures->passes.count > shown)
-        buffer_printf(out, "  and %s cheaper one%s; --top lists more\n",
-                      count_text(figures->passes.count - shown).text, plural(figures->passes.count - shown));
+    put_cheaper(out, figures->passes.count - shown);
+}
+
+static void put_labels(struct buffer *out, const struct terminal *terminal, struct trace_reader *reader,
+                       const struct frame_figures *figures, size_t top)
+{
+    size_t shown = MIN_OF(figures->labels.count, top);
+    if (shown == 0)
+        return;
+    struct text_table table = {.terminal = terminal};
+    table_set_columns(&table, "a frame|count|<label within a pass, or around several");
+    for (const struct frame_pass *label = figures->labels.items; label < figures->labels.items + shown;
+         label++) {
+        table_put(&table, slice_of(duration_text(label->ns / (int64_t)figures->made.count).text));
+        table_put(&table, slice_of(count_text(label->count).text));
+        table_put(&table, reader_string(reader, label->name));
+    }
+    buffer_put_char(out, '\n');
+    table_finish(&table, out);
+    put_cheaper(out, figures->labels.count - shown);
 }
 
 void frames_write_text(struct buffer *out, const struct terminal *terminal, struct trace_reader *reader,
@@ -189,6 +212,7 @@ void frames_write_text(struct buffer *out, const struct terminal *terminal, stru
         put_first(out, terminal, reader, series, figures, absolute);
         put_limit(out, terminal, figures);
         put_passes(out, terminal, reader, figures, top);
+        put_labels(out, terminal, reader, figures, top);
         if (series->late)
             put_late(out, terminal, reader, report, series, top, absolute);
     }

@@ -130,6 +130,24 @@ def test_diff_and_check_find_the_pass_that_got_slower(tmp_path):
     assert "lighting" in run("check", after, "--baseline", before, status=1).out
 
 
+def test_labels_within_and_around_passes_are_in_frames_and_diff(tmp_path):
+    trace, work, _ = recorded(tmp_path, "scene", 100)
+    assert [row["name"].split()[0] for row in work] == ["compute", "main", "post"] * (FRAMES + 1)
+    frames = report("frames", trace)
+    listed = {row["name"]: pick(row, "count", "total_ns") for row in frames["series"][0]["labels"]}
+    regions = labels(trace)
+    assert listed == {
+        name: (FRAMES, sum(lengths(regions, name)[1:])) for name in ("world", "opaque", "foliage")
+    }
+    assert frames["frames"][FRAMES // 2]["message"] == "own GPU work, in main, at its label foliage"
+
+    light = tmp_path / "light.gpuline"
+    run("record", "-o", light, "--", PASSES, "scene", 1)
+    rows = {row["name"]: row for row in report("diff", light, trace)["names"] if row["kind"] == "label"}
+    assert rows.keys() == listed.keys()
+    assert rows["foliage"]["change_ns"] > abs(rows["opaque"]["change_ns"])
+
+
 def test_secondary_buffers_from_many_threads(tmp_path):
     trace, work, _ = recorded(tmp_path, "secondaries", expected_notes={"merged-passes"})
     assert counts(work) == {f"thread {i}": 50 for i in range(4)} | {"world": 1, "shared": 2}

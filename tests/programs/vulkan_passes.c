@@ -126,6 +126,36 @@ static void neighbours(void)
     }
 }
 
+/* Only "foliage" depends on the argument, and it is far heavier in one frame. */
+static void scene(void)
+{
+    struct target target = make_target(false, 1);
+    VkCommandBuffer commands = new_commands(0, VK_COMMAND_BUFFER_LEVEL_PRIMARY);
+    for (int frame = -1; frame < FRAMES; frame++) {
+        char name[32];
+        snprintf(name, sizeof name, "Frame %d", frame + 1);
+        if (frame >= 0) /* the first round compiles */
+            gpuline_frame();
+        push(begin(commands, 0), name);
+        dispatch(commands, compute, 1);
+        push(commands, "world");
+        push(commands, "main");
+        begin_pass(commands, &target, 0);
+        for (int i = 0; i < 2; i++) {
+            push(commands, i ? "foliage" : "opaque");
+            draw(commands, &target, !i ? 1 : frame == FRAMES / 2 ? 20 * heavy : heavy);
+            pop(commands);
+        }
+        end_pass(commands, &target);
+        pop(commands);
+        labelled(commands, "post", NULL, 1);
+        pop(commands);
+        pop(commands);
+        run(commands);
+    }
+    gpuline_frame();
+}
+
 static void hitch(void)
 {
     VkCommandBuffer commands = new_commands(0, VK_COMMAND_BUFFER_LEVEL_PRIMARY);
@@ -422,7 +452,7 @@ int main(int argc, char **argv)
                  {"views", views},         {"suspended", suspended},
                  {"transfers", transfers}, {"queues", queues},
                  {"held", held},           {"dispatches", time_dispatches},
-                 {"draws", time_draws}};
+                 {"draws", time_draws},    {"scene", scene}};
     is_stamped = argc > 3;
     if (argc > 2)
         heavy = (int)strtol(argv[2], NULL, 10);

@@ -22,7 +22,7 @@ struct run {
 
 static struct change change_of_name(const struct common_name *name, const struct run runs[2])
 {
-    struct change change = {.name = name->name, .kind = kind_names[name->kind]};
+    struct change change = {.name = name->name, .kind = name->is_label ? "label" : kind_names[name->kind]};
     for (size_t i = 0; i < 2; i++) {
         change.ns[i] = name->runs[i].total_ns / runs[i].divisor;
         change.counts[i] = (double)name->runs[i].count / (double)runs[i].divisor;
@@ -224,7 +224,8 @@ static void judge(struct diff *diff, const struct run runs[2])
     }
     diff->causes.count = kept;
     for (size_t i = 0; i < diff->common.all.count; i++)
-        *ARRAY_PUSH(diff->names) = change_of_name(&diff->common.all.items[i], runs);
+        if (!common_name_repeats_kernel(&diff->common, &diff->common.all.items[i]))
+            *ARRAY_PUSH(diff->names) = change_of_name(&diff->common.all.items[i], runs);
     const struct common_operators *operators = &diff->common_operators;
     for (size_t i = 0; operators->has_any[0] && operators->has_any[1] && i < operators->all.count; i++)
         *ARRAY_PUSH(diff->operators) = change_of_operator(&operators->all.items[i], runs);

@@ -14,6 +14,7 @@ struct sample {
 struct common_name {
     char *name;
     enum span_kind kind;
+    bool is_label; /* a region on the GPU, which is not the host's of the same name */
     struct sample runs[2];
 };
 
@@ -30,6 +31,9 @@ uint32_t common_names_place(struct common_names *names, struct trace_reader *rea
 /* Adds the GPU's spans that start in `on_gpu`, and the host's that start in `on_host`. */
 void common_names_add(struct common_names *names, size_t run, struct trace_reader *reader,
                       struct time_range on_gpu, struct time_range on_host);
+
+/* Whether it is a label with about the times of the kernel that it names. */
+bool common_name_repeats_kernel(const struct common_names *names, const struct common_name *name);
 void common_names_free(struct common_names *names);
 
 /* Appends a name without what differs between vendors, instantiations and iterations. */

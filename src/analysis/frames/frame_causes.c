@@ -40,7 +40,7 @@ void usual_frames_add(struct usual_frames *usual, struct trace_reader *reader,
         usual->ns[cause] = saturating_add(usual->ns[cause], division->ns[cause]);
     for (size_t i = 0; i < division->names.count && usual->names.count < USUAL_NAMES_MAX; i++) {
         const struct named_time *time = &division->names.items[i];
-        uint32_t *place = dictionary_at(&usual->places[time->is_on_gpu], reader_string(reader, time->name));
+        uint32_t *place = dictionary_at(&usual->places[time->sort], reader_string(reader, time->name));
         if (*place == DICTIONARY_ABSENT) {
             *place = (uint32_t)usual->names.count;
             *ARRAY_PUSH(usual->names) = *time;
@@ -52,29 +52,31 @@ void usual_frames_add(struct usual_frames *usual, struct trace_reader *reader,
 
 void usual_frames_free(struct usual_frames *usual)
 {
-    dictionary_free(&usual->places[false]);
-    dictionary_free(&usual->places[true]);
+    for (int sort = 0; sort < NAME_SORT_COUNT; sort++)
+        dictionary_free(&usual->places[sort]);
     free(usual->names.items);
 }
 
-/* The name that grew most, if that is by at least `least_ns`; else 0. */
-static uint32_t name_that_grew(struct trace_reader *reader, const struct usual_frames *usual,
-                               const struct frame_division *division, bool is_on_gpu, int64_t least_ns)
+/* Of the names that took under `below_ns`, the one that grew most, if that is by at least `least_ns`; else all
+ * zeros. */
+static struct named_time name_that_grew(struct trace_reader *reader, const struct usual_frames *usual,
+                                        const struct frame_division *division, enum name_sort sort,
+                                        int64_t least_ns, int64_t below_ns)
 {
     struct usual_frames own = {0};
     usual_frames_add(&own, reader, division);
-    uint32_t name = 0;
+    struct named_time most = {0};
     for (size_t i = 0; i < own.names.count && usual->names.count < USUAL_NAMES_MAX; i++) {
         const struct named_time *time = &own.names.items[i];
-        uint32_t place = dictionary_get(&usual->places[time->is_on_gpu], reader_string(reader, time->name));
+        uint32_t place = dictionary_get(&usual->places[time->sort], reader_string(reader, time->name));
         int64_t usual_ns = place == DICTIONARY_ABSENT ? 0 : usual->names.items[place].ns / usual->count;
-        if (time->is_on_gpu == is_on_gpu && time->ns - usual_ns >= least_ns) {
+        if (time->sort == sort && time->ns < below_ns && time->ns - usual_ns >= least_ns) {
             least_ns = time->ns - usual_ns;
-            name = time->name;
+            most = *time;
         }
     }
     usual_frames_free(&own);
-    return name;
+    return most;
 }
 
 static const struct setup_calls *calls_behind(const struct frame_division *division, enum frame_cause cause)
@@ -114,8 +116,15 @@ struct frame_verdict frame_judge(struct trace_reader *reader, struct frame_inqui
     }
     if (calls_behind(division, verdict.cause))
         verdict.calls = *calls_behind(division, verdict.cause);
-    if (verdict.cause == FRAME_OWN_GPU || verdict.cause == FRAME_OWN_CPU || verdict.cause == FRAME_UNKNOWN)
-        verdict.within = name_that_grew(reader, usual, division, verdict.cause == FRAME_OWN_GPU, most_ns);
+    if (verdict.cause == FRAME_OWN_GPU) {
+        struct named_time pass = name_that_grew(reader, usual, division, NAME_OF_PASS, most_ns, INT64_MAX);
+        /* Each has most of the growth, so they overlap, and the shorter is within the longer. */
+        verdict.label = name_that_grew(reader, usual, division, NAME_OF_LABEL, most_ns, pass.ns).name;
+        verdict.label = verdict.label == pass.name ? 0 : verdict.label;
+        verdict.within = pass.name;
+    } else if (verdict.cause == FRAME_OWN_CPU || verdict.cause == FRAME_UNKNOWN) {
+        verdict.within = name_that_grew(reader, usual, division, NAME_OF_CALL, most_ns, INT64_MAX).name;
+    }
     struct found_span call;
     if (verdict.within && verdict.cause != FRAME_OWN_GPU &&
         frame_longest_call(inquiry, time, verdict.within, &call, &verdict.region))
@@ -194,6 +203,10 @@ void frame_verdict_describe(struct buffer *out, struct trace_reader *reader,
 {
     if (verdict->calls.ns == 0) {
         frame_verdict_name(out, reader, verdict);
+        if (verdict->label) {
+            buffer_put_string(out, ", at its label ");
+            put_short_name(out, reader_string(reader, verdict->label));
+        }
         if (verdict->region) {
             buffer_put_string(out, " under ");
             put_short_name(out, reader_string(reader, verdict->region));

@@ -11,6 +11,7 @@ struct frame_verdict {
     uint32_t culprit;    /* a string id: who held the ring or the core; else 0 */
     int64_t culprit_pid; /* or UNKNOWN */
     uint32_t within;     /* a string id: the pass or the call that accounts for most of the growth; else 0 */
+    uint32_t label;      /* a string id: the one within that pass that does so too; else 0 */
     uint32_t region;     /* a string id: the one around the longest such call; else 0 */
     bool may_compile;    /* that call is a launch, and was slow while the GPU had little to do */
 
@@ -22,7 +23,7 @@ struct frame_verdict {
 struct usual_frames {
     int64_t count;
     int64_t ns[FRAME_CAUSE_COUNT];
-    struct dictionary places[2]; /* by is_on_gpu, as a copy may have its call's name; then by name */
+    struct dictionary places[NAME_SORT_COUNT]; /* by sort, as a copy may have its call's name; then by name */
     ARRAY(struct named_time) names;
 };
 

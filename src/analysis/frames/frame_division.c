@@ -7,6 +7,7 @@
 #include <assert.h>
 #include <stdlib.h>
 
+#include "analysis/frames/labels.h"
 #include "analysis/why/lost_time.h"
 #include "analysis/why/thresholds.h"
 #include "base/decimal.h"
@@ -48,6 +49,7 @@ struct frame_inquiry {
     uint32_t thread, running, samples;
     bool has_scheduling; /* the kernel's events or samples would show that thread leave its core */
     ARRAY(uint32_t) streams;
+    ARRAY(uint32_t) sides; /* of the same devices */
     ARRAY(uint32_t) queues;
     ARRAY(struct edge) edges;
     struct frame_division division;
@@ -66,10 +68,13 @@ static void find_streams(struct frame_inquiry *inquiry)
     uint32_t source = catalog->processes.items[inquiry->process].source;
     for (uint32_t i = 0; i < catalog->tracks.count; i++) {
         uint32_t owner = catalog->tracks.items[i].process;
-        if (catalog->tracks.items[i].type == TRACK_STREAM &&
-            (owner == inquiry->process ||
-             (!has_threads[owner] && catalog->processes.items[owner].source == source)))
+        if (owner != inquiry->process &&
+            (has_threads[owner] || catalog->processes.items[owner].source != source))
+            continue;
+        if (catalog->tracks.items[i].type == TRACK_STREAM)
             *ARRAY_PUSH(inquiry->streams) = i;
+        else if (catalog->tracks.items[i].type == TRACK_DEVICE_SIDE)
+            *ARRAY_PUSH(inquiry->sides) = i;
     }
     free(has_threads);
 }
@@ -97,8 +102,17 @@ struct track_set frame_streams(const struct frame_inquiry *inquiry)
     return (struct track_set){.tracks = inquiry->streams.items, .count = inquiry->streams.count};
 }
 
+struct span_cursor *frame_open_labels(const struct frame_inquiry *inquiry, struct time_range time)
+{
+    struct span_cursor *cursor = span_cursor_new(inquiry->reader, time, KIND_BIT(KIND_REGION));
+    for (size_t i = 0; i < inquiry->sides.count; i++)
+        span_cursor_add_track(cursor, inquiry->sides.items[i]);
+    return cursor;
+}
+
 void frame_inquiry_free(struct frame_inquiry *inquiry)
 {
+    free(inquiry->sides.items);
     free(inquiry->streams.items);
     free(inquiry->queues.items);
     free(inquiry->edges.items);
@@ -200,7 +214,9 @@ static void add_name(struct frame_inquiry *inquiry, const struct span *span, str
     if (inquiry->division.names.count < EDGES_MAX)
         *ARRAY_PUSH(inquiry->division.names) =
             (struct named_time){.name = span->name,
-                                .is_on_gpu = KIND_BIT(span->kind) & KINDS_OPERATIONS,
+                                .sort = kind_is_operation(span->kind) ? NAME_OF_PASS
+                                        : span->kind == KIND_REGION   ? NAME_OF_LABEL
+                                                                      : NAME_OF_CALL,
                                 .ns = range_length(span_within(span, time))};
 }
 
@@ -307,6 +323,15 @@ static void claim_stream(struct frame_inquiry *inquiry, uint32_t stream, struct 
     span_cursor_free(cursor);
 }
 
+static void add_labels(struct frame_inquiry *inquiry, struct time_range time)
+{
+    struct span_cursor *cursor = frame_open_labels(inquiry, time);
+    for (const struct found_span *found; (found = span_cursor_next(cursor));)
+        if (span_is_gpu_label(inquiry->reader, &found->span))
+            add_name(inquiry, &found->span, time);
+    span_cursor_free(cursor);
+}
+
 static bool is_own(const struct frame_inquiry *inquiry, const struct job_stages *job)
 {
     return job->pid == inquiry->tid || job_owner(job) == inquiry->pid;
@@ -410,6 +435,7 @@ const struct frame_division *frame_divide(struct frame_inquiry *inquiry, struct 
     division->parts.count = division->names.count = division->waits.count = 0;
     find_thread(inquiry, frame);
     gather_edges(inquiry, time);
+    add_labels(inquiry, time);
 
     int counts[ACTIVITY_COUNT] = {0};
     struct edge latest[ACTIVITY_COUNT] = {0};

@@ -34,10 +34,16 @@ struct setup_calls {
     struct found_span longest;
 };
 
-/* The time of a pass on the GPU, or of a call on the frame's thread. */
+enum name_sort {
+    NAME_OF_CALL, /* on the frame's thread */
+    NAME_OF_PASS,
+    NAME_OF_LABEL,
+    NAME_SORT_COUNT,
+};
+
 struct named_time {
     uint32_t name;
-    bool is_on_gpu;
+    enum name_sort sort;
     int64_t ns;
 };
 
@@ -58,6 +64,9 @@ void frame_inquiry_free(struct frame_inquiry *inquiry);
 
 /* The streams that hold the work of those frames' process. */
 struct track_set frame_streams(const struct frame_inquiry *inquiry);
+
+/* The regions beside those streams; see span_is_gpu_label. */
+struct span_cursor *frame_open_labels(const struct frame_inquiry *inquiry, struct time_range time);
 
 /* NULL if the frame reaches into a hole. Valid until the next call. */
 const struct frame_division *frame_divide(struct frame_inquiry *inquiry, struct span_ref frame,

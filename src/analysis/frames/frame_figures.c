@@ -8,6 +8,7 @@
 
 #include <stdlib.h>
 
+#include "analysis/frames/labels.h"
 #include "analysis/why/lost_time.h"
 #include "analysis/why/wording.h"
 #include "base/decimal.h"
@@ -265,6 +266,52 @@ static void find_passes(struct trace_reader *reader, struct track_set streams, s
     buffer_free(&tally.key);
 }
 
+struct label_tally {
+    struct frame_pass label;
+    int64_t until_ns; /* so that one within another of its name adds no time */
+    int64_t named_work_ns;
+};
+
+static void find_labels(struct trace_reader *reader, const struct frame_inquiry *inquiry,
+                        struct time_range time, struct frame_figures *figures)
+{
+    ARRAY(struct label_tally) tallies = {0};
+    struct dictionary places = {0};
+    struct span_cursor *cursor = frame_open_labels(inquiry, time);
+    for (const struct found_span *found; (found = span_cursor_next(cursor));) {
+        if (!span_is_gpu_label(reader, &found->span))
+            continue;
+        struct slice name = reader_string(reader, found->span.name);
+        uint32_t place = dictionary_get(&places, name);
+        bool is_new = place >= tallies.count;
+        if (is_new && tallies.count == PASS_NAMES_MAX)
+            continue;
+        if (is_new) {
+            place = *dictionary_at(&places, name) = (uint32_t)tallies.count;
+            *ARRAY_PUSH(tallies) =
+                (struct label_tally){.label = {.name = found->span.name, .kind = KIND_REGION}};
+        }
+        struct label_tally *tally = &tallies.items[place];
+        struct time_range inside = span_within(&found->span, time);
+        tally->label.count++;
+        tally->label.ns += MAX_OF(inside.to_ns - MAX_OF(inside.from_ns, tally->until_ns), 0);
+        tally->until_ns = MAX_OF(tally->until_ns, inside.to_ns);
+    }
+    span_cursor_free(cursor);
+    for (size_t i = 0; tallies.count && i < figures->passes.count; i++) {
+        uint32_t place = dictionary_get(&places, reader_string(reader, figures->passes.items[i].name));
+        if (place != DICTIONARY_ABSENT)
+            tallies.items[place].named_work_ns =
+                saturating_add(tallies.items[place].named_work_ns, figures->passes.items[i].ns);
+    }
+    for (size_t i = 0; i < tallies.count; i++)
+        if (label_tells_more(tallies.items[i].label.ns, tallies.items[i].named_work_ns))
+            *ARRAY_PUSH(figures->labels) = tallies.items[i].label;
+    sort_items(figures->labels.items, figures->labels.count, sizeof(struct frame_pass), costliest_first);
+    dictionary_free(&places);
+    free(tallies.items);
+}
+
 static bool compute(struct trace_reader *reader, const struct frame_report *report,
                     const struct frame_series *series, struct frame_figures *figures, struct error *error)
 {
@@ -275,8 +322,10 @@ static bool compute(struct trace_reader *reader, const struct frame_report *repo
     struct frame_inquiry *inquiry = frame_inquiry_new(reader, series->track);
     sample_typical(reader, report, series, inquiry, figures);
     figures->limit = judge_limit(figures);
-    if (figures->made.count)
+    if (figures->made.count) {
         find_passes(reader, frame_streams(inquiry), time, figures);
+        find_labels(reader, inquiry, time, figures);
+    }
     frame_inquiry_free(inquiry);
     return !error_is_set(error);
 }
@@ -319,6 +368,7 @@ bool frame_figures_of_main_series(struct trace_reader *reader, struct time_range
 void frame_figures_free(struct frame_figures *figures)
 {
     free(figures->passes.items);
+    free(figures->labels.items);
     free(figures->typical.waits_in);
 }
 

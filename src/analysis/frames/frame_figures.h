@@ -26,7 +26,7 @@ struct typical_frames {
     char *waits_in; /* the call, other than a present, that has most of the waiting for the GPU; or NULL */
 };
 
-/* The GPU operations of one name, in all the frames. */
+/* The GPU operations or the labels of one name, in all the frames. */
 struct frame_pass {
     uint32_t name;
     enum span_kind kind;
@@ -44,6 +44,7 @@ struct frame_figures {
     enum frame_limit limit;
     ARRAY(struct frame_pass) passes; /* the costliest first */
     int64_t passes_ns;
+    ARRAY(struct frame_pass) labels; /* within passes or around several, the costliest first */
 };
 
 /* All that `frames` shows. */

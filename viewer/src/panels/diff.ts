@@ -47,7 +47,7 @@ function showDiff(section: HTMLElement, state: State, diff: Diff): void {
     columns: [...columns.slice(0, -2), counts, ...columns.slice(-2)],
     rows: diff.names,
     cut: diff.names.length < CHANGES_SHOWN ? undefined : `the ${CHANGES_SHOWN} names that changed most`,
-    action: (row) => () => light(`^${literal(row.name)}$`, row.kind),
+    action: (row) => () => light(`^${literal(row.name)}$`, row.kind === "label" ? "region" : row.kind),
   });
   section.replaceChildren(make("div", "", totals), make("div", "", names));
 }

@@ -9,11 +9,11 @@ WINDOW = ("--last", "300ms")
 
 def assert_one_whole_window(trace, launch_call):
     rows = spans(trace)
-    calls = [row for row in rows if row["name"].startswith(launch_call)]
+    calls = [row for row in rows if row["name"] == launch_call]
     kernels = [row for row in rows if row["kind"] == "kernel"]
     launched = sorted(row["args"]["correlation"] for row in kernels)
     assert len(launched) > 1 and launched == list(range(launched[0], launched[-1] + 1))
-    assert {row["args"]["correlation"] for row in calls} <= set(launched)
+    assert calls and {row["args"]["correlation"] for row in calls} <= set(launched)
     assert set(notes(summary(trace))).isdisjoint({"unfinished", "no-launch-call", "no-gpu-record"})
     # The clock's doubt keeps a little more.
     assert max(row["end_ns"] for row in rows) - min(row["end_ns"] for row in kernels) < 400e6

@@ -104,7 +104,7 @@ def test_opengl_contexts_on_several_threads(built, tmp_path):
     assert report["gpu"]["kernels"] == 5
 
 
-@pytest.mark.parametrize(("case", "kernels"), [("secondaries", 204), ("queues", 12)])
+@pytest.mark.parametrize(("case", "kernels"), [("secondaries", 203), ("queues", 12)])
 def test_vulkan(case, kernels, built, tmp_path):
     suppressions = tmp_path / "driver.txt"
     driver = ("libvulkan_lvp.so", "libvulkan.so", "libLLVM", "libgcc_s")

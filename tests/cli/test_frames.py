@@ -191,6 +191,15 @@ def test_compilations_in_a_row_are_one_example(tmp_path):
     assert busy["evidence"][0]["end_ns"] - busy["evidence"][0]["start_ns"] >= 100_000_000
 
 
+def test_a_burst_of_allocations_is_not_said_to_be_one(tmp_path):
+    def body(program, number):
+        for _ in range(50 * (number == 20)):
+            call(program, "vkAllocateMemory", 2000)
+        gpu_bound(program, number)
+
+    assert "during 1 idle gap" in findings(game(tmp_path / "game.json", body, 40))["allocation"]["message"]
+
+
 def test_a_first_frame_that_loads_can_be_left_out(tmp_path):
     def body(program, number):
         program.compute(0 if number else 900_000)

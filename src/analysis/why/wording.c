@@ -241,9 +241,10 @@ void describe_finding(struct buffer *out, struct trace_reader *reader, const str
         return;
     }
     describe_place(out, reader, finding->evidence);
-    /* Hundreds of pipelines are often made in one gap. */
-    bool is_compiling = finding->evidence->site.key.detail == DETAIL_COMPILING;
-    buffer_printf(out, is_compiling ? ", during %s idle gap%s" : ", %s time%s",
+    /* The count is of gaps, and one often holds hundreds of these calls. */
+    const struct site_key *key = &finding->evidence->site.key;
+    bool comes_in_bursts = key->detail == DETAIL_COMPILING || key->cause == CAUSE_ALLOCATION;
+    buffer_printf(out, comes_in_bursts ? ", during %s idle gap%s" : ", %s time%s",
                   count_text(finding->leading_count).text, plural(finding->leading_count));
     /* The advice is about the time after start-up, if there is any. */
     bool is_steady = finding->ns > finding->startup_ns;

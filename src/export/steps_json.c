@@ -89,6 +89,7 @@ void steps_write_json(struct json_writer *json, struct trace_reader *reader, con
     json_write_string(json, "source", steps->by_kernels ? "kernels" : "annotations");
     json_write_name(json, "name", reader, steps->name);
     json_write_count(json, "count", steps->all.count);
+    json_write_count(json, "first_number", steps->first_number);
     json_write_count(json, "warm_up", steps->first_steady);
     json_write_count(json, "cut", steps->cut_count);
     json_write_integer(json, "median_ns", steps->median_ns);

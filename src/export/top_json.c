@@ -17,6 +17,8 @@ void top_write_json(struct buffer *out, struct trace_reader *reader, const struc
     if (slowest == NO_RANK && late)
         slowest = late->rank;
     json_write_integer_if(&json, "slowest_rank", slowest, slowest != NO_RANK);
+    json_write_count(&json, "waiting_ranks", status->standstill.waiting_ranks);
+    json_write_integer(&json, "work_due_ns", status->standstill.due_ns);
 
     const struct fix *fix = run_status_first_fix(status);
     struct buffer message = {0};

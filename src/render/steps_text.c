@@ -66,7 +66,7 @@ void steps_write_slow(struct buffer *out, const struct terminal *terminal, const
         const struct slow_step *slow = &slow_steps->slowest.items[i];
         const struct step *step = &steps->all.items[slow->index];
         text.size = 0;
-        buffer_printf(&text, "Step %zu", slow->index);
+        buffer_printf(&text, "Step %zu", steps->first_number + slow->index);
         if (steps_have_phases(steps))
             buffer_printf(&text, " (%s)", step_phase_names[step->phase]);
         buffer_printf(&text, ", at %s, took %s", duration_text(step_own_time(step).from_ns).text,

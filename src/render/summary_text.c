@@ -5,6 +5,7 @@
 
 #include "base/decimal.h"
 #include "base/units.h"
+#include "model/note_table.h"
 #include "render/jobs_text.h"
 #include "render/ranks_text.h"
 
@@ -15,7 +16,7 @@ static void put_figure(struct buffer *out, const char *label, int64_t ns)
     buffer_printf(out, "  %-20s%10s", label, duration_text(ns).text);
 }
 
-static void put_timing(struct buffer *out, const struct gpu_totals *totals)
+static void put_timing(struct buffer *out, const struct gpu_totals *totals, bool is_going)
 {
     if (totals->unplaced) {
         buffer_put_string(out, "  busy, idle, overlap    unknown  the source has durations only\n");
@@ -33,7 +34,8 @@ static void put_timing(struct buffer *out, const struct gpu_totals *totals)
         buffer_put_string(out, "  left out, as events are missing there\n");
     }
     if (totals->lost_work_after)
-        buffer_put_string(out, "  The work of later launches was not recorded, and is in no figure.\n");
+        buffer_printf(out, "  The work of later launches %s, and is in no figure.\n",
+                      is_going ? "has not been seen to finish" : "was not recorded");
     put_figure(out, "copy/kernel overlap", totals->running.overlap_ns);
     if (totals->running.copying_ns)
         buffer_printf(out, "  %s of the time spent copying",
@@ -80,9 +82,9 @@ static void put_directions(struct buffer *out, const struct gpu_totals *totals)
     }
 }
 
-static void put_totals(struct buffer *out, const struct gpu_totals *totals)
+static void put_totals(struct buffer *out, const struct gpu_totals *totals, bool is_going)
 {
-    put_timing(out, totals);
+    put_timing(out, totals, is_going);
     put_concurrency(out, totals);
     put_work(out, "kernels", totals->kernel_ns, totals->kernels);
     if (totals->blit_copies + totals->blit_fills)
@@ -183,6 +185,7 @@ void summary_write_text(struct buffer *out, const struct terminal *terminal, str
                         const struct summary *summary, bool absolute)
 {
     const struct catalog *catalog = reader_catalog(reader);
+    bool is_going = notes_tell_of_going_run(reader_notes(reader));
     buffer_printf(out, "%s event%s", count_text(summary->events).text, plural(summary->events));
     if (summary->events && catalog_has_times(catalog)) {
         buffer_printf(out, " over %s", duration_text(summary->extent.to_ns - summary->extent.from_ns).text);
@@ -200,12 +203,12 @@ void summary_write_text(struct buffer *out, const struct terminal *terminal, str
     for (size_t i = 0; i < summary->devices.count; i++) {
         buffer_put_char(out, '\n');
         put_device_heading(out, terminal, reader, summary->devices.items[i].device);
-        put_totals(out, &summary->devices.items[i].totals);
+        put_totals(out, &summary->devices.items[i].totals, is_going);
     }
     if (summary->devices.count > 1) {
         buffer_put_char(out, '\n');
         terminal_put_heading(terminal, out, slice_of("All devices, summed"));
-        put_totals(out, &summary->gpu);
+        put_totals(out, &summary->gpu, is_going);
     }
     ring_shares_write_text(out, terminal, reader, &summary->rings);
     ranks_write_text(out, terminal, &summary->parallel, summary->top_count);

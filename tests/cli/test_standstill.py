@@ -48,6 +48,8 @@ def test_a_running_kernel_is_not_idle_time_and_a_stalled_host_is(tmp_path, progr
         for words in (("top", "--once"), ("explain",)):
             text = said(*words, going.trace, "--from", "-300ms")
             assert DUE in text and "host-busy" not in text and " 0% " not in text and "idle 100%" not in text
+        assert top(going.trace)["work_due_ns"] > 10**9
+        assert "not been seen to finish" in said("summary", going.trace)
         drawn = said("timeline", going.trace).split()
         assert drawn[:5] == [*drawn[9:11], "from", "0", "ns,"]
         with Server(going.trace, "--from", "-1s") as server:
@@ -81,7 +83,7 @@ def test_the_rank_that_the_others_still_wait_for_is_named(tmp_path, program, mon
                 and "Rank 0 is in no long call, and" in said("top", "--once", going.trace)
             )
         )
-        until(lambda: top(going.trace)["slowest_rank"] == 0)
+        until(lambda: pick(top(going.trace), "slowest_rank", "waiting_ranks") == (0, 2))
         for words in (("top", "--once"), ("explain",)):
             text = said(*words, going.trace, "--from", "-300ms")
             assert "has been in MPI_Barrier for the last" in text and "1 more is waiting in MPI" in text

@@ -2,6 +2,7 @@
 
 import json
 import random
+from itertools import pairwise
 
 import pytest
 from simulated import PINNED, Program
@@ -342,3 +343,11 @@ def test_a_real_host_that_runs_ahead_and_then_waits():
 @pytest.mark.parametrize("name", ["nsys/2026.2-h100-2gpu-nvtx.sqlite", "rocprof/v3-decode"])
 def test_real_layers_are_not_steps(name):
     assert steps(CORPUS / name) is None
+
+
+def test_a_range_does_not_change_the_number_of_a_step(tmp_path):
+    starts = [100 * i + (200 if i > 15 else 0) for i in range(21)]
+    trace = write_trace(tmp_path / "a.json", [region("step", a, b - a) for a, b in pairwise(starts)])
+    for flags, first in (((), 0), (("--from", "1ms"), 10)):
+        assert "Step 15, at 1.500 ms" in run("explain", trace, *flags).out
+        assert steps(trace, *flags)["first_number"] == first

@@ -22,6 +22,7 @@ bool steps_append(struct steps *steps, struct step_quota *quota, struct step ste
     size_t kept = quota->most / 8;
     if (steps->all.count == quota->most / 2 && step.time.to_ns < quota->range.from_ns) {
         memmove(steps->all.items, steps->all.items + steps->all.count - kept, kept * sizeof step);
+        steps->first_number += steps->all.count - kept;
         steps->all.count = kept;
         quota->lacks_start = true;
     }
@@ -155,8 +156,11 @@ static void keep_to_range(struct steps *steps, struct time_range range)
         steps->all.count = steps->first_steady = 0;
         return;
     }
-    while (!is_measured_in(&all[first], range))
+    /* Numbers count from the trace's first measured step. */
+    while (steps->first_number == 0 && all[first].standing != STEP_MEASURED)
         first++;
+    for (; !is_measured_in(&all[first], range); first++)
+        steps->first_number++;
     while (!is_measured_in(&all[steady], range))
         steady++;
     for (size_t i = 0; i < steps->all.count; i++)

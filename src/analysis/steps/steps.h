@@ -53,6 +53,7 @@ struct steps {
     uint32_t device; /* of the kernels that start them, or NO_INDEX */
     uint32_t name;   /* a string id: of the first region, or of the kernel that starts each */
     bool by_kernels;
+    size_t first_number;        /* that the first has among the whole trace's steps */
     size_t first_steady;        /* those before it are warm-up */
     int64_t median_ns;          /* of the others; if they are of several phases, of `main_phase` */
     enum step_phase main_phase; /* the one with most steps */

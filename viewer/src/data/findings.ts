@@ -62,6 +62,7 @@ export interface Steps {
   median_ns: number;
   phase: string | null; // that the median is of
   phases: { phase: string | null; count: number; median_ns: number }[];
+  first_number: number; // of `list[0]`, in the whole trace
   slow_count: number;
   slow: { index: number; difference: string | null; difference_ns: number | null }[];
   unlisted: number;

@@ -39,7 +39,7 @@ function stepName(steps: Steps, index: number): string {
     phase,
     index < steps.warm_up && "warm-up",
   ].filter(Boolean);
-  return `Step ${index}${about.length ? ` (${about.join(", ")})` : ""}`;
+  return `Step ${steps.first_number + index}${about.length ? ` (${about.join(", ")})` : ""}`;
 }
 
 function describe(steps: Steps, index: number): string {

@@ -65,6 +65,7 @@ static void write_gap(struct json_writer *json, struct trace_reader *reader, con
     struct buffer message = {0};
     json_begin_object(json, NULL);
     json_write_times(json, gap->time, 0, true);
+    json_write_integer_if(json, "pid", gap->pid, gap->pid != UNKNOWN);
     json_begin_array(json, "causes");
     for (const struct gap_share *share = gap->shares; share < gap->shares + gap->count; share++) {
         message.size = 0;
@@ -113,6 +114,7 @@ static void write_idle_picture(struct json_writer *json, const char *key, struct
         before_ns = piece->time.from_ns;
     }
     json_end(json);
+    json_write_integer_if(json, "pid", picture.pid, picture.pid != UNKNOWN);
     json_write_boolean(json, "is_exact", picture.is_exact);
     json_write_boolean(json, "too_many", picture.has_too_many);
     json_end(json);

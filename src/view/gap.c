@@ -64,9 +64,10 @@ static void pass_on_idling(void *context, const struct blame *blame, struct time
                        pass->is_paced && blame->key.cause != CAUSE_NOT_RECORDED ? &paced : &blame->key, time);
 }
 
-/* The listener sees the idle time in and around `time`, in order. */
-static void explain_around(struct trace_reader *reader, uint32_t device, struct time_range time,
-                           idle_listener *listener, void *context, struct error *error)
+/* The listener sees the idle time in and around `time`, in order. Returns whose it is, as `struct gap` has it.
+ */
+static int64_t explain_around(struct trace_reader *reader, uint32_t device, struct time_range time,
+                              idle_listener *listener, void *context, struct error *error)
 {
     struct time_range range = range_within((struct time_range){reach(reader, device, time.from_ns, false),
                                                                reach(reader, device, time.to_ns, true)},
@@ -83,7 +84,9 @@ static void explain_around(struct trace_reader *reader, uint32_t device, struct 
                                       .listener = pass_on_idling,
                                       .context = &pass},
             &explanation, error);
+    int64_t pid = explanation.pid == ANY_OWNER ? UNKNOWN : explanation.pid;
     explanation_free(&explanation);
+    return pid;
 }
 
 static int compare_shares(const void *a, const void *b)
@@ -94,7 +97,7 @@ static int compare_shares(const void *a, const void *b)
 bool gap_find(struct trace_reader *reader, uint32_t device, int64_t at_ns, struct gap *gap, struct error *error)
 {
     *gap = (struct gap){.at_ns = at_ns, .time = {-1, -1}};
-    explain_around(reader, device, (struct time_range){at_ns, at_ns}, add_to_gap, gap, error);
+    gap->pid = explain_around(reader, device, (struct time_range){at_ns, at_ns}, add_to_gap, gap, error);
     sort_items(gap->shares, gap->count, sizeof *gap->shares, compare_shares);
     return gap->time.to_ns > at_ns;
 }
@@ -157,12 +160,12 @@ struct idle_picture gaps_find(struct trace_reader *reader, uint32_t device, cons
                               size_t pieces_max, struct error *error)
 {
     if (count_operations(reader, device, row->range) > PICTURE_OPERATIONS_MAX)
-        return (struct idle_picture){.has_too_many = true};
+        return (struct idle_picture){.has_too_many = true, .pid = UNKNOWN};
     struct idle_drawing drawing = {.picture.is_exact = true,
                                    .row = row,
                                    .pieces_max = pieces_max,
                                    .bin_ns = xcalloc(row->count, sizeof *drawing.bin_ns)};
-    explain_around(reader, device, row->range, add_to_drawing, &drawing, error);
+    drawing.picture.pid = explain_around(reader, device, row->range, add_to_drawing, &drawing, error);
     if (!drawing.picture.is_exact)
         take_bins_as_pieces(&drawing);
     free(drawing.bin_ns);

@@ -12,6 +12,7 @@ struct gap_share {
 };
 
 struct gap {
+    int64_t pid; /* in a trace of kernel jobs, the process for which the device was idle; else UNKNOWN */
     int64_t at_ns;
     struct time_range time;
     size_t count;
@@ -31,6 +32,7 @@ struct idle_piece {
 
 struct idle_picture {
     ARRAY(struct idle_piece) pieces; /* in order of time */
+    int64_t pid;                     /* as in a gap */
     bool is_exact;                   /* each is idle all through; else each has the time of a bin */
     bool has_too_many;               /* the range has too many operations to pass over, so there are none */
 };

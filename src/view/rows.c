@@ -4,6 +4,10 @@
 
 #include "base/dictionary.h"
 #include "query/rows.h"
+#include "query/scheduled.h"
+
+/* Choosing whose idle time to explain takes a pass over all jobs, which each view would ask for anew. */
+#define EXPLAINED_JOBS_MAX 200000
 
 const char *const row_type_names[ROW_TYPE_COUNT] = {
     [ROW_HOST] = "host", [ROW_HEADING] = "heading", [ROW_TRACK] = "track", [ROW_OVERLAP] = "overlap"};
@@ -120,14 +124,30 @@ static void add_row(struct planner *planner, enum row_type type, uint32_t track,
         .type = type, .track = track, .device = NO_INDEX, .label = label, .is_on_request = is_on_request};
 }
 
-static void add_overlap_row(struct planner *planner, uint32_t device)
+static void add_strip(struct planner *planner, uint32_t device, const char *label)
 {
     if (device == NO_INDEX)
         return;
-    /* The page's strip shows more. */
-    const char *label = planner->choice == ROWS_FOR_PAGE ? "busy, or why idle" : "overlap";
     *ARRAY_PUSH(planner->plan.rows) =
         (struct row){.type = ROW_OVERLAP, .track = NO_INDEX, .device = device, .label = xstrdup(label)};
+}
+
+static void add_overlap_row(struct planner *planner, uint32_t device)
+{
+    /* The page's strip shows more. */
+    add_strip(planner, device, planner->choice == ROWS_FOR_PAGE ? "busy, or why idle" : "overlap");
+}
+
+/* Where there are streams, it is their idle time that is explained. */
+static bool has_explained_rings(const struct planner *planner, uint32_t device)
+{
+    if (device == NO_INDEX || query_has_tracks(planner->reader, TRACK_STREAM))
+        return false;
+    struct track_set rings = reader_tracks(planner->reader, device, TRACK_RING);
+    uint64_t jobs = 0;
+    for (size_t i = 0; i < rings.count; i++)
+        jobs += query_track_count(planner->reader, rings.tracks[i], ALL_TIME);
+    return jobs > 0 && jobs <= EXPLAINED_JOBS_MAX;
 }
 
 /* Several processes can each have a "stream 7" on one device. */
@@ -166,6 +186,9 @@ static void add_group(struct planner *planner, const struct group *group)
                           : xstrdup(track->name));
     }
     add_overlap_row(planner, streams_device);
+    uint32_t device = track_at(planner, *group->tracks)->device;
+    if (planner->choice == ROWS_FOR_PAGE && has_explained_rings(planner, device))
+        add_strip(planner, device, "why idle");
 }
 
 struct row_plan row_plan_make(struct trace_reader *reader, struct time_range range, enum row_choice choice)

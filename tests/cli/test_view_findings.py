@@ -6,7 +6,7 @@ from collections import Counter
 from urllib.parse import urlencode
 
 import pytest
-from support import ROOT, kernel, region, run, write_trace
+from support import CORPUS, ROOT, kernel, needs_corpus, region, run, write_trace
 from test_view import Server
 
 BEFORE = ROOT / "docs" / "examples" / "before.json"
@@ -171,3 +171,22 @@ def test_a_python_thread_that_is_parked_while_the_profiler_runs_is_idle(tmp_path
     assert [track["name"] for track in outline["tracks"] if track["id"] in outline["idle_tracks"]] == [
         "thread 1"
     ]
+
+
+@needs_corpus
+@pytest.mark.parametrize("name", ["amdgpu_trace.zip", "i915-h264encode.txt"])
+def test_the_strip_under_the_rings_has_the_causes_of_explain(name):
+    trace = CORPUS / "ftrace" / name
+    (device,) = explained(trace)["devices"]
+    window = {"from": device["window"]["from_ns"], "to": device["window"]["to_ns"]}
+    with Server(trace) as server:
+        (strip,) = [row for row in ask(server, "trace")["rows"] if row["type"] == "overlap"]
+        gaps = ask(server, "gaps", **window, bins=100, device=strip["id"])
+    drawn = Counter()
+    for _, _, cause, ns in fours(gaps["pieces"]):
+        drawn[gaps["causes"][cause]] += ns
+    del drawn["not-recorded"]
+    assert gaps["pid"] == device["pid"]
+    assert drawn == {
+        cause: ns for cause, ns in device["window"]["idle_causes"].items() if ns and cause != "not-recorded"
+    }

@@ -70,6 +70,11 @@ for (const [where, open] of Object.entries({ served: view, saved: openReport }))
     await becomes(() => page.textContent("#selected h3"), "game");
   });
 
+  test(`${where}: a strip under the rings says why the GPU was idle for the process`, async (t) => {
+    const page = await open(t, TRACE, WHOLE);
+    await becomes(async () => /idle for pid 5: other-process/.test(await page.textContent("#legend")), true);
+  });
+
   test(`${where}: processes, stages and vblanks are drawn apart`, async (t) => {
     const page = await open(t, TRACE, WHOLE);
     const at = async (ms, y) => String(await pixel(page, Math.round(await xOf(page, ms * 1e6)), y));

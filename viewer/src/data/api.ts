@@ -230,6 +230,7 @@ export interface Diff {
 }
 
 export interface Gap {
+  pid: number | null; // in a system trace, the process for which the device was idle
   start_ns: number;
   end_ns: number;
   causes: { cause: string; ns: number; message: string }[];

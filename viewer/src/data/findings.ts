@@ -87,6 +87,7 @@ export interface Explanation {
 }
 
 export interface Gaps {
+  pid: number | null; // as in a `Gap`
   causes: string[];
   pieces: number[]; // its start less that of the one before, its length, its cause, and the idle time in it
   is_exact: boolean; // else the pieces are bins

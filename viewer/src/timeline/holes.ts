@@ -18,7 +18,10 @@ export function holesByPlace(holes: Hole[]): Map<string, Hole[]> {
 }
 
 function trackOfRow({ state }: Timeline, { type, source }: Row): Track | undefined {
-  if (type === "overlap") return state.trace.tracks.find((track) => track.overlap_device === Number(source));
+  if (type === "overlap")
+    return state.trace.tracks.find(
+      (track) => (track.type === "ring" ? track.device : track.overlap_device) === Number(source),
+    );
   return type === "lane" ? trackNamed(state.trace, source) : undefined;
 }
 

@@ -52,7 +52,7 @@ export function followIdleCauses(host: Host): void {
 export function paintIdleCauses(brush: Brush, device: string, top: number, height: number): void {
   const gaps = known.get(device);
   if (!gaps) return;
-  const { pieces, causes } = gaps;
+  const { pieces, causes, pid } = gaps;
   const shares = new ColumnShares(brush);
   for (let i = 0, from = 0; i < pieces.length; i += GAP_FIELDS) {
     from += pieces[i];
@@ -60,7 +60,7 @@ export function paintIdleCauses(brush: Brush, device: string, top: number, heigh
   }
   const fills = causes.map((cause) => CAUSE_FILLS[cause]);
   for (const cause of shares.paint(fills, top, height, IDLE_ALPHA))
-    brush.key.set(`idle: ${causes[cause]}`, fills[cause] ?? "");
+    brush.key.set(`${pid === null ? "idle" : `idle for pid ${pid}`}: ${causes[cause]}`, fills[cause] ?? "");
   if (gaps.too_many)
     brush.texts.push({
       text: "Zoom in to see why it was idle.",

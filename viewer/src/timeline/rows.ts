@@ -222,12 +222,12 @@ export function layOut(state: State): Row[] {
     addHeading("heading", group);
     if (state.folded.has(group.key)) continue;
     top += TRACK_GAP;
-    // The strip stays under the streams, wherever those are moved.
-    const lastStream = tracks.filter(({ track }) => track.overlap_device !== null).at(-1);
+    // The strip stays under the streams, wherever those are moved, or else under the rings.
+    const aboveStrip = tracks.filter(({ track }) => track.overlap_device !== null).at(-1) ?? tracks.at(-1);
     const idle = new Set(idleRows(state, group));
     for (const row of tracks) {
       if (!idle.has(row)) addTrack(row);
-      if (overlap && row === lastStream) addOverlap(overlap);
+      if (overlap && row === aboveStrip) addOverlap(overlap);
     }
     if (idle.size) addIdle(idleKey(group), [...idle]);
   }

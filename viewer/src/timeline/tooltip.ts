@@ -65,9 +65,9 @@ async function gapTip(device: number, time: number): Promise<Child[]> {
   if (isReport) return ["A report cannot give the causes of a gap."];
   const gap = await get("gap", { device, at: Math.max(Math.round(time), 0) });
   if (!gap) return [];
-  const { start_ns, end_ns, causes } = gap;
+  const { start_ns, end_ns, causes, pid } = gap;
   return [
-    make("h3", "", `Idle for ${duration(end_ns - start_ns)}`),
+    make("h3", "", `${pid === null ? "Idle" : `No job of pid ${pid} ran`} for ${duration(end_ns - start_ns)}`),
     facts(
       causes.slice(0, GAP_CAUSES_SHOWN).map(({ cause, ns, message }) => [`${duration(ns)} ${cause}`, message]),
     ),

@@ -190,3 +190,13 @@ def test_the_strip_under_the_rings_has_the_causes_of_explain(name):
     assert drawn == {
         cause: ns for cause, ns in device["window"]["idle_causes"].items() if ns and cause != "not-recorded"
     }
+
+
+@needs_corpus
+def test_compared_system_traces_with_the_same_threads_each_have_their_own_causes():
+    trace = CORPUS / "ftrace" / "amdgpu_trace.zip"
+    (alone,) = explained(trace)["devices"]
+    with Server("--compare", trace, trace) as server:
+        for side in "ab":
+            (device,) = ask(server, "explain", **whole(server), run=side)["devices"]
+            assert device["idle_causes"] == alone["idle_causes"]

@@ -34,7 +34,12 @@ struct host *host_new(struct trace_reader *reader)
         if ((track->type == TRACK_THREAD || track->type == TRACK_RUNNING) &&
             integer_parse(slice_of(track->tid), &tid)) {
             *track_of_tid(host, track->process, track->type, tid) = i;
-            *track_of_tid(host, NO_INDEX, track->type, tid) = i;
+            /* Two compared runs may have the same numbers, and then only one has its events. */
+            size_t lanes;
+            reader_track_lanes(reader, i, &lanes);
+            uint32_t *numbered = track_of_tid(host, NO_INDEX, track->type, tid);
+            if (lanes > 0 || *numbered == DICTIONARY_ABSENT)
+                *numbered = i;
         }
     }
     return host;

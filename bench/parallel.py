@@ -79,10 +79,14 @@ def regions(scratch: Path) -> Iterator[Result]:
     )
     if shutil.which("valgrind"):
         count = instructions_of_a_region(scratch)
-        yield Result("the same under callgrind", f"{count:.1f} instructions with its loop", "<= 100", count <= 100)
+        yield Result(
+            "the same under callgrind", f"{count:.1f} instructions with its loop", "<= 100", count <= 100
+        )
     else:
         yield Result("the same under callgrind", "skipped: valgrind is absent")
-    paused = cost_ns(GPULINE, "record", "--paused", "-o", scratch / "paused.gpuline", "--", LOOP, "ours", 20 * BURST)
+    paused = cost_ns(
+        GPULINE, "record", "--paused", "-o", scratch / "paused.gpuline", "--", LOOP, "ours", 20 * BURST
+    )
     yield Result("a region, while paused", f"{paused:.1f} ns", "below one counter read", paused < least / 2)
     if PEERS.exists():
         lttng, otf2 = lttng_cost_ns(scratch), statistics.median(otf2_cost_ns(scratch) for _ in range(ROUNDS))

@@ -12,7 +12,11 @@ PLAUSIBLE = {"GPU clock": (100, 5000), "power": (1, 2500), "temperature": (5, 12
 
 
 def agree_with_nvidia_smi(c: Check, ours: dict[str, Any]) -> None:
-    c.equal("NVML gives the clock, the power and the reasons", {"GPU clock", "power", "throttled by power"} - set(ours), set())
+    c.equal(
+        "NVML gives the clock, the power and the reasons",
+        {"GPU clock", "power", "throttled by power"} - set(ours),
+        set(),
+    )
     limits = c.run(["nvidia-smi", "--query-gpu=enforced.power.limit", "--format=csv,noheader,nounits"]).split()
     if "power limit" in ours:
         found = f"{ours['power limit']['most']:.2f}"

@@ -79,7 +79,11 @@ def test_only_what_begins_between_start_and_stop_is_recorded(tmp_path):
         run("stop", trace)
         program.do("late")
     rows = {span["name"]: span for span in spans(trace, "--name", "^[^m]")}
-    assert (list(rows), summary(trace)["events"], notes(summary(trace))) == (["first", "across", "second"], 20003, {})
+    assert (list(rows), summary(trace)["events"], notes(summary(trace))) == (
+        ["first", "across", "second"],
+        20003,
+        {},
+    )
     middle, last = pauses(trace, tmp_path)[-2:]
     assert rows["first"]["end_ns"] < middle[0] < middle[1] < rows["second"]["start_ns"]
     assert rows["second"]["end_ns"] < rows["across"]["end_ns"] < last[0]
@@ -150,13 +154,18 @@ def test_one_order_reaches_ranks_with_launchers_of_their_own(tmp_path):
     trace = tmp_path / "job[1].gpuline"
     with contextlib.ExitStack() as stack:
         ranks = [
-            stack.enter_context(Run(trace, "--paused", env={"PMI_RANK": rank, "PMI_SIZE": "3"})) for rank in "02"
+            stack.enter_context(Run(trace, "--paused", env={"PMI_RANK": rank, "PMI_SIZE": "3"}))
+            for rank in "02"
         ]
         other = stack.enter_context(Run(tmp_path / "job[1]-rank2b.gpuline", "--paused"))
         run("start", trace)
         for program in (*ranks, other):
             program.do("step")
-    assert [names(tmp_path / f"job[1]{end}.gpuline") for end in ("", "-rank2", "-rank2b")] == [["step"], ["step"], []]
+    assert [names(tmp_path / f"job[1]{end}.gpuline") for end in ("", "-rank2", "-rank2b")] == [
+        ["step"],
+        ["step"],
+        [],
+    ]
 
 
 def is_kept(program, folder, name):
@@ -167,7 +176,10 @@ def is_kept(program, folder, name):
 
 
 def test_start_and_stop_reach_a_rank_on_another_host(tmp_path, elsewhere):
-    trace, probes = tmp_path / "run.gpuline", (f"probe {letter * size}" for size in range(1, 999) for letter in "ab")
+    trace, probes = (
+        tmp_path / "run.gpuline",
+        (f"probe {letter * size}" for size in range(1, 999) for letter in "ab"),
+    )
     with Run(trace, "--paused", program=elsewhere) as program:
         program.do("early")
         for order, name in (("start", "first"), ("stop", "between"), ("start", "second")):
@@ -176,7 +188,9 @@ def test_start_and_stop_reach_a_rank_on_another_host(tmp_path, elsewhere):
             program.do(name)
     first, second = spans(trace, "--name", "^[^p]")
     assert (first["name"], second["name"], notes(summary(trace))) == ("first", "second", {})
-    assert sum(first["end_ns"] < begin < end < second["start_ns"] for begin, end in pauses(trace, tmp_path)) >= 1
+    assert (
+        sum(first["end_ns"] < begin < end < second["start_ns"] for begin, end in pauses(trace, tmp_path)) >= 1
+    )
 
 
 def test_a_capture_range_reaches_it(tmp_path, elsewhere):
@@ -207,7 +221,9 @@ def test_a_duration_counts_from_the_launch_and_not_from_the_ranks_start(tmp_path
 def test_a_device_is_not_idle_from_a_start_to_its_next_recorded_work(tmp_path):
     """What was launched in the pause may still be running then."""
     trace = tmp_path / "run.gpuline"
-    with Run(trace, "--paused", program=(REPLAY, BUILD / "tests" / "cupti-toolkit" / "libcupti.so.13")) as program:
+    with Run(
+        trace, "--paused", program=(REPLAY, BUILD / "tests" / "cupti-toolkit" / "libcupti.so.13")
+    ) as program:
         program.do("init")
         for number in (1, 2):
             run("start", trace)
@@ -216,7 +232,9 @@ def test_a_device_is_not_idle_from_a_start_to_its_next_recorded_work(tmp_path):
 
             def launch_is_kept(ids=launches):
                 id = next(ids)
-                program.do(f"call id={id} name=cudaLaunchKernel_v7000", f"kernel id={id} stream=7 name=k{id // 1000}")
+                program.do(
+                    f"call id={id} name=cudaLaunchKernel_v7000", f"kernel id={id} stream=7 name=k{id // 1000}"
+                )
                 time.sleep(0.1)
                 return f"k{id // 1000}" in names(f"{trace}.recording")
 
@@ -225,4 +243,6 @@ def test_a_device_is_not_idle_from_a_start_to_its_next_recorded_work(tmp_path):
     kernels = spans(trace, "--kind", "kernel")
     resumed = next(kernel for kernel in kernels if kernel["name"] == "k2")
     step = spans(trace, "--name", "step 2|step$")[-1]
-    assert any(begin < step["start_ns"] and end == resumed["start_ns"] for begin, end in pauses(trace, tmp_path))
+    assert any(
+        begin < step["start_ns"] and end == resumed["start_ns"] for begin, end in pauses(trace, tmp_path)
+    )

@@ -70,7 +70,9 @@ class Machine:
     def first_readings(self):
         with self.run():
             pass
-        return {owner: {name: each[0] for name, each in named.items()} for owner, named in self.samples().items()}
+        return {
+            owner: {name: each[0] for name, each in named.items()} for owner, named in self.samples().items()
+        }
 
     def message(self, code):
         return next(note["message"] for note in summary(self.trace)["notes"] if note["code"] == code)
@@ -99,7 +101,13 @@ def test_nvml_gives_what_each_gpu_supports(machine, library, is_in_sysfs):
     for bus in (26, 2, 3, 4) if is_in_sysfs else ():
         machine.gpu("nvidia", bus)
     assert machine.first_readings() == {
-        "0000:1a:00.0": {CLOCK: 1900, "memory clock": 2600, "power": 250.5, "power limit": 700, "temperature": 61}
+        "0000:1a:00.0": {
+            CLOCK: 1900,
+            "memory clock": 2600,
+            "power": 250.5,
+            "power limit": 700,
+            "temperature": 61,
+        }
         | {"memory used": 5 << 30, "utilization": 97, "PCIe sent": 30, "PCIe received": 40}
         | throttled(1, 0, 0),
         "0000:03:00.0": {"temperature": 40},
@@ -232,7 +240,9 @@ def intel_reasons(prefix, *those_set):
 
 
 def test_i915_and_xe(machine):
-    arc = {"drm/card1/gt/gt0/rps_act_freq_mhz": 2400} | intel_reasons("drm/card1/gt/gt0/throttle_reason_", "pl2")
+    arc = {"drm/card1/gt/gt0/rps_act_freq_mhz": 2400} | intel_reasons(
+        "drm/card1/gt/gt0/throttle_reason_", "pl2"
+    )
     arc |= hwmon(2, "i915_gt0", power1_max=1) | hwmon(3, "i915", power1_max=190_000_000, energy1_input=10**12)
     folder = machine.gpu("i915", 1, arc)
     machine.gpu("i915", 2, {"drm/card0/gt_act_freq_mhz": 300})
@@ -275,7 +285,9 @@ def test_the_programs_own_use_counts_each_client_once(machine):
         )
 
     def of_amd(client, gfx_ns):
-        return f"drm-client-id:\t{client}\ndrm-pdev:\t{amd}\ndrm-memory-vram:\t5 KiB\ndrm-engine-gfx:\t{gfx_ns} ns"
+        return (
+            f"drm-client-id:\t{client}\ndrm-pdev:\t{amd}\ndrm-memory-vram:\t5 KiB\ndrm-engine-gfx:\t{gfx_ns} ns"
+        )
 
     with machine.run() as program:
         for fd, client in ((4, 1), (5, 1), (6, 2)):
@@ -290,8 +302,13 @@ def test_the_programs_own_use_counts_each_client_once(machine):
         wait_for(lambda: any(machine.so_far(amd, "program's use of gfx")))
     found = machine.samples()
     assert found[xe][use] == [50, 0, 25, 100]
-    assert (found[xe]["program's device memory"][-1], found[xe]["program's system memory"][-1]) == (3 << 20, 4096)
-    assert found[amd]["program's device memory"][-1] == 10 << 10 and max(found[amd]["program's use of gfx"]) < 2.5
+    assert (found[xe]["program's device memory"][-1], found[xe]["program's system memory"][-1]) == (
+        3 << 20,
+        4096,
+    )
+    assert (
+        found[amd]["program's device memory"][-1] == 10 << 10 and max(found[amd]["program's use of gfx"]) < 2.5
+    )
 
 
 class Reads:
@@ -300,7 +317,9 @@ class Reads:
     def __init__(self, *folders):
         libc, opened = ctypes.CDLL(None), 0x20
         self.events = os.fdopen(libc.inotify_init1(os.O_NONBLOCK), "rb", buffering=0)
-        assert all(libc.inotify_add_watch(self.events.fileno(), bytes(folder), opened) > 0 for folder in folders)
+        assert all(
+            libc.inotify_add_watch(self.events.fileno(), bytes(folder), opened) > 0 for folder in folders
+        )
 
     def happened(self):
         with self.events:

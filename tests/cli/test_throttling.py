@@ -17,7 +17,11 @@ START = 1000 * MS
 
 def text(kind, id, value, number=0):
     words = 3 + (len(value) + 7) // 8
-    return b"\0" + struct.pack("<HHIqQ", kind, words, id, number, len(value)) + value.encode().ljust(8 * words - 24, b"\0")
+    return (
+        b"\0"
+        + struct.pack("<HHIqQ", kind, words, id, number, len(value))
+        + value.encode().ljust(8 * words - 24, b"\0")
+    )
 
 
 def write(folder, state_at, kernel_at, sampled=lambda ms: True, address="0000:03:00.0"):
@@ -33,14 +37,22 @@ def write(folder, state_at, kernel_at, sampled=lambda ms: True, address="0000:03
     while now < 4000 * MS:
         ms, grid = kernel_at(now / MS)
         end = now + round(ms * MS)
-        span = struct.pack("<HHIIIBBBBIQQQq", SPAN, 11, 3, 6, 0, KERNEL, 0, 0, 0, ON_STREAM, START + now, START + end, 0, 0)
+        span = struct.pack(
+            "<HHIIIBBBBIQQQq", SPAN, 11, 3, 6, 0, KERNEL, 0, 0, 0, ON_STREAM, START + now, START + end, 0, 0
+        )
         entries.append(b"\0" + span + struct.pack("<IHH3Q", 4, 0, 3, grid, 1, 1))
         now = end
-    return recording(folder, *(part(1 + i, b"".join(entries[i : i + 200])) for i in range(0, len(entries), 200)))
+    return recording(
+        folder, *(part(1 + i, b"".join(entries[i : i + 200])) for i in range(0, len(entries), 200))
+    )
 
 
 def findings(trace):
-    return [row for row in json.loads(run("explain", "--json", trace).out)["findings"] if row["cause"] == "throttled"]
+    return [
+        row
+        for row in json.loads(run("explain", "--json", trace).out)["findings"]
+        if row["cause"] == "throttled"
+    ]
 
 
 def words(trace):
@@ -94,12 +106,16 @@ def test_without_evidence_there_is_no_finding(tmp_path, case):
 
 def test_throttling_that_never_ends_is_told_as_a_doubt(tmp_path):
     trace = write(tmp_path, lambda ms: (1600, 1, 0, 0), SLOWED)
-    assert "Model reported throttling for 100% of its kernels' sampled time, but the trace does not" in words(trace)
+    assert "Model reported throttling for 100% of its kernels' sampled time, but the trace does not" in words(
+        trace
+    )
 
 
 @pytest.mark.parametrize("seed", range(8))
 def test_noise_alone_is_never_blamed_on_throttling(tmp_path, seed):
     draw = random.Random(seed)
     states = {ms: draw.choice([(2000, 0, 0, 0), (1500, 1, 0, 0)]) for ms in range(0, 4200, 300)}
-    trace = write(tmp_path, lambda ms: states[ms - ms % 300], lambda ms: (draw.uniform(5, 9), draw.randrange(12)))
+    trace = write(
+        tmp_path, lambda ms: states[ms - ms % 300], lambda ms: (draw.uniform(5, 9), draw.randrange(12))
+    )
     assert findings(trace) == []

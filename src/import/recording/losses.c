@@ -122,7 +122,7 @@ void losses_finish(struct recording_reader *reader)
     if (losses->dropping.to_ns)
         holes_add(&reader->holes, HOLE_DROPPED, losses->dropping);
     bool has_windows = reader->snapshots.number || reader->part.from_ns || losses->capture_edges.count ||
- losses->has_missed_calls;
+                       losses->has_missed_calls;
     sink_set_extent(reader->sink, import_source(reader->import),
                     has_windows ? EXTENT_WINDOWS : EXTENT_WHOLE_RUN);
     add_uncaptured(reader);

@@ -1,4 +1,4 @@
-"""record --gpu-counters: on a stand-in for NVML, and on a sysfs and a /proc that are laid out as the kernel's."""
+"""record --gpu-counters: on a stand-in for NVML, and on a sysfs and a /proc laid out as the kernel's."""
 
 import ctypes
 import json

@@ -25,8 +25,8 @@ def text(kind, id, value, number=0):
 
 
 def write(folder, state_at, kernel_at, sampled=lambda ms: True, address="0000:03:00.0"):
-    """Kernels one after another for 4 s. `state_at` gives a time's clock and reasons, and `kernel_at` a kernel's
-    length in ms and its grid."""
+    """Kernels one after another for 4 s. `state_at` gives a time's clock and reasons, and `kernel_at` a
+    kernel's length in ms and its grid."""
     entries = [text(STRING, 3, "gemm"), text(STRING, 4, "grid"), text(DEVICE, 5, "GPU 0\nModel\nfirst")]
     entries += [text(STREAM, 6, "stream 7", 5), text(DEVICE_PLACE, 5, "0000:03:00.0\n")]
     entries += [text(GPU_COUNTER, 10 + i, f"{address}\n\nModel\n{name}\n") for i, name in enumerate(COUNTERS)]
@@ -73,8 +73,8 @@ def test_a_kernel_that_slows_with_the_clock_is_a_finding_with_its_saving(tmp_pat
     assert pick(finding, "of", "count", "ns", "saving_ns") == ("kernels", 160, 400 * MS, 400 * MS)
     assert finding["evidence"][0]["call"] == "gemm"
     assert (
-        "The GPU was throttled to keep within its power limit, which slowed gemm, 160 times: it took 12.50 ms at "
-        "1600 MHz, and 10.00 ms at 2000 MHz when not throttled. Raise the GPU's power limit"
+        "The GPU was throttled to keep within its power limit, which slowed gemm, 160 times: it took "
+        "12.50 ms at 1600 MHz, and 10.00 ms at 2000 MHz when not throttled. Raise the GPU's power limit"
     ) in words(trace)
     run("convert", trace, "-o", tmp_path / "exported.json")
     assert [row["ns"] for row in findings(tmp_path / "exported.json")] == [400 * MS]

@@ -16,8 +16,8 @@
 #define SPANS 480000
 #define TRACKS 3
 #define BINS_MAX 16
-/* Small, for many groups, and for more names than an index has room for. */
-#define MEMORY_BYTES (8 * MIB)
+/* Small, for two groups, and for more names than an index has room for. */
+#define MEMORY_BYTES (6 * MIB)
 
 typedef ARRAY(struct found_span) found_list;
 
@@ -198,13 +198,18 @@ TEST(a_damaged_index_changes_no_answer)
     struct trace_reader *sound = open_copy(fd);
     uint64_t share_when_sound = share_unindexed(sound);
     const block_directory *directory = &sound->store->directory;
-    const size_t damaged[] = {directory_find(directory, BLOCK_NAME_GROUP, 0, 0),
-                              directory_find(directory, BLOCK_NAME_PIECE, 1, 0),
-                              directory_find(directory, BLOCK_NAME_TERMS + 1, 0, 0) - 1};
+    const struct block_label damaged[] = {
+        {.type = BLOCK_NAME_GROUP}, {.type = BLOCK_NAME_PIECE, .lane = 1}, {.type = BLOCK_NAME_TERMS}};
     for (size_t i = 0; i < COUNT_OF(damaged); i++) {
-        uint64_t offset = directory->items[damaged[i]].offset + sizeof(struct block_header);
-        assert_int_equal(pwrite(fd, "?", 1, (off_t)offset), 1);
+        size_t place = directory_find(directory, damaged[i].type, damaged[i].lane, 0);
+        assert_true(place < directory->count);
+        assert_int_equal(directory->items[place].label.type, damaged[i].type);
+        off_t offset = (off_t)(directory->items[place].offset + sizeof(struct block_header));
+        char byte;
+        assert_int_equal(pread(fd, &byte, 1, offset), 1);
+        assert_int_equal(pwrite(fd, &(char){(char)~byte}, 1, offset), 1);
         assert_true(check_searches(open_copy(fd), i, 3) > share_when_sound);
+        assert_int_equal(pwrite(fd, &byte, 1, offset), 1);
     }
     reader_close(sound);
     close(fd);

@@ -208,7 +208,9 @@ TEST(a_damaged_index_changes_no_answer)
         char byte;
         assert_int_equal(pread(fd, &byte, 1, offset), 1);
         assert_int_equal(pwrite(fd, &(char){(char)~byte}, 1, offset), 1);
-        assert_true(check_searches(open_copy(fd), i, 3) > share_when_sound);
+        /* The share is that of a search for no name, which reads no piece. */
+        uint64_t share = check_searches(open_copy(fd), i, 3);
+        assert_true(damaged[i].type == BLOCK_NAME_PIECE ? share == share_when_sound : share > share_when_sound);
         assert_int_equal(pwrite(fd, &byte, 1, offset), 1);
     }
     reader_close(sound);

@@ -40,7 +40,8 @@ export function launchBrowser({ colorScheme, downloadsPath } = {}) {
       env: { ...process.env, MOZ_DISABLE_NONLOCAL_CONNECTIONS: "1" }, // it aborts rather than connect elsewhere
     });
   return chromium.launch({
-    executablePath: process.env.CHROMIUM ?? which("chromium"),
+    // The full browser draws a toolbar for each page, which costs more than most tests.
+    executablePath: process.env.CHROMIUM ?? which("chromium-headless-shell"),
     args: [
       "--disable-gpu",
       "--disable-quic",

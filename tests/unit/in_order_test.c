@@ -270,7 +270,7 @@ static void assert_same_links(struct trace_reader *both[2], struct span_ref ref,
 
 static void assert_same_span(struct trace_reader *both[2], struct span_ref ref)
 {
-    struct span a, b;
+    struct span a = {0}, b = {0};
     assert_true(reader_span(both[0], ref, &a) && reader_span(both[1], ref, &b));
     assert_true(a.start_ns == b.start_ns && a.end_ns == b.end_ns && a.name == b.name &&
                 spans_share_class(&a, &b));

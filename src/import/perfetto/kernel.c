@@ -114,7 +114,8 @@ static void take_compact(struct perfetto_reader *reader, struct slice compact, u
             uint64_t index = cursor_varint(&indexes);
             out->size = 0;
             size_t begun = proto_begin(out, kinds[kind].event);
-            proto_put_bytes(out, kinds[kind].name_field, index < names.count ? names.items[index] : NO_SLICE);
+            bool has_name = names.items && index < names.count;
+            proto_put_bytes(out, kinds[kind].name_field, has_name ? names.items[index] : NO_SLICE);
             for (size_t i = 0; i < COUNT_OF(columns); i++)
                 proto_put_varint(out, kinds[kind].fields[i], cursor_varint(&columns[i]));
             proto_end(out, begun);

@@ -169,7 +169,8 @@ def test_a_library_that_crashes_or_hangs_does_not_stop_the_run(machine):
     machine.nvml("bus=1 clock=1")
     with machine.run() as program:
         children = Path(f"/proc/{program.process.pid}/task/{program.process.pid}/children")
-        helper = children.read_text().split()[0]
+        names = {Path(f"/proc/{pid}/comm").read_text(): pid for pid in children.read_text().split()}
+        helper = names["gpu-counters\n"]
         machine.nvml("bus=1 crashes=1")
         wait_for(lambda: helper not in children.read_text().split())
     assert "perhaps in a driver's library" in machine.message("gpu-counters-lost")

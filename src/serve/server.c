@@ -10,6 +10,7 @@
 
 #include "base/file.h"
 #include "query/abandon.h"
+#include "serve/giving_way.h"
 
 #define IDLE_LIMIT_SECONDS 30U
 #define REQUEST_MAX_BYTES (64 * KIB)
@@ -120,8 +121,11 @@ static void answer_in_turn(struct server *server, const struct route *route, str
     struct trace_reader *one_run = open_one_run(route, request);
     if (one_run)
         request->reader = one_run;
-    reader_set_watch(request->reader,
-                     (struct reader_watch){request->client.has_hung_up, request->client.connection});
+    struct giving_way way = {.client = {request->client.has_hung_up, request->client.connection},
+                             .picture_asked_ns = &server->picture_asked_ns};
+    if (route->queue == QUEUE_PICTURE)
+        giving_way_see_picture(&server->picture_asked_ns);
+    reader_set_watch(request->reader, route->queue == QUEUE_FIGURES ? giving_way_begin(&way) : way.client);
     if (!error_is_set(&request->error) && !reader_is_abandoned(request->reader))
         route->answer(request);
     if (reader_is_abandoned(request->reader))

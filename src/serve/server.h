@@ -1,6 +1,7 @@
 /* Serves the viewer and one open trace on the loopback interface, to whoever has its URL. */
 #pragma once
 #include <pthread.h>
+#include <stdatomic.h>
 
 #include "serve/connections.h"
 #include "serve/editions.h"
@@ -23,6 +24,7 @@ struct server {
     struct time_range first_view;
     const struct comparison *comparison; /* or NULL */
     struct connections connections;
+    _Atomic int64_t picture_asked_ns; /* see giving_way.h */
     unsigned port;
     int socket;
     char token[2 * TOKEN_BYTES + 1];

@@ -89,6 +89,7 @@ def test_the_debian_package(tmp_path):
     (package,) = tmp_path.glob("*.deb")
     assert "libzstd1" in start("dpkg-deb", "--field", package, "Depends").out
     start("dpkg-deb", "--extract", package, tmp_path / "root")
+    assert_records_and_explains(tmp_path / "root" / "usr", tmp_path)
     assert_does_the_main_job(tmp_path / "root" / "usr", tmp_path)
 
 

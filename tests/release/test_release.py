@@ -1,5 +1,6 @@
 """The packages in dist/, clean systems and aarch64. `make test-release` runs it, with Debian's mirror."""
 
+import json
 import os
 import re
 import shutil
@@ -126,6 +127,7 @@ def test_the_wheel(tmp_path):
     )
     assert start(python, "-c", f"import gpuline; print(gpuline.open('{trace}').summary().events)").out == "1\n"
     assert_does_the_main_job(tmp_path, tmp_path)
+    assert json.loads(start(tmp_path / "bin" / "gpuline", "summary", "--json", trace).out)["gpu"]["kernels"] > 0
 
 
 def test_a_clone_installs_as_the_manual_says(tmp_path):

@@ -57,6 +57,11 @@ def start(*command, status=0, env=None, input=None, **options):
     return result
 
 
+def child_named(pid, name):
+    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    return next(int(child) for child in children if Path(f"/proc/{child}/comm").read_text() == f"{name}\n")
+
+
 def assert_does_the_main_job(prefix, folder):
     """With the gpuline that is installed under `prefix`."""
     path = {"PATH": f"{prefix}/bin:{os.environ['PATH']}"}

@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 import pytest
-from support import BUILD, REPLAY, compiles, needs_cuda, notes, record, run, spans, sql, summary
+from support import BUILD, REPLAY, child_named, compiles, needs_cuda, notes, record, run, spans, sql, summary
 from test_control import PUPPET, Run, wait_for
 
 pytestmark = pytest.mark.records
@@ -169,8 +169,7 @@ def test_a_library_that_crashes_or_hangs_does_not_stop_the_run(machine):
     machine.nvml("bus=1 clock=1")
     with machine.run() as program:
         children = Path(f"/proc/{program.process.pid}/task/{program.process.pid}/children")
-        names = {Path(f"/proc/{pid}/comm").read_text(): pid for pid in children.read_text().split()}
-        helper = names["gpu-counters\n"]
+        helper = str(child_named(program.process.pid, "gpu-counters"))
         machine.nvml("bus=1 crashes=1")
         wait_for(lambda: helper not in children.read_text().split())
     assert "perhaps in a driver's library" in machine.message("gpu-counters-lost")

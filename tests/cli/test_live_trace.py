@@ -15,6 +15,7 @@ from support import (
     LINK_GPULINE,
     REPLAY,
     ROOT,
+    child_named,
     needs_cuda,
     notes,
     region,
@@ -81,8 +82,7 @@ def record(folder, *command, **options):
 
 def maker_of(going):
     pid = going.process.pid
-    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-    return next(int(child) for child in children if Path(f"/proc/{child}/comm").read_text() == "trace-maker\n")
+    return child_named(pid, "trace-maker")
 
 
 def policies(pid):

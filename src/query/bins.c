@@ -61,6 +61,21 @@ static void spread_tile(struct bin_row *row, const struct bin *bins, int64_t sta
             spread(row, &bins[i], saturating_add(start_ns, (int64_t)(i << level)), INT64_C(1) << level);
 }
 
+static const struct decoded_block *series_tile(struct trace_reader *reader, const struct tiled_series *series,
+                                               size_t k, uint64_t key)
+{
+    return reader_block_holding(reader, BLOCK_TILE, series->first_lane + k, key, &(size_t){0});
+}
+
+/* A stretch is computed for all of the series at once, so one tile that is lost costs the others too. */
+static bool has_all_tiles(struct trace_reader *reader, const struct tiled_series *series, uint64_t key)
+{
+    for (size_t k = 0; k < series->count; k++)
+        if (!series_tile(reader, series, k, key))
+            return false;
+    return true;
+}
+
 void query_tiled_bins(struct trace_reader *reader, const struct tiled_series *series, struct bin_row *rows)
 {
     for (size_t k = 0; k < series->count; k++)
@@ -68,9 +83,10 @@ void query_tiled_bins(struct trace_reader *reader, const struct tiled_series *se
     int64_t unread_ns = rows->range.from_ns;
     struct tile_walk walk = tile_walk_start(reader, BLOCK_TILE, series->first_lane, rows);
     for (struct stored_tile tile; tile_walk_next(&walk, &tile);) {
+        if (!has_all_tiles(reader, series, tile.key))
+            continue;
         for (size_t k = 0; k < series->count; k++) {
-            const struct decoded_block *block =
-                reader_block_holding(reader, BLOCK_TILE, series->first_lane + k, tile.key, &(size_t){0});
+            const struct decoded_block *block = series_tile(reader, series, k, tile.key);
             if (block)
                 spread_tile(&rows[k], block->bins, tile.time.from_ns, walk.level);
         }

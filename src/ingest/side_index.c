@@ -15,7 +15,7 @@ void side_index_make(void *context)
         return;
     block_writer_open(&index->writer, fd);
     if (index->is_growing)
-        index_write_so_far(&index->writer, index->segment, index->memory_bytes);
+        index_write_so_far(&index->writer, index->segment, index->devices_complete_ns, index->memory_bytes);
     else
         index_write(&index->writer, index->segment, index->map, index->memory_bytes);
     block_writer_flush(&index->writer);

@@ -2,12 +2,13 @@
 #pragma once
 #include "store/segment.h"
 
-/* Set the first four, and the rest to zero. */
+/* Set the first five, and the rest to zero. */
 struct side_index {
     const struct segment *segment;
     const struct time_map *map;
     size_t memory_bytes;
     bool is_growing; /* then it has no map, and gets only the tiles that can no longer change */
+    const int64_t *devices_complete_ns; /* of one that grows, as for index_write_so_far; it is borrowed */
 
     bool has_file;
     struct block_writer writer;

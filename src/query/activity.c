@@ -81,23 +81,41 @@ void query_overlap_bins(struct trace_reader *reader, uint32_t device, struct bin
     free(busy.bins);
 }
 
-/* Whether a tile is dense is seen by looking that many pieces ahead. */
+/* Whether a tile is dense is seen by looking that many pieces ahead. One sweep serves the tiles and the busy
+ * times; it stops at a tile that is stored already, and starts again after it. */
 struct builder {
     struct block_writer *writer;
-    uint64_t first_lane;
+    struct trace_reader *reader;
+    uint32_t device;
+    int64_t end_ns; /* nothing later is looked at */
+    bool is_sweeping;
     struct sweep sweep;
     struct busy_writer totals;
     uint64_t binned, read; /* the pieces between these are in the ring */
     struct busy_piece ring[TILE_MIN_PIECES];
 };
 
-static bool is_dense(struct builder *builder, int64_t to_ns)
+static void stop_sweeping(struct builder *builder)
 {
+    if (builder->is_sweeping)
+        sweep_close(&builder->sweep);
+    builder->is_sweeping = false;
+    builder->binned = builder->read = 0;
+}
+
+static bool is_dense(struct builder *builder, struct time_range range)
+{
+    if (!builder->is_sweeping) {
+        busy_writer_catch_up(&builder->totals, builder->reader, range.from_ns);
+        builder->sweep = sweep_open_device(builder->reader, builder->device,
+                                           (struct time_range){range.from_ns, builder->end_ns});
+        builder->is_sweeping = true;
+    }
     for (; builder->read - builder->binned < TILE_MIN_PIECES; builder->read++)
         if (!next_busy_piece(&builder->sweep, &builder->ring[builder->read % TILE_MIN_PIECES],
                              &builder->totals))
             return false;
-    return builder->ring[(builder->read - 1) % TILE_MIN_PIECES].time.from_ns < to_ns;
+    return builder->ring[(builder->read - 1) % TILE_MIN_PIECES].time.from_ns < range.to_ns;
 }
 
 static void bin_waiting_pieces(struct builder *builder, struct bin_row *rows)
@@ -114,12 +132,36 @@ static void bin_waiting_pieces(struct builder *builder, struct bin_row *rows)
     }
 }
 
-/* A piece lasts a nanosecond at least, so the lowest levels are never dense. */
+/* NULL if it is absent or damaged. */
+static const struct decoded_block *stored_tile(struct builder *builder, enum activity activity, unsigned level,
+                                               uint64_t index)
+{
+    return reader_block_holding(builder->reader, BLOCK_TILE, first_lane_of(builder->device) + activity,
+                                tile_key(level, index), &(size_t){0});
+}
+
+static bool take_stored(struct builder *builder, unsigned level, uint64_t index, struct bin bins[][TILE_BINS])
+{
+    for (enum activity k = 0; k < ACTIVITY_COUNT; k++) {
+        const struct decoded_block *stored = stored_tile(builder, k, level, index);
+        if (!stored)
+            return false;
+        memcpy(bins[k], stored->bins, sizeof *bins);
+    }
+    stop_sweeping(builder);
+    return true;
+}
+
+/* A tile is dense if its first half is, which spares a look at its pieces. A piece lasts a nanosecond at least,
+ * so the lowest levels are never dense. */
 static void build_tile(struct builder *builder, unsigned level, uint64_t index, struct bin bins[][TILE_BINS])
 {
+    if (take_stored(builder, level, index, bins))
+        return;
     struct time_range range = tile_range(level, index);
     memset(bins, 0, ACTIVITY_COUNT * sizeof *bins);
-    if (!is_dense(builder, range.to_ns)) {
+    bool has_stored_half = level > 0 && stored_tile(builder, ACTIVITY_BUSY, level - 1, 2 * index);
+    if (!has_stored_half && !is_dense(builder, range)) {
         bin_waiting_pieces(
             builder, (struct bin_row[]){{.range = range, .count = TILE_BINS, .bins = bins[ACTIVITY_BUSY]},
                                         {.range = range, .count = TILE_BINS, .bins = bins[ACTIVITY_OVERLAP]}});
@@ -131,34 +173,80 @@ static void build_tile(struct builder *builder, unsigned level, uint64_t index, 
         for (size_t k = 0; k < ACTIVITY_COUNT; k++)
             tile_merge_half(bins[k], half, finer[k]);
     }
-    for (size_t k = 0; k < ACTIVITY_COUNT; k++)
-        tile_write(builder->writer, builder->first_lane + k, level, index, bins[k]);
+    for (enum activity k = 0; k < ACTIVITY_COUNT; k++)
+        if (!stored_tile(builder, k, level, index))
+            tile_write(builder->writer, first_lane_of(builder->device) + k, level, index, bins[k]);
+}
+
+static uint64_t count_operations(const struct trace_reader *reader, uint32_t device)
+{
+    struct track_set streams = reader_tracks(reader, device, TRACK_STREAM);
+    uint64_t operations = 0;
+    for (size_t i = 0, count; i < streams.count; i++) {
+        const struct lane *lanes = reader_track_lanes(reader, streams.tracks[i], &count);
+        for (size_t k = 0; k < count; k++)
+            operations += lanes[k].count;
+    }
+    return operations;
+}
+
+/* NULL for a device with too few operations to need any of this. */
+static struct builder *builder_new(struct block_writer *writer, struct trace_reader *written, uint32_t device,
+                                   int64_t end_ns)
+{
+    if (count_operations(written, device) < TILE_MIN_PIECES)
+        return NULL;
+    struct builder *builder = xmalloc(sizeof *builder);
+    *builder = (struct builder){.writer = writer,
+                                .reader = written,
+                                .device = device,
+                                .end_ns = end_ns,
+                                .totals = busy_writer_resume(writer, written, device)};
+    return builder;
+}
+
+/* A last stretch of busy times is stored if it has that many pieces. */
+static void builder_finish(struct builder *builder, uint32_t least_pieces)
+{
+    stop_sweeping(builder);
+    busy_writer_catch_up(&builder->totals, builder->reader, builder->end_ns);
+    if (builder->totals.label.count >= least_pieces)
+        busy_writer_flush(&builder->totals);
+    free(builder);
 }
 
 void activity_write_tiles(struct block_writer *writer, struct trace_reader *written)
 {
-    const struct catalog *catalog = reader_catalog(written);
-    uint64_t *operations = xcalloc(catalog->devices.count, sizeof *operations);
-    for (size_t i = 0; i < reader_lanes(written).count; i++) {
-        const struct track *track = &catalog->tracks.items[lane_track(reader_lanes(written).items[i].key)];
-        if (track->type == TRACK_STREAM)
-            operations[track->device] += reader_lanes(written).items[i].count;
-    }
-    struct builder *builder = xmalloc(sizeof *builder);
+    size_t count = reader_catalog(written)->devices.count;
     unsigned top_level = tile_top_level(query_extent(written, 1U << TRACK_STREAM).to_ns);
-    for (uint32_t device = 0; device < catalog->devices.count; device++) {
-        if (operations[device] < TILE_MIN_PIECES)
+    for (uint32_t device = 0; device < count; device++) {
+        struct builder *builder = builder_new(writer, written, device, INT64_MAX);
+        if (!builder)
             continue;
-        progress_report("indexing devices", device, catalog->devices.count);
+        progress_report("indexing devices", device, count);
         struct bin bins[ACTIVITY_COUNT][TILE_BINS];
-        *builder = (struct builder){.writer = writer,
-                                    .first_lane = first_lane_of(device),
-                                    .sweep = sweep_open_device(written, device, ALL_TIME),
-                                    .totals = {.writer = writer, .device = device}};
         build_tile(builder, top_level, 0, bins);
-        busy_writer_flush(&builder->totals);
-        sweep_close(&builder->sweep);
+        builder_finish(builder, 1);
     }
-    free(builder);
-    free(operations);
+}
+
+void activity_write_tiles_so_far(struct block_writer *writer, struct trace_reader *written,
+                                 const int64_t *complete_ns)
+{
+    /* No tile may be coarser than the one that will be the top. */
+    int64_t last_ns = query_extent(written, 1U << TRACK_STREAM).to_ns;
+    for (uint32_t device = 0; device < reader_catalog(written)->devices.count; device++) {
+        int64_t end_ns = MIN_OF(complete_ns[device], last_ns);
+        struct builder *builder = end_ns > 0 ? builder_new(writer, written, device, end_ns) : NULL;
+        if (!builder)
+            continue;
+        /* The time before the end is one tile for each bit that is set in it, the widest first. */
+        struct bin bins[ACTIVITY_COUNT][TILE_BINS];
+        for (unsigned level = tile_top_level(end_ns); level-- > 0;) {
+            uint64_t index = (uint64_t)end_ns >> (level + TILE_SHIFT);
+            if (index % 2)
+                build_tile(builder, level, index - 1, bins);
+        }
+        builder_finish(builder, TILE_MIN_PIECES);
+    }
 }

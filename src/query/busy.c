@@ -30,6 +30,16 @@ void busy_totals_merge(struct busy_totals *into, const struct busy_totals *part)
     into->peak_concurrency = MAX_OF(into->peak_concurrency, part->peak_concurrency);
 }
 
+struct busy_writer busy_writer_resume(struct block_writer *writer, const struct trace_reader *written,
+                                      uint32_t device)
+{
+    size_t after = directory_find(&written->store->directory, BLOCK_BUSY, device, UINT64_MAX);
+    const struct block_label *last = after ? reader_label(written, after - 1) : NULL;
+    bool has_last = last && last->type == BLOCK_BUSY && last->lane == device;
+    return (struct busy_writer){
+        .writer = writer, .device = device, .label.end_ns = has_last ? last->end_ns : 0};
+}
+
 void busy_writer_flush(struct busy_writer *busy)
 {
     busy->label.type = BLOCK_BUSY;
@@ -43,11 +53,25 @@ void busy_writer_flush(struct busy_writer *busy)
 
 void busy_writer_add(struct busy_writer *busy, struct time_range piece, const struct running *running)
 {
+    if (piece.to_ns <= busy->label.end_ns)
+        return;
+    piece.from_ns = MAX_OF(piece.from_ns, busy->label.end_ns);
     busy->label.start_ns = busy->label.count++ ? busy->label.start_ns : piece.from_ns;
     busy->label.end_ns = piece.to_ns;
     add_piece(&busy->totals, piece, running);
     if (busy->label.count == STRETCH_PIECES)
         busy_writer_flush(busy);
+}
+
+void busy_writer_catch_up(struct busy_writer *busy, struct trace_reader *written, int64_t to_ns)
+{
+    if (busy->label.end_ns >= to_ns)
+        return;
+    struct sweep sweep =
+        sweep_open_device(written, busy->device, (struct time_range){busy->label.end_ns, to_ns});
+    for (struct time_range piece; sweep_next(&sweep, &piece);)
+        busy_writer_add(busy, piece, &sweep.running);
+    sweep_close(&sweep);
 }
 
 static void add_by_sweeping(struct trace_reader *reader, uint32_t device, struct time_range range,

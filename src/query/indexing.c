@@ -130,12 +130,15 @@ static struct trace_reader *open_segment(const struct segment *segment, const st
     return reader;
 }
 
-void index_write_so_far(struct block_writer *writer, const struct segment *segment, size_t memory_bytes)
+void index_write_so_far(struct block_writer *writer, const struct segment *segment,
+                        const int64_t *devices_complete_ns, size_t memory_bytes)
 {
     struct trace_reader *reader = open_segment(segment, &(struct time_map){0}, memory_bytes);
     for (size_t i = 0; reader && i < reader_lanes(reader).count; i++)
         index_lane_so_far(
             &(struct builder){.writer = writer, .reader = reader, .lane = &reader_lanes(reader).items[i]});
+    if (reader && devices_complete_ns)
+        activity_write_tiles_so_far(writer, reader, devices_complete_ns);
     reader_close(reader);
 }
 

@@ -44,17 +44,27 @@ void bin_lane_spans(struct trace_reader *reader, const struct lane *lane, struct
 void bin_lane_samples(struct trace_reader *reader, const struct lane *lane, struct time_range clip,
                       const struct bin_row *row, struct counter_bin *bins);
 
-/* Appends the devices' tiles and busy times, in one sweep over each device that has many operations. */
+/* Appends the tiles and busy times that the devices lack, in one sweep over each that has many operations. */
 void activity_write_tiles(struct block_writer *writer, struct trace_reader *written);
 
-/* Set `writer` and `device`, and the rest to zero. */
+/* Only those that lie before each device's time; see index_write_so_far. */
+void activity_write_tiles_so_far(struct block_writer *writer, struct trace_reader *written,
+                                 const int64_t *complete_ns);
+
 struct busy_writer {
     struct block_writer *writer;
     uint32_t device;
     struct busy_totals totals;
-    struct block_label label;
+    struct block_label label; /* all before its end_ns has been added */
 };
 
-/* Takes the pieces of a sweep. */
+/* It goes on after the device's last stored stretch. */
+struct busy_writer busy_writer_resume(struct block_writer *writer, const struct trace_reader *written,
+                                      uint32_t device);
+
+/* Takes the pieces of a sweep that starts no later than it has come. It passes over those that it has. */
 void busy_writer_add(struct busy_writer *busy, struct time_range piece, const struct running *running);
+
+/* Adds what it lacks before that time, by a sweep of its own. */
+void busy_writer_catch_up(struct busy_writer *busy, struct trace_reader *written, int64_t to_ns);
 void busy_writer_flush(struct busy_writer *busy);

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "analysis/totals/focus.h"
+#include "import/inputs.h"
 #include "query/rows.h"
 #include "serve/answers.h"
 #include "serve/going_run.h"
@@ -102,6 +103,17 @@ static void write_looks(struct json_writer *json)
     json_end(json);
 }
 
+/* A run goes by the name that was given to -o, unless the user has named its recording. */
+static struct slice title_of(const struct trace_reader *reader)
+{
+    const struct catalog *catalog = reader_catalog(reader);
+    struct slice name = slice_of(catalog->sources.count ? basename(catalog->sources.items[0].name) : "");
+    if (slice_ends_with(name, RECORDING_SUFFIX) &&
+        !slice_ends_with(slice_of(reader_trace_name(reader)), RECORDING_SUFFIX))
+        name.size -= strlen(RECORDING_SUFFIX);
+    return name;
+}
+
 void write_outline(struct json_writer *json, const char *key, struct trace_reader *reader,
                    struct time_range first_view, const struct going_run *run, bool is_comparison)
 {
@@ -115,7 +127,7 @@ void write_outline(struct json_writer *json, const char *key, struct trace_reade
         view.from_ns = MAX_OF(view.from_ns - (view.to_ns - view.from_ns) / FOCUS_MARGIN_DIVISOR, 0);
     json_begin_object(json, key);
     json_write_origin(json, catalog);
-    json_write_string(json, "name", catalog->sources.count ? basename(catalog->sources.items[0].name) : "");
+    json_write_text(json, "name", title_of(reader));
     json_write_count(json, "files", catalog->sources.count);
     json_write_times(json, (struct time_range){0, end_ns}, 0, true);
     json_write_integer(json, "view_from_ns", view.from_ns);

@@ -59,12 +59,16 @@ test("the page follows a run until the user moves, keeps what it has then, and e
   await page.click("#events tr:has-text('second')");
   await becomes(() => page.getAttribute("#timeline", "aria-label"), "Timeline, at second");
 
-  await page.click("#follow");
+  await page.click("#show-help");
+  await page.fill("#command-text", "follow the run");
+  await page.keyboard.press("Enter");
   await becomes(() => lists(page, "third"), true);
+  assert.equal(await page.textContent("#title"), "short.gpuline");
   assert.equal(hash(page).get("selected"), null);
   await run.tell("begin last", "end");
   await run.finish();
   await becomes(() => page.isVisible("#follow"), false);
+  assert.equal(await page.title(), "short.gpuline · gpuline");
   await page.click("#zoom-all");
   await becomes(() => names(page), ["first", "second", "third", "last"]);
 });

@@ -10,6 +10,7 @@ import { pictureAsPng, pictureAsSvg } from "../timeline/export";
 import { rowKinds } from "../timeline/row_kind";
 import { canHide, isPinned, moveRow, toggleThreads } from "../timeline/rows";
 import type { Row } from "../timeline/rows";
+import { followCommands } from "../live/commands";
 import { findingCommands } from "./finding_commands";
 import { searchCommands } from "./search";
 
@@ -220,7 +221,13 @@ function pageCommands(host: Host): Command[] {
 
 /** Of those that share a key, the last that applies has it. */
 export function allCommands(host: Host): Command[] {
-  return [viewCommands, spanCommands, rowCommands, searchCommands, findingCommands, pageCommands].flatMap(
-    (some) => some(host),
-  );
+  return [
+    viewCommands,
+    spanCommands,
+    rowCommands,
+    searchCommands,
+    findingCommands,
+    followCommands,
+    pageCommands,
+  ].flatMap((some) => some(host));
 }

@@ -102,7 +102,8 @@ static bool append_definition(uint32_t process, struct text_record record, const
 
 static bool is_name(unsigned type)
 {
-    return type == RECORD_STRING || type == RECORD_LABEL || type == RECORD_KERNEL_NAME;
+    return type == RECORD_STRING || type == RECORD_LABEL || type == RECORD_CALL_LABEL ||
+           type == RECORD_KERNEL_NAME;
 }
 
 static void keep_definition(struct text_record record, const char *text)

@@ -70,6 +70,11 @@ uint32_t recorder_label(enum span_kind kind, uint32_t category, const char *text
     return intern(RECORD_LABEL, (int64_t)category << 8 | kind, text);
 }
 
+uint32_t recorder_call_label(enum span_kind kind, uint32_t category, const char *text)
+{
+    return intern(RECORD_CALL_LABEL, (int64_t)category << 8 | kind, text);
+}
+
 /* Returns the size that the text has when it is not cut. */
 static size_t define_lines(enum record_type type, uint32_t id, int64_t number, const char *first_line,
                            const char *format, va_list args)

@@ -168,6 +168,7 @@ uint32_t recorder_kernel_name(const char *text);
 
 /* The name of a region of another kind or category than a plain one's. `category` is a string id. */
 uint32_t recorder_label(enum span_kind kind, uint32_t category, const char *text);
+uint32_t recorder_call_label(enum span_kind kind, uint32_t category, const char *text); /* see open_calls.h */
 
 /* For a string literal: looked up once for each place that uses it. */
 #define LITERAL(text) ONCE(recorder_string(text))

@@ -110,6 +110,8 @@ enum record_type {
     RECORD_DEVICE_PLACE,
     /* text: a GPU's place as above, its model, and a counter's name and unit; id: that counter's name */
     RECORD_GPU_COUNTER,
+    RECORD_CALL_LABEL, /* as RECORD_LABEL, for a region that only stands in for a call until that returns */
+    RECORD_DUE_WORK,
     RECORD_TYPE_COUNT, /* a reader passes over later ones, with a note */
 };
 
@@ -226,6 +228,15 @@ struct event_use_record {
     uint64_t stream;                  /* of a recording: the vendor's number for it */
     uint32_t stream_key, awaited_key; /* of a wait: the keys of those arguments */
 };
+
+/* At `ticks`, the stream head.id had not finished the work that was its next at `since_ticks`. It is repeated
+ * each DUE_WORK_REPORT_NS, and then taken back by one whose `since_ticks` is 0. */
+struct due_work_record {
+    struct record_head head;
+    uint64_t ticks, since_ticks;
+};
+
+#define DUE_WORK_REPORT_NS 100000000
 
 /* A program or a library. */
 struct module_record {

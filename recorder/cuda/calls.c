@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "core/open_calls.h"
 #include "stacks/stacks.h"
 
 #define FUNCTIONS_MAX 2048
@@ -31,16 +32,33 @@ static const char *const queries[] = {"cudaGetDevice",
                                       "cuStreamGetCaptureInfo",
                                       "cuStreamIsCapturing"};
 
+static const char *const waits[] = {"cudaDeviceSynchronize", "cudaEventSynchronize", "cudaStreamSynchronize",
+                                    "cudaThreadSynchronize", "cudaMemcpy",           "cuCtxSynchronize",
+                                    "cuEventSynchronize",    "cuStreamSynchronize",  "cuMemcpyDtoH"};
+
+static _Atomic uint32_t
+    wait_labels[2][FUNCTIONS_MAX]; /* of the runtime's and the driver's; 0 for other calls */
+
 /* Whatever its suffixes, as in "cuStreamGetCaptureInfo_v2_ptsz", and with or without the "__" of those
  * that nvcc writes around a launch. */
-static bool is_query(const char *name)
+static bool is_among(const char *const *names, size_t count, const char *name)
 {
     name += strspn(name, "_");
     size_t size = strcspn(name, "_");
-    for (size_t i = 0; i < COUNT_OF(queries); i++)
-        if (strlen(queries[i]) == size && memcmp(queries[i], name, size) == 0)
+    for (size_t i = 0; i < count; i++)
+        if (strlen(names[i]) == size && memcmp(names[i], name, size) == 0)
             return true;
     return false;
+}
+
+static bool is_query(const char *name)
+{
+    return is_among(queries, COUNT_OF(queries), name);
+}
+
+static bool is_wait(const char *name)
+{
+    return is_among(waits, COUNT_OF(waits), name);
 }
 
 static const char *name_given(int domain, uint32_t id)
@@ -49,18 +67,23 @@ static const char *name_given(int domain, uint32_t id)
     return cupti.GetCallbackName(domain, id, &name) == CUPTI_OK ? name : NULL;
 }
 
-static struct cuda_function look_up(int domain, uint32_t id)
+static void spell_name(char name[NAME_BYTES], int domain, uint32_t id)
 {
     const char *given = name_given(domain, id);
-    char name[NAME_BYTES];
     if (given)
-        snprintf(name, sizeof name, "%s", given);
+        snprintf(name, NAME_BYTES, "%s", given);
     else
-        snprintf(name, sizeof name, "CUDA %s call %u", domain == DOMAIN_DRIVER ? "driver" : "runtime", id);
+        snprintf(name, NAME_BYTES, "CUDA %s call %u", domain == DOMAIN_DRIVER ? "driver" : "runtime", id);
     /* "cudaLaunchKernel_v7000" */
     char *suffix = strrchr(name, '_');
     if (suffix && suffix[1] == 'v' && suffix[2] && strspn(suffix + 2, "0123456789") == strlen(suffix + 2))
         *suffix = '\0';
+}
+
+static struct cuda_function look_up(int domain, uint32_t id)
+{
+    char name[NAME_BYTES];
+    spell_name(name, domain, id);
     return (struct cuda_function){.name = recorder_string(name),
                                   .is_query = is_query(name),
                                   .records_event = strstr(name, "EventRecord") != NULL};
@@ -93,6 +116,38 @@ void cuda_watch_for_stacks(void *subscriber)
         for (uint32_t id = 1; id < FUNCTIONS_MAX; id++)
             if (stacks_suit_call(name_given(domains[i], id)))
                 cupti.EnableCallback(1, subscriber, domains[i], id);
+}
+
+void cuda_watch_waits(void *subscriber)
+{
+    static const int domains[] = {DOMAIN_RUNTIME, DOMAIN_DRIVER};
+    for (size_t i = 0; i < COUNT_OF(domains); i++)
+        for (uint32_t id = 1; id < FUNCTIONS_MAX; id++) {
+            const char *given = name_given(domains[i], id);
+            if (!given || !is_wait(given))
+                continue;
+            char name[NAME_BYTES];
+            spell_name(name, domains[i], id);
+            bool is_driver = domains[i] == DOMAIN_DRIVER;
+            wait_labels[is_driver][id] = recorder_call_label(
+                KIND_API, is_driver ? LITERAL("cuda_driver") : LITERAL("cuda_runtime"), name);
+            cupti.EnableCallback(1, subscriber, domains[i], id);
+        }
+}
+
+/* The runtime's wait makes the driver's, and only the outer one is shown. */
+void cuda_follow_wait(int domain, uint32_t id, const struct cupti_call_site *call)
+{
+    static _Thread_local uint32_t shown;
+    uint32_t label = id < FUNCTIONS_MAX ? wait_labels[domain == DOMAIN_DRIVER][id] : 0;
+    if (!label)
+        return;
+    if (call->site == SITE_ENTER && !shown) {
+        shown = open_call_begin(label) ? label : 0;
+    } else if (call->site != SITE_ENTER && shown == label) {
+        open_call_end(true);
+        shown = 0;
+    }
 }
 
 /* An older CUPTI cannot, and its records of them are dropped when they come. */

@@ -65,6 +65,11 @@ struct cuda_function cuda_function(int domain, uint32_t id);
 /* Asks for a callback at each call that is worth its stack. */
 void cuda_watch_for_stacks(void *subscriber);
 
+/* Asks for callbacks around the calls that wait, and at no launch. cuda_follow_wait takes them, and shows each
+ * wait while it lasts. */
+void cuda_watch_waits(void *subscriber);
+void cuda_follow_wait(int domain, uint32_t id, const struct cupti_call_site *call);
+
 /* Asks CUPTI not to make records of queries. Call it after enabling the kinds for calls, which undoes it. */
 void cuda_mute_queries(void);
 

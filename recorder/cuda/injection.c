@@ -186,6 +186,8 @@ static void on_callback(void *context, int domain, uint32_t function, const void
     const struct cupti_call_site *call = domain == DOMAIN_RUNTIME || domain == DOMAIN_DRIVER ? data : NULL;
     if (stacks_are_on && call && call->site == SITE_ENTER)
         stacks_keep_for(call->correlation);
+    if (call)
+        cuda_follow_wait(domain, function, call);
     for (size_t i = 0; i < COUNT_OF(watched); i++) {
         enum reaction reaction = watched[i].reaction;
         /* The other sources still follow capture once this one has stopped. */
@@ -262,6 +264,7 @@ static void start(void)
     for (size_t i = 0; i < COUNT_OF(watched); i++)
         cupti.EnableCallback(1, subscriber, watched[i].domain, watched[i].function);
     cuda_watch_for_stacks(subscriber);
+    cuda_watch_waits(subscriber);
     enable(ACTIVITY_DEVICE);
     enable(ACTIVITY_CONTEXT);
     enable(ACTIVITY_STREAM);

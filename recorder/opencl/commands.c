@@ -258,6 +258,22 @@ void commands_collect(void)
     collect(UNFINISHED_LOOKAHEAD);
 }
 
+/* A marker runs nothing, and in order nothing runs behind it. What it waits for is another queue's to report.
+ */
+static void watch_oldest_work(struct queue *queue)
+{
+    for (const struct pending *pending = queue->first; pending;
+         pending = queue->out_of_order ? pending->next : NULL) {
+        struct span_record operation;
+        memcpy(&operation, pending->record, sizeof operation);
+        if (kind_is_operation(operation.kind)) {
+            due_watch_look(&queue->due, queue->stream, operation.correlation, pending->call_start);
+            return;
+        }
+    }
+    due_watch_look(&queue->due, queue->stream, 0, 0);
+}
+
 static void poll_all(bool last)
 {
     (void)last;
@@ -265,7 +281,10 @@ static void poll_all(bool last)
     pthread_mutex_lock(&opencl_lock);
     for (struct queue **link = &active_queues; *link;) {
         struct queue *queue = *link;
-        queue->is_active = queue->first || queue->being_collected;
+        bool is_taken = queue->being_collected;
+        if (!is_taken)
+            watch_oldest_work(queue);
+        queue->is_active = queue->first || is_taken;
         if (queue->is_active)
             link = &queue->next_active;
         else
@@ -295,6 +314,7 @@ void commands_forget_after_fork(void)
         queue->first = queue->last = NULL;
         queue->is_active = false;
         queue->being_collected = false;
+        queue->due = (struct due_watch){0};
     }
     active_queues = NULL;
 }

@@ -9,10 +9,13 @@
 
 /* The body of a wrapper whose parameters begin with `queue` and end with WAITS. `describe` runs only if the
  * runtime took the command, so it can trust the arguments. */
-#define ENQUEUE(function, arguments, describe)                                                                 \
+#define ENQUEUE(function, arguments, describe) ENQUEUE_AND_WAIT_IF(false, function, arguments, describe)
+#define ENQUEUE_AND_WAIT_IF(blocking, function, arguments, describe)                                           \
     struct command command;                                                                                    \
     command_begin(&command, queue, wait_count, wait_list, event);                                              \
+    bool is_shown = (blocking) && BEGIN_WAIT(#function);                                                       \
     cl_int result = next.function(queue, UNWRAP arguments wait_count, wait_list, command.event);               \
+    open_call_end(is_shown);                                                                                   \
     if (command_accepted(&command, LITERAL(#function), result)) {                                              \
         describe;                                                                                              \
         command_submit(&command);                                                                              \
@@ -160,15 +163,15 @@ cl_int traced_clEnqueueNativeKernel(cl_command_queue queue, native_function func
 cl_int traced_clEnqueueReadBuffer(cl_command_queue queue, cl_mem buffer, cl_bool blocking, size_t offset,
                                   size_t size, void *host, WAITS)
 {
-    ENQUEUE(clEnqueueReadBuffer, (buffer, blocking, offset, size, host),
-            as_copy(&command, "Read buffer", DIRECTION_TO_HOST, size, blocking));
+    ENQUEUE_AND_WAIT_IF(blocking, clEnqueueReadBuffer, (buffer, blocking, offset, size, host),
+                        as_copy(&command, "Read buffer", DIRECTION_TO_HOST, size, blocking));
 }
 
 cl_int traced_clEnqueueWriteBuffer(cl_command_queue queue, cl_mem buffer, cl_bool blocking, size_t offset,
                                    size_t size, const void *host, WAITS)
 {
-    ENQUEUE(clEnqueueWriteBuffer, (buffer, blocking, offset, size, host),
-            as_copy(&command, "Write buffer", DIRECTION_TO_DEVICE, size, blocking));
+    ENQUEUE_AND_WAIT_IF(blocking, clEnqueueWriteBuffer, (buffer, blocking, offset, size, host),
+                        as_copy(&command, "Write buffer", DIRECTION_TO_DEVICE, size, blocking));
 }
 
 cl_int traced_clEnqueueCopyBuffer(cl_command_queue queue, cl_mem from, cl_mem to, size_t from_offset,
@@ -189,9 +192,10 @@ cl_int traced_clEnqueueReadBufferRect(cl_command_queue queue, cl_mem buffer, cl_
                                       size_list host_origin, size_list region, size_t row, size_t slice,
                                       size_t host_row, size_t host_slice, void *host, WAITS)
 {
-    ENQUEUE(clEnqueueReadBufferRect,
-            (buffer, blocking, origin, host_origin, region, row, slice, host_row, host_slice, host),
-            as_copy(&command, "Read buffer rectangle", DIRECTION_TO_HOST, region_bytes(region), blocking));
+    ENQUEUE_AND_WAIT_IF(
+        blocking, clEnqueueReadBufferRect,
+        (buffer, blocking, origin, host_origin, region, row, slice, host_row, host_slice, host),
+        as_copy(&command, "Read buffer rectangle", DIRECTION_TO_HOST, region_bytes(region), blocking));
 }
 
 cl_int traced_clEnqueueWriteBufferRect(cl_command_queue queue, cl_mem buffer, cl_bool blocking,
@@ -199,9 +203,10 @@ cl_int traced_clEnqueueWriteBufferRect(cl_command_queue queue, cl_mem buffer, cl
                                        size_t slice, size_t host_row, size_t host_slice, const void *host,
                                        WAITS)
 {
-    ENQUEUE(clEnqueueWriteBufferRect,
-            (buffer, blocking, origin, host_origin, region, row, slice, host_row, host_slice, host),
-            as_copy(&command, "Write buffer rectangle", DIRECTION_TO_DEVICE, region_bytes(region), blocking));
+    ENQUEUE_AND_WAIT_IF(
+        blocking, clEnqueueWriteBufferRect,
+        (buffer, blocking, origin, host_origin, region, row, slice, host_row, host_slice, host),
+        as_copy(&command, "Write buffer rectangle", DIRECTION_TO_DEVICE, region_bytes(region), blocking));
 }
 
 cl_int traced_clEnqueueCopyBufferRect(cl_command_queue queue, cl_mem from, cl_mem to, size_list from_origin,
@@ -216,15 +221,17 @@ cl_int traced_clEnqueueCopyBufferRect(cl_command_queue queue, cl_mem from, cl_me
 cl_int traced_clEnqueueReadImage(cl_command_queue queue, cl_mem image, cl_bool blocking, size_list origin,
                                  size_list region, size_t row, size_t slice, void *host, WAITS)
 {
-    ENQUEUE(clEnqueueReadImage, (image, blocking, origin, region, row, slice, host),
-            as_copy(&command, "Read image", DIRECTION_TO_HOST, image_bytes(image, region), blocking));
+    ENQUEUE_AND_WAIT_IF(
+        blocking, clEnqueueReadImage, (image, blocking, origin, region, row, slice, host),
+        as_copy(&command, "Read image", DIRECTION_TO_HOST, image_bytes(image, region), blocking));
 }
 
 cl_int traced_clEnqueueWriteImage(cl_command_queue queue, cl_mem image, cl_bool blocking, size_list origin,
                                   size_list region, size_t row, size_t slice, const void *host, WAITS)
 {
-    ENQUEUE(clEnqueueWriteImage, (image, blocking, origin, region, row, slice, host),
-            as_copy(&command, "Write image", DIRECTION_TO_DEVICE, image_bytes(image, region), blocking));
+    ENQUEUE_AND_WAIT_IF(
+        blocking, clEnqueueWriteImage, (image, blocking, origin, region, row, slice, host),
+        as_copy(&command, "Write image", DIRECTION_TO_DEVICE, image_bytes(image, region), blocking));
 }
 
 cl_int traced_clEnqueueCopyImage(cl_command_queue queue, cl_mem from, cl_mem to, size_list from_origin,
@@ -264,8 +271,10 @@ void *traced_clEnqueueMapBuffer(cl_command_queue queue, cl_mem buffer, cl_bool b
     cl_int own_status = CL_SUCCESS;
     status = status ? status : &own_status;
     command_begin(&command, queue, wait_count, wait_list, event);
+    bool is_shown = blocking && BEGIN_WAIT("clEnqueueMapBuffer");
     void *address = next.clEnqueueMapBuffer(queue, buffer, blocking, flags, offset, size, wait_count, wait_list,
                                             command.event, status);
+    open_call_end(is_shown);
     if (command_accepted(&command, LITERAL("clEnqueueMapBuffer"), *status)) {
         as_map(&command, "Map buffer", buffer, flags, address, size, blocking);
         command_submit(&command);
@@ -281,8 +290,10 @@ void *traced_clEnqueueMapImage(cl_command_queue queue, cl_mem image, cl_bool blo
     cl_int own_status = CL_SUCCESS;
     status = status ? status : &own_status;
     command_begin(&command, queue, wait_count, wait_list, event);
+    bool is_shown = blocking && BEGIN_WAIT("clEnqueueMapImage");
     void *address = next.clEnqueueMapImage(queue, image, blocking, flags, origin, region, row, slice,
                                            wait_count, wait_list, command.event, status);
+    open_call_end(is_shown);
     if (command_accepted(&command, LITERAL("clEnqueueMapImage"), *status)) {
         as_map(&command, "Map image", image, flags, address, image_bytes(image, region), blocking);
         command_submit(&command);
@@ -304,8 +315,8 @@ cl_int traced_clEnqueueMigrateMemObjects(cl_command_queue queue, cl_uint count, 
 cl_int traced_clEnqueueSVMMemcpy(cl_command_queue queue, cl_bool blocking, void *to, const void *from,
                                  size_t size, WAITS)
 {
-    ENQUEUE(clEnqueueSVMMemcpy, (blocking, to, from, size),
-            as_copy(&command, "SVM copy", DIRECTION_UNKNOWN, size, blocking));
+    ENQUEUE_AND_WAIT_IF(blocking, clEnqueueSVMMemcpy, (blocking, to, from, size),
+                        as_copy(&command, "SVM copy", DIRECTION_UNKNOWN, size, blocking));
 }
 
 cl_int traced_clEnqueueSVMMemFill(cl_command_queue queue, void *address, const void *pattern,
@@ -317,7 +328,8 @@ cl_int traced_clEnqueueSVMMemFill(cl_command_queue queue, void *address, const v
 cl_int traced_clEnqueueSVMMap(cl_command_queue queue, cl_bool blocking, cl_map_flags flags, void *address,
                               size_t size, WAITS)
 {
-    ENQUEUE(clEnqueueSVMMap, (blocking, flags, address, size), as_marker(&command, "SVM map", blocking));
+    ENQUEUE_AND_WAIT_IF(blocking, clEnqueueSVMMap, (blocking, flags, address, size),
+                        as_marker(&command, "SVM map", blocking));
 }
 
 cl_int traced_clEnqueueSVMUnmap(cl_command_queue queue, void *address, WAITS)

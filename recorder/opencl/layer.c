@@ -46,7 +46,9 @@ OPENCL_TIMED_CALLS(DEFINE_TIMED)
 cl_int traced_clFinish(cl_command_queue queue)
 {
     uint64_t start = recorder_ticks();
+    bool is_shown = BEGIN_WAIT("clFinish");
     cl_int result = next.clFinish(queue);
+    open_call_end(is_shown);
     call_record(LITERAL("clFinish"), start, result);
     commands_collect();
     return result;
@@ -55,7 +57,9 @@ cl_int traced_clFinish(cl_command_queue queue)
 cl_int traced_clWaitForEvents(cl_uint count, const cl_event *events)
 {
     uint64_t start = recorder_ticks();
+    bool is_shown = BEGIN_WAIT("clWaitForEvents");
     cl_int result = next.clWaitForEvents(count, events);
+    open_call_end(is_shown);
     if (result == CL_SUCCESS && capture_is_on()) {
         struct draft draft;
         call_draft(&draft, LITERAL("clWaitForEvents"), start);

@@ -9,6 +9,8 @@
 #include <pthread.h>
 
 #include "core/draft.h"
+#include "core/due_work.h"
+#include "core/open_calls.h"
 #include "opencl/api.h"
 
 /* The next layer down. */
@@ -35,6 +37,7 @@ struct queue {
     struct queue *next_active;
     bool is_active;
     _Atomic bool being_collected;
+    struct due_watch due;
 };
 
 /* NULL for a queue that was made out of our sight. Queues are never freed. */
@@ -45,6 +48,9 @@ uint32_t device_id_of(cl_device_id device);
 
 /* Marks the free of shared virtual memory. */
 void memory_mark_shared_free(const void *address);
+
+/* Shows a call that may block, until open_call_end. */
+#define BEGIN_WAIT(name) open_call_begin(CALL_LABEL(KIND_API, "opencl", name))
 
 /* Starts the record of a host call that began at `start` and has just returned. */
 void call_draft(struct draft *draft, uint32_t name, uint64_t start);

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "core/injection.h"
+#include "core/open_calls.h"
 #include "stacks/stacks.h"
 
 #define SLOW_CALL_NS 100000
@@ -43,6 +44,8 @@ static inline struct call enter(const char *name)
 
 static void leave(struct call *call)
 {
+    if (call->is_shown)
+        open_call_end(true);
     if (call->ends_work)
         passes_close(call->context);
     if (call->is_kept || call->end - call->start >= slow_ticks)
@@ -56,6 +59,8 @@ static void leave(struct call *call)
 #define HOOK_BODY(name, before, real_call, after)                                                              \
     struct call state = enter(#name), *call = &state;                                                          \
     before;                                                                                                    \
+    call->is_shown =                                                                                           \
+        call->is_wait && call->is_kept && open_call_begin(CALL_LABEL(KIND_SYNC, "opengl", #name));             \
     call->start = call->start ? call->start : recorder_ticks();                                                \
     real_call;                                                                                                 \
     call->end = recorder_ticks();                                                                              \

@@ -114,6 +114,7 @@ struct call {
     uint64_t start, end;
     bool is_kept; /* else it is recorded only if it is slow */
     bool is_wait, makes_nothing;
+    bool is_shown;  /* while it lasts */
     bool ends_work; /* the open work is this call's alone */
     bool collects;  /* it leaves all commands flushed, so that asking for their times forces nothing */
     int64_t bytes;
@@ -194,6 +195,7 @@ void waits_forget_fence(const void *fence);
 void waits_on_host(struct call *call, const void *fence, uint64_t timeout);
 void waits_returned(struct call *call, bool is_signalled);
 void waits_on_device(struct call *call, const void *fence);
+void swaps_begin(struct call *call);
 void swaps_count(struct call *call, uint64_t surface, bool succeeded);
 
 /* timers.c */

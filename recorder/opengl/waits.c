@@ -103,10 +103,15 @@ static struct surface *surface_of(uint64_t handle)
     return surface;
 }
 
+void swaps_begin(struct call *call)
+{
+    waits_flush(call);
+    call->is_wait = true;
+}
+
 void swaps_count(struct call *call, uint64_t surface, bool succeeded)
 {
     struct surface *window = succeeded ? surface_of(surface) : NULL;
-    call->is_wait = true;
     /* llvmpipe renders a window's frame before its swap returns. Other drivers do not say what they wait for.
      */
     if (can_call(call->context) && call->context->is_software) {

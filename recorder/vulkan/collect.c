@@ -68,9 +68,23 @@ static void note_shortfalls(struct device *device)
         recorder_note(notes[i].code, atomic_exchange(&device->shortfalls[i], 0), "%s", notes[i].message);
 }
 
+static void watch_oldest_work(struct queue *queue)
+{
+    if (pthread_mutex_trylock(&queue->lock) != 0)
+        return;
+    const struct submission *oldest = queue->first;
+    while (oldest && !(oldest->is_timed && oldest->correlation))
+        oldest = oldest->next;
+    due_watch_look(&queue->due, queue->stream, oldest ? oldest->correlation : 0,
+                   oldest ? oldest->call_start : 0);
+    pthread_mutex_unlock(&queue->lock);
+}
+
 static void poll_device(struct device *device, uint64_t wait_ns)
 {
     collect_queues(device, wait_ns);
+    for (struct queue *queue = device->queues; queue; queue = queue->next)
+        watch_oldest_work(queue);
     if (wait_ns && device->clock.calibrated_ns)
         clock_calibrate(device, true);
     presents_flush(device, wait_ns != 0);

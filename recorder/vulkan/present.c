@@ -98,9 +98,8 @@ static VkResult on_QueuePresentKHR(VkQueue handle, const VkPresentInfoKHR *asked
     struct work_set awaited = {0};
     for (uint32_t i = 0; i < info.waitSemaphoreCount; i++)
         signals_find(device, OBJECT_SEMAPHORE, (uint64_t)info.pWaitSemaphores[i], 0, &awaited);
-    uint64_t start = recorder_ticks();
-    VkResult result = finish_wait(device, LITERAL("vkQueuePresentKHR"), start, &awaited,
-                                  device->QueuePresentKHR(handle, &info));
+    struct wait wait = BEGIN_WAIT("vkQueuePresentKHR");
+    VkResult result = finish_wait(device, wait, &awaited, device->QueuePresentKHR(handle, &info));
     if (presents->timing == TIMING_NONE || !times || !times->pTimes) {
         frames_advance(&presents->frames, LITERAL("presented"));
         return result;
@@ -125,8 +124,8 @@ static VkResult on_AcquireNextImageKHR(VkDevice handle, VkSwapchainKHR swapchain
 {
     struct device *device = device_of(handle);
     forget_signals(device, semaphore, fence);
-    uint64_t start = recorder_ticks();
-    return finish_wait(device, LITERAL("vkAcquireNextImageKHR"), start, NULL,
+    struct wait wait = BEGIN_WAIT("vkAcquireNextImageKHR");
+    return finish_wait(device, wait, NULL,
                        device->AcquireNextImageKHR(handle, swapchain, timeout, semaphore, fence, index));
 }
 
@@ -134,17 +133,15 @@ static VkResult on_AcquireNextImage2KHR(VkDevice handle, const VkAcquireNextImag
 {
     struct device *device = device_of(handle);
     forget_signals(device, info->semaphore, info->fence);
-    uint64_t start = recorder_ticks();
-    return finish_wait(device, LITERAL("vkAcquireNextImage2KHR"), start, NULL,
-                       device->AcquireNextImage2KHR(handle, info, index));
+    struct wait wait = BEGIN_WAIT("vkAcquireNextImage2KHR");
+    return finish_wait(device, wait, NULL, device->AcquireNextImage2KHR(handle, info, index));
 }
 
 static VkResult on_WaitForPresentKHR(VkDevice handle, VkSwapchainKHR swapchain, uint64_t id, uint64_t timeout)
 {
     struct device *device = device_of(handle);
-    uint64_t start = recorder_ticks();
-    return finish_wait(device, LITERAL("vkWaitForPresentKHR"), start, NULL,
-                       device->WaitForPresentKHR(handle, swapchain, id, timeout));
+    struct wait wait = BEGIN_WAIT("vkWaitForPresentKHR");
+    return finish_wait(device, wait, NULL, device->WaitForPresentKHR(handle, swapchain, id, timeout));
 }
 
 static VkResult on_CreateSwapchainKHR(VkDevice handle, const VkSwapchainCreateInfoKHR *info,

@@ -1,5 +1,6 @@
 /* A queue, and the submits on it whose times have not been read. */
 #pragma once
+#include "core/due_work.h"
 #include "vulkan/script.h"
 #include "vulkan/signals.h"
 
@@ -58,6 +59,7 @@ struct queue {
     struct work_set awaited; /* since the last batch with commands */
     LIST(struct timeline_wait) waits;
     bool has_gap;
+    struct due_watch due;
 
     uint64_t played_ns; /* the end of the last operation */
     uint32_t open_label_count;

@@ -4,11 +4,17 @@
 
 #include "vulkan/queues.h"
 
-VkResult finish_wait(struct device *device, uint32_t name, uint64_t start, const struct work_set *awaited,
-                     VkResult result)
+struct wait begin_wait(uint32_t name, uint32_t label)
+{
+    bool is_shown = open_call_begin(label);
+    return (struct wait){.name = name, .start = recorder_ticks(), .is_shown = is_shown};
+}
+
+VkResult finish_wait(struct device *device, struct wait wait, const struct work_set *awaited, VkResult result)
 {
     struct draft draft;
-    draft_call(&draft, KIND_SYNC, name, start, result);
+    draft_call(&draft, KIND_SYNC, wait.name, wait.start, result);
+    open_call_end(wait.is_shown);
     if (awaited && (result == VK_SUCCESS || result == VK_SUBOPTIMAL_KHR))
         draft_awaited(&draft, awaited);
     region_write_event(&draft);
@@ -20,24 +26,23 @@ static VkResult on_WaitForFences(VkDevice handle, uint32_t count, const VkFence 
                                  uint64_t timeout)
 {
     struct device *device = device_of(handle);
-    uint64_t start = recorder_ticks();
+    struct wait wait = BEGIN_WAIT("vkWaitForFences");
     VkResult result = device->WaitForFences(handle, count, fences, all, timeout);
     struct work_set awaited = {0};
     for (uint32_t i = 0; (all || count == 1) && i < count; i++)
         signals_find(device, OBJECT_FENCE, (uint64_t)fences[i], 0, &awaited);
-    return finish_wait(device, LITERAL("vkWaitForFences"), start, &awaited, result);
+    return finish_wait(device, wait, &awaited, result);
 }
 
-static VkResult wait_for_semaphores(struct device *device, PFN_vkWaitSemaphores next, uint32_t name,
+static VkResult wait_for_semaphores(struct device *device, PFN_vkWaitSemaphores next, struct wait wait,
                                     const VkSemaphoreWaitInfo *info, uint64_t timeout)
 {
-    uint64_t start = recorder_ticks();
     VkResult result = next(device->handle, info, timeout);
     bool all = !(info->flags & VK_SEMAPHORE_WAIT_ANY_BIT) || info->semaphoreCount == 1;
     struct work_set awaited = {0};
     for (uint32_t i = 0; all && i < info->semaphoreCount; i++)
         signals_find(device, OBJECT_SEMAPHORE, (uint64_t)info->pSemaphores[i], info->pValues[i], &awaited);
-    return finish_wait(device, name, start, &awaited, result);
+    return finish_wait(device, wait, &awaited, result);
 }
 
 static VkResult signal_semaphore(struct device *device, PFN_vkSignalSemaphore next, uint32_t name,
@@ -57,7 +62,7 @@ static VkResult signal_semaphore(struct device *device, PFN_vkSignalSemaphore ne
     static VkResult on_##name(VkDevice handle, const Info *info, uint64_t timeout)                             \
     {                                                                                                          \
         struct device *device = device_of(handle);                                                             \
-        return wait_for_semaphores(device, device->name, LITERAL("vk" #name), info, timeout);                  \
+        return wait_for_semaphores(device, device->name, BEGIN_WAIT("vk" #name), info, timeout);               \
     }
 #define SIGNAL_SEMAPHORE(name, Info)                                                                           \
     static VkResult on_##name(VkDevice handle, const Info *info)                                               \
@@ -75,15 +80,15 @@ static VkResult on_QueueWaitIdle(VkQueue handle)
     const struct queue *queue = queue_of(device, handle);
     struct work_set awaited = {0};
     work_set_add(&awaited, queue ? queue->last_batch : 0);
-    uint64_t start = recorder_ticks();
-    return finish_wait(device, LITERAL("vkQueueWaitIdle"), start, &awaited, device->QueueWaitIdle(handle));
+    struct wait wait = BEGIN_WAIT("vkQueueWaitIdle");
+    return finish_wait(device, wait, &awaited, device->QueueWaitIdle(handle));
 }
 
 static VkResult on_DeviceWaitIdle(VkDevice handle)
 {
     struct device *device = device_of(handle);
-    uint64_t start = recorder_ticks();
-    return finish_wait(device, LITERAL("vkDeviceWaitIdle"), start, NULL, device->DeviceWaitIdle(handle));
+    struct wait wait = BEGIN_WAIT("vkDeviceWaitIdle");
+    return finish_wait(device, wait, NULL, device->DeviceWaitIdle(handle));
 }
 
 static VkResult on_CreateSemaphore(VkDevice handle, const VkSemaphoreCreateInfo *info,

@@ -89,11 +89,9 @@ static bool show(struct watch *watch, struct error *error)
     if (!reader)
         return false;
     struct run_status status;
-    if (run_status_compute(reader, range, watch->options->values[OPTION_STEP], watch->top_count, &status,
-                           error)) {
-        status.is_going = watch->is_going;
+    if (run_status_compute(reader, range, watch->is_going, watch->options->values[OPTION_STEP],
+                           watch->top_count, &status, error))
         print(watch, reader, &status, error);
-    }
     run_status_free(&status);
     reader_close(reader);
     return !error_is_set(error);

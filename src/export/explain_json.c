@@ -7,6 +7,7 @@
 #include "base/decimal.h"
 #include "export/code_json.h"
 #include "export/fields.h"
+#include "export/standstill_json.h"
 #include "export/steps_json.h"
 #include "query/links.h"
 
@@ -347,6 +348,8 @@ void explain_write_json(struct buffer *out, struct trace_reader *reader, const s
     json_write_times(json, explanation->window, exporter.base_ns,
                      range_length(explanation->window) > 0 && catalog_has_times(reader_catalog(reader)));
     json_end(json);
+    struct standstill standstill = standstill_find(reader, report->range);
+    standstill_write_json(json, reader, &standstill);
     json_begin_array(json, "findings");
     for (size_t i = 0; i < explanation->findings.count; i++)
         write_finding(&exporter, &explanation->findings.items[i]);

@@ -10,7 +10,7 @@ struct explain_report {
     const struct critical_path *path; /* or NULL */
     const struct what_if *what_if;    /* or NULL */
     const char *files;                /* quoted for a shell */
-    struct time_range range;          /* that was asked for; only the text needs it */
+    struct time_range range;          /* that was asked for */
     size_t top_count;
     bool absolute;
 };

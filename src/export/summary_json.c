@@ -3,6 +3,8 @@
 #include "base/decimal.h"
 #include "export/fields.h"
 #include "export/jobs_json.h"
+#include "export/standstill_json.h"
+#include "model/note_table.h"
 
 static void write_directions(struct json_writer *json, const struct gpu_totals *totals)
 {
@@ -227,5 +229,10 @@ void summary_write_json(struct buffer *out, struct trace_reader *reader, const s
     struct json_writer json = {.out = out};
     json_begin_object(&json, NULL);
     summary_write_members(&json, reader, summary, absolute);
+    struct standstill standstill = {.device = NO_INDEX};
+    if (notes_tell_of_due_work(reader_notes(reader)))
+        standstill = standstill_find(reader, summary->range);
+    json_new_line(&json, 0);
+    standstill_write_json(&json, reader, &standstill);
     json_end_document(&json);
 }

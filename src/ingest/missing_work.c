@@ -13,6 +13,8 @@
 #define LOST_LAUNCHES_MIN 2
 /* An idle device starts its work within some microseconds. */
 #define HELD_UP_MIN_NS 1000000
+/* The longest that other streams may go on beside a launch that is then taken to be still running. */
+#define OVERTAKEN_MAX_NS NS_PER_SECOND
 /* Past this many, a device's last hole grows to take in the later ones. */
 #define DEVICE_HOLES_MAX 4096
 /* Past this many, a thread's last capture of a graph grows in the same way. */
@@ -21,6 +23,7 @@
 struct device_state {
     int64_t first_start_ns;
     int64_t launched_until_ns; /* the latest end of an operation with a call */
+    int64_t due_from_ns;       /* since when its source says that it has unfinished work, or NEVER */
     bool has_launches;
     int64_t uncalled_start_ns; /* the latest start among the operations since the last call, or -1 */
     size_t hole_count, last_hole;
@@ -34,6 +37,12 @@ struct process_state {
     struct launch_end launched_call; /* the last with any work */
     uint64_t lost;                   /* launches since that one */
     struct time_range lost_time;
+
+    /* For the interfaces whose recorders cannot report unfinished work: */
+    bool hides_due_work;
+    bool is_waiting;          /* in a wait for the device that has not returned */
+    int64_t device_waited_ns; /* the start of its last wait for a whole device that did return */
+    int64_t overtaken_ns;     /* its first launch with no work that came before one with work, or NEVER */
 };
 
 /* While a graph is being captured, launches go into it and do not run. */
@@ -96,6 +105,15 @@ static void see_resumed_start(struct device_state *device, int64_t start_ns)
         device->resumptions.items[low - 1].to_ns = MIN_OF(device->resumptions.items[low - 1].to_ns, start_ns);
 }
 
+static void see_declared_hole(struct missing_work *missing, const struct hole *hole)
+{
+    if (hole->scope != HOLE_IN_TRACK || hole->cause != HOLE_LOST_WORK || hole->time.to_ns != NEVER)
+        return;
+    uint32_t index = missing->catalog->tracks.items[hole->index].device;
+    if (index != NO_INDEX)
+        missing->devices[index].due_from_ns = MIN_OF(missing->devices[index].due_from_ns, hole->time.from_ns);
+}
+
 struct missing_work *missing_work_new(struct catalog *catalog, const enum source_extent *extents)
 {
     struct missing_work *missing = xmalloc(sizeof *missing);
@@ -106,13 +124,16 @@ struct missing_work *missing_work_new(struct catalog *catalog, const enum source
                                      .has_due_work = notes_tell_of_due_work(&catalog->notes),
                                      .first_lost_ns = NEVER};
     for (size_t i = 0; i < catalog->devices.count; i++)
-        missing->devices[i] = (struct device_state){.first_start_ns = NEVER, .uncalled_start_ns = -1};
+        missing->devices[i] =
+            (struct device_state){.first_start_ns = NEVER, .due_from_ns = NEVER, .uncalled_start_ns = -1};
     for (size_t i = 0; i < catalog->processes.count; i++)
-        missing->processes[i] =
-            (struct process_state){.settled_ns = NEVER, .device = NO_INDEX, .launched_call.track = NO_INDEX};
+        missing->processes[i] = (struct process_state){
+            .settled_ns = NEVER, .overtaken_ns = NEVER, .device = NO_INDEX, .launched_call.track = NO_INDEX};
     for (size_t i = 0; i < catalog->properties.count; i++)
         if (strcmp(catalog->properties.items[i].key, PROPERTY_RESUMED) == 0)
             list_resumptions(missing, catalog->properties.items[i].source);
+    for (size_t i = 0; i < catalog->holes.count; i++)
+        see_declared_hole(missing, &catalog->holes.items[i]);
     return missing;
 }
 
@@ -141,6 +162,15 @@ static void see_capture_edge(struct missing_work *missing, const struct span *sp
                              .time = {begins ? span->start_ns : 0, begins ? NEVER : span->end_ns}};
 }
 
+static void see_vendors_call(struct process_state *process, const struct span *call)
+{
+    process->hides_due_work = true;
+    if (call->flags & SPAN_UNFINISHED)
+        process->is_waiting = true;
+    else if (call->role == CALL_DEVICE_WAIT)
+        process->device_waited_ns = MAX_OF(process->device_waited_ns, call->start_ns);
+}
+
 void missing_work_see_span(struct missing_work *missing, const struct span *span)
 {
     const struct track *track = &missing->catalog->tracks.items[span->track];
@@ -148,9 +178,13 @@ void missing_work_see_span(struct missing_work *missing, const struct span *span
         struct device_state *device = &missing->devices[track->device];
         device->first_start_ns = MIN_OF(device->first_start_ns, span->start_ns);
         see_resumed_start(device, span->start_ns);
-    } else if (!missing_work_heeds(span)) {
         return;
-    } else if (span->role == CALL_ALLOCATE || span->role == CALL_DEVICE_WAIT) {
+    }
+    if (!missing_work_heeds(span))
+        return;
+    if (missing->has_due_work && (span->api == API_CUDA || span->api == API_HIP))
+        see_vendors_call(&missing->processes[track->process], span);
+    if (span->role == CALL_ALLOCATE || span->role == CALL_DEVICE_WAIT) {
         struct process_state *process = &missing->processes[track->process];
         process->settled_ns = MIN_OF(process->settled_ns, span->end_ns);
     } else if (span->role == CALL_BEGIN_CAPTURE || span->role == CALL_END_CAPTURE) {
@@ -227,6 +261,8 @@ static void end_lost_launches(struct missing_work *missing, uint32_t index, uint
     struct process_state *process = &missing->processes[index];
     uint64_t lost = process->lost;
     process->lost = 0;
+    if (lost && until_ns != NEVER)
+        process->overtaken_ns = MIN_OF(process->overtaken_ns, process->lost_time.from_ns);
     uint64_t least = missing->has_due_work && until_ns == NEVER ? 1 : LOST_LAUNCHES_MIN;
     if (lost < least || (device == NO_INDEX && process->device == NO_INDEX))
         return;
@@ -239,6 +275,8 @@ static void end_lost_launches(struct missing_work *missing, uint32_t index, uint
     enum source_extent extent = extent_of(missing, index);
     if (extent == EXTENT_WINDOWS || (extent == EXTENT_WHOLE_RUN && until_ns == NEVER))
         return;
+    if (device != NO_INDEX && missing->devices[device].due_from_ns <= time.to_ns)
+        return; /* they are queued behind work that is still running */
     missing->lost += lost;
     int64_t known_until_ns =
         missing->devices[process->device == NO_INDEX ? device : process->device].launched_until_ns;
@@ -385,13 +423,31 @@ static void add_resumed_holes(struct missing_work *missing, uint32_t index)
     free(device->resumptions.items);
 }
 
+/* Some launches never have work, and nothing tells them from one that runs on while other streams finish later
+ * work. So it counts as running only if the process has no habit of them, and the device fell silent soon
+ * after. A wait that has not returned is a sure sign, also of launches whose records the runtime still holds.
+ */
+static void add_hidden_due_work(struct missing_work *missing, const struct process_state *process)
+{
+    if (!process->hides_due_work || process->device == NO_INDEX)
+        return;
+    int64_t silent_from_ns = missing->devices[process->device].launched_until_ns;
+    bool may_run_on = process->overtaken_ns != NEVER && process->overtaken_ns > process->device_waited_ns &&
+                      silent_from_ns - process->overtaken_ns <= OVERTAKEN_MAX_NS;
+    if (may_run_on || process->is_waiting)
+        add_hole(missing, process->device, HOLE_LOST_WORK,
+                 (struct time_range){may_run_on ? process->overtaken_ns : silent_from_ns, NEVER});
+}
+
 void missing_work_finish(struct missing_work *missing)
 {
     missing_work_end_scope(missing);
     for (uint32_t device = 0; device < missing->catalog->devices.count; device++)
         add_resumed_holes(missing, device);
-    for (uint32_t process = 0; process < missing->catalog->processes.count; process++)
+    for (uint32_t process = 0; process < missing->catalog->processes.count; process++) {
         end_lost_launches(missing, process, NO_INDEX, NEVER);
+        add_hidden_due_work(missing, &missing->processes[process]);
+    }
     note_list *notes = &missing->catalog->notes;
     notes_add(notes, "no-launch-call", missing->launched ? missing->uncalled : 0,
               "the call that launched a device operation is not in the trace; the operation still counts");

@@ -32,7 +32,8 @@ struct missing_work *missing_work_new(struct catalog *catalog, const enum source
 static inline bool missing_work_heeds(const struct span *span)
 {
     return span->role == CALL_LAUNCH || span->role == CALL_ALLOCATE || span->role == CALL_DEVICE_WAIT ||
-           span->role == CALL_BEGIN_CAPTURE || span->role == CALL_END_CAPTURE;
+           span->role == CALL_BEGIN_CAPTURE || span->role == CALL_END_CAPTURE ||
+           (span->flags & SPAN_UNFINISHED && (span->role == CALL_WAIT || span->role == CALL_BLOCKING_COPY));
 }
 
 /* First all spans, by track and then start. */

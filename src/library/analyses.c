@@ -34,6 +34,7 @@ char *gpuline_trace_explain_with(struct gpuline_trace *trace, int64_t from_ns, i
               ((pid >= 0 && pid <= INT32_MAX) || error_set(error, ERROR_USAGE, "there is no such pid")) &&
               read_questions(what_ifs, &what_if, error) &&
               explain(trace->reader, &request, &report.explanation, error);
+    report.range = request.range;
     if (ok && what_if.questions.count) {
         report.what_if = &what_if;
         ok = what_if_play(trace->reader, request.range, report.explanation.pid, &what_if, error);

@@ -98,6 +98,7 @@ char *gpuline_trace_explain(struct gpuline_trace *trace, int64_t from_ns, int64_
     struct buffer out = {0};
     bool ok = library_check_range(&request.range, error) &&
               explain(trace->reader, &request, &report.explanation, error);
+    report.range = request.range;
     if (ok)
         explain_write_json(&out, trace->reader, &report);
     explanation_free(&report.explanation);

@@ -23,6 +23,10 @@ struct property {
 /* How many ranks the job had, whether or not the trace has them all. */
 #define PROPERTY_JOB_SIZE "mpi.world.size"
 
+/* Of a run that is still going: the time that its recording has come to, on the source's clock. A program that
+ * stands still may have no event for long before that. */
+#define PROPERTY_REACHED_NS "record.reached_ns"
+
 struct process {
     uint32_t source;
     int32_t rank;

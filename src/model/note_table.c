@@ -377,5 +377,5 @@ bool notes_tell_of_going_run(const note_list *notes)
 
 bool notes_tell_of_due_work(const note_list *notes)
 {
-    return notes_tell_of_going_run(notes) || has_note(notes, "never-finished");
+    return notes_tell_of_going_run(notes) || has_note(notes, "never-finished") || has_note(notes, "killed");
 }

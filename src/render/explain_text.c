@@ -370,13 +370,11 @@ static void put_what_if(struct page *page, const struct what_if *what_if)
 static void put_standstill(struct page *page)
 {
     struct standstill standstill = standstill_find(page->reader, page->report->range);
-    standstill_describe_device(&page->text, page->reader, &standstill);
-    if (page->text.size)
-        put_paragraph(page, "");
-    if (page->explanation->deadlock.circle.count == 0)
-        standstill_describe_ranks(&page->text, page->reader, &standstill);
-    if (page->text.size)
-        put_paragraph(page, "");
+    bool has_deadlock = page->explanation->deadlock.circle.count;
+    for (enum standstill_part part = 0; part < STANDSTILL_PART_COUNT; part++)
+        if (!(part == STANDSTILL_RANKS && has_deadlock) &&
+            standstill_describe(&page->text, page->reader, &standstill, part))
+            put_paragraph(page, "");
 }
 
 void explain_write_text(struct buffer *out, const struct terminal *terminal, struct trace_reader *reader,

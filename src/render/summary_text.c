@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "analysis/why/standstill.h"
 #include "base/decimal.h"
 #include "base/units.h"
 #include "model/note_table.h"
@@ -181,6 +182,22 @@ static void put_clocks(struct buffer *out, const struct terminal *terminal, cons
     }
 }
 
+/* The figures end with each device's last operation, so they do not show that a run has stalled since. */
+static void put_standstill(struct buffer *out, const struct terminal *terminal, struct trace_reader *reader,
+                           struct time_range range)
+{
+    struct standstill standstill = standstill_find(reader, range);
+    struct buffer text = {0};
+    for (enum standstill_part part = 0; part < STANDSTILL_PART_COUNT; part++, text.size = 0) {
+        if (!standstill_describe(&text, reader, &standstill, part))
+            continue;
+        if (part == STANDSTILL_IDLE_DEVICES)
+            buffer_put_string(&text, " The time after a device's last operation is not in its figures.");
+        terminal_put_paragraph(terminal, out, "", buffer_slice(&text));
+    }
+    buffer_free(&text);
+}
+
 void summary_write_text(struct buffer *out, const struct terminal *terminal, struct trace_reader *reader,
                         const struct summary *summary, bool absolute)
 {
@@ -197,6 +214,8 @@ void summary_write_text(struct buffer *out, const struct terminal *terminal, str
     }
     buffer_put_char(out, '\n');
     put_clocks(out, terminal, catalog);
+    if (notes_tell_of_due_work(reader_notes(reader)))
+        put_standstill(out, terminal, reader, summary->range);
     if (summary->devices.count == 0 && summary->parallel.ranks.count == 0 && summary->rings.all.count == 0 &&
         !summary->rings.jobs_left_out)
         buffer_put_string(out, "\nNo kernels, copies or memsets were recognised.\n");

@@ -115,34 +115,50 @@ static void put_pace(struct screen *screen)
     }
 }
 
+static bool describe_standstill(struct screen *screen, enum standstill_part part)
+{
+    return standstill_describe(&screen->text, screen->reader, &screen->status->standstill, part);
+}
+
+static void put_ranks(struct screen *screen)
+{
+    const struct finding *late = run_status_late_rank(screen->status);
+    if (screen->status->standstill.waiting_ranks)
+        describe_standstill(screen, STANDSTILL_RANKS);
+    else if (late)
+        buffer_printf(&screen->text, "Rank %d is the slowest: the others waited %s for it in all.", late->rank,
+                      duration_text(late->ns).text);
+    else if (screen->status->summary.parallel.ranks.count > 1)
+        buffer_put_string(&screen->text, "No rank keeps the others waiting for long.");
+    if (screen->text.size)
+        put_paragraph(screen, "Ranks    ");
+}
+
 static void put_waiting(struct screen *screen)
 {
     const struct run_status *status = screen->status;
-    const struct finding *late = run_status_late_rank(status);
-    if (status->standstill.waiting_ranks) {
-        standstill_describe_ranks(&screen->text, screen->reader, &status->standstill);
-        put_paragraph(screen, "Ranks    ");
-    } else if (late) {
-        buffer_printf(&screen->text, "Rank %d is the slowest: the others waited %s for it in all.", late->rank,
-                      duration_text(late->ns).text);
-        put_paragraph(screen, "Ranks    ");
-    } else if (status->summary.parallel.ranks.count > 1) {
-        buffer_put_string(&screen->text, "No rank keeps the others waiting for long.");
-        put_paragraph(screen, "Ranks    ");
-    }
-    standstill_describe_device(&screen->text, screen->reader, &status->standstill);
-    bool has_due_work = screen->text.size;
-    if (has_due_work)
+    const struct standstill *standstill = &status->standstill;
+    if (describe_standstill(screen, STANDSTILL_DUE_WORK))
         put_paragraph(screen, "Running  ");
+    if (describe_standstill(screen, STANDSTILL_GPU_CALLS))
+        put_paragraph(screen, "In call  ");
     const struct fix *fix = run_status_first_fix(status);
-    if (!fix && (has_due_work || status->standstill.waiting_ranks))
-        return; /* the cause is known only when the wait has ended */
     if (fix) {
-        buffer_printf(&screen->text, "%s: ", cause_names[fix->finding->cause]);
-        describe_fix(&screen->text, screen->reader, &status->explanation, fix);
+        buffer_printf(&screen->text, "%s", cause_names[fix->finding->cause]);
+        if (status->recent_ns)
+            buffer_printf(&screen->text, ", in the last %s", duration_text(status->recent_ns).text);
+        buffer_put_string(&screen->text, ": ");
+        describe_fix(&screen->text, screen->reader, run_status_present(status), fix);
+    } else if (standstill->due_ns || standstill->waiting_ranks ||
+               (standstill->gpu_calls && status->summary.devices.count == 0)) {
+        return; /* the cause is known only when the wait has ended */
+    } else if (standstill->idle_devices && standstill->idle_devices >= status->summary.devices.count) {
+        describe_standstill(screen, STANDSTILL_IDLE_DEVICES);
     } else {
-        buffer_put_string(&screen->text, "No cause in this time would save much. ");
-        describe_bound(&screen->text, &status->explanation);
+        buffer_printf(&screen->text, "No cause in %s%s would save much. ",
+                      status->recent_ns ? "the last " : "this time",
+                      status->recent_ns ? duration_text(status->recent_ns).text : "");
+        describe_bound(&screen->text, run_status_present(status));
     }
     put_paragraph(screen, "Waiting  ");
 }
@@ -182,6 +198,7 @@ void top_write_text(struct buffer *out, const struct terminal *terminal, struct 
     put_devices(&screen, history);
     buffer_put_char(out, '\n');
     put_pace(&screen);
+    put_ranks(&screen);
     put_waiting(&screen);
     put_names(&screen);
     buffer_free(&screen.text);

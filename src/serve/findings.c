@@ -19,7 +19,7 @@ void answer_explain(struct request *request)
 {
     if (!request_read_selection(request))
         return;
-    struct explain_report report = {.files = "FILE..."};
+    struct explain_report report = {.files = "FILE...", .range = request->selection.range};
     if (explain(request->reader, &(struct explain_request){.range = request->selection.range},
                 &report.explanation, &request->error))
         explain_write_json(&request->writer->text, request->reader, &report);

@@ -36,7 +36,17 @@ static void add_pass(VkCommandBuffer commands)
     vkCmdEndRendering(commands);
 }
 
-/* An argument is the pause after each submit, in microseconds. */
+static void hang(VkQueue queue, const VkCommandBufferSubmitInfo *work, VkSemaphore timeline)
+{
+    VkSemaphoreSubmitInfo never = {VK_STRUCTURE_TYPE_SEMAPHORE_SUBMIT_INFO, NULL, timeline, 2,
+                                   VK_PIPELINE_STAGE_2_ALL_COMMANDS_BIT};
+    MUST(vkQueueSubmit2(queue, 1,
+                        &(VkSubmitInfo2){VK_STRUCTURE_TYPE_SUBMIT_INFO_2, NULL, 0, 1, &never, 1, work}, NULL));
+    MUST(vkQueueWaitIdle(queue));
+}
+
+/* An argument is the pause after each submit, in microseconds. With a second, it ends in work that never
+ * finishes. */
 int main(int count, char **arguments)
 {
     VkQueue queue;
@@ -95,6 +105,8 @@ int main(int count, char **arguments)
         &(VkSemaphoreWaitInfo){VK_STRUCTURE_TYPE_SEMAPHORE_WAIT_INFO, NULL, 0, 1, &timeline, &(uint64_t){1}},
         UINT64_MAX));
     MUST(vkQueueWaitIdle(queue));
+    if (count > 2)
+        hang(queue, &second, timeline);
 
     vkDestroySemaphore(device, timeline, NULL);
     vkDestroyFence(device, fence, NULL);

@@ -42,6 +42,7 @@ static _Atomic size_t dropped, flushes, requests;
 
 /* The two domains share this table. */
 static const char *_Atomic function_names[FUNCTIONS_MAX] = {
+    [CUPTI_RUNTIME_TRACE_CBID_cudaEventSynchronize_v3020] = "cudaEventSynchronize_v3020",
     [CUPTI_RUNTIME_TRACE_CBID_cudaGetDevice_v3020] = "cudaGetDevice_v3020",
     [CUPTI_DRIVER_TRACE_CBID_cuCtxGetCurrent] = "cuCtxGetCurrent",
     [CUPTI_RUNTIME_TRACE_CBID_cudaLaunchKernel_v7000] = "cudaLaunchKernel_v7000",

@@ -276,11 +276,14 @@ static void create_context(uint32_t device)
         standin_notify(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_CREATED, &data);
 }
 
-/* The callbacks around a function of the runtime, and its record if the line names it. */
+/* The callbacks around a function of the runtime, and its record if the line names it. With `hangs=1` it does
+ * not return. */
 static void enter(const char *line, uint64_t now)
 {
     standin_notify(CUPTI_CB_DOMAIN_RUNTIME_API, FIELD("function"),
                    &(CUpti_CallbackData){.callbackSite = CUPTI_API_ENTER, .correlationId = FIELD("id")});
+    if (FIELD("hangs"))
+        return;
     if (text_of(line, "name")) {
         CUpti_ActivityAPI call = call_of(line, now);
         emit(line, HOST_SIDE, &call);

@@ -206,8 +206,8 @@ bool summary_compute(struct trace_reader *reader, struct time_range range, size_
     struct time_range extent = query_extent(reader, UINT32_MAX);
     extent.from_ns = MAX_OF(extent.from_ns, range.from_ns);
     extent.to_ns = MAX_OF(MIN_OF(extent.to_ns, range.to_ns), extent.from_ns);
-    *summary =
-        (struct summary){.events = query_event_count(reader, range), .top_count = top_count, .extent = extent};
+    *summary = (struct summary){
+        .events = query_event_count(reader, range), .top_count = top_count, .range = range, .extent = extent};
     struct pass pass = {.reader = reader, .summary = summary, .names = name_totals_new(reader, error)};
     struct gpu_totals *devices = xcalloc(reader_catalog(reader)->devices.count, sizeof *devices);
     uint32_t *order = query_device_order(reader_catalog(reader));

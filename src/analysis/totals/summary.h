@@ -39,6 +39,7 @@ struct device_summary {
 struct summary {
     uint64_t events;
     size_t top_count;
+    struct time_range range;
     struct time_range extent; /* of all events, cut to the range */
     struct gpu_totals gpu;
     ARRAY(struct device_summary) devices; /* those that ran anything, by rank and name */

@@ -7,6 +7,13 @@ struct standstill {
     uint32_t device; /* on which launched work has been due for longest, or NO_INDEX */
     int64_t due_ns;
 
+    size_t idle_devices;  /* of a run that is still going: those that have neither recorded work nor any due */
+    uint32_t idle_device; /* the one that has been so for longest */
+    int64_t idle_ns;
+
+    size_t gpu_calls;     /* that have not returned */
+    struct span gpu_call; /* the longest of them */
+
     size_t waiting_ranks; /* those that are in an MPI call */
     int32_t first_waiting_rank;
     struct span longest_call; /* that rank's */
@@ -26,8 +33,14 @@ static inline int32_t standstill_absent_rank(const struct standstill *standstill
     return standstill->waiting_ranks && standstill->other_ranks == 1 ? standstill->first_other_rank : NO_RANK;
 }
 
-/* Each adds nothing if there is nothing to say. */
-void standstill_describe_device(struct buffer *out, struct trace_reader *reader,
-                                const struct standstill *standstill);
-void standstill_describe_ranks(struct buffer *out, struct trace_reader *reader,
-                               const struct standstill *standstill);
+enum standstill_part {
+    STANDSTILL_DUE_WORK,
+    STANDSTILL_IDLE_DEVICES,
+    STANDSTILL_GPU_CALLS,
+    STANDSTILL_RANKS,
+    STANDSTILL_PART_COUNT,
+};
+
+/* False, and it adds nothing, if there is nothing to say of that part. */
+bool standstill_describe(struct buffer *out, struct trace_reader *reader, const struct standstill *standstill,
+                         enum standstill_part part);

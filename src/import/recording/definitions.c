@@ -13,7 +13,8 @@
 static bool define_string(struct recording_reader *reader, const struct text_record *record, struct slice text)
 {
     struct record_head head = record->head;
-    uint64_t label = head.type == RECORD_LABEL ? (uint64_t)record->number : KIND_REGION;
+    bool is_label = head.type == RECORD_LABEL || head.type == RECORD_CALL_LABEL;
+    uint64_t label = is_label ? (uint64_t)record->number : KIND_REGION;
     if (head.id > reader->strings.count + ID_LEAP_MAX || (label & 0xff) >= KIND_COUNTER ||
         kind_is_operation(label & 0xff))
         return false;
@@ -24,15 +25,15 @@ static bool define_string(struct recording_reader *reader, const struct text_rec
         sink_name_kernel(reader->sink, &named, text);
     else
         named.name = sink_intern(reader->sink, text);
-    bool is_of_framework = head.type == RECORD_LABEL
-                               ? recording_string(reader, label >> 8).is_of_framework
-                               : slice_is(text, "cpu_op") || slice_is(text, "python_function");
+    bool is_of_framework = is_label ? recording_string(reader, label >> 8).is_of_framework
+                                    : slice_is(text, "cpu_op") || slice_is(text, "python_function");
     struct recorded_string *string = &reader->strings.items[head.id];
     *string = (struct recorded_string){.id = named.name,
                                        .span_flags = named.flags,
                                        .kind = (uint8_t)label,
                                        .category = recording_string(reader, label >> 8).id,
                                        .is_of_framework = is_of_framework,
+                                       .stands_in = head.type == RECORD_CALL_LABEL,
                                        .region_name = named.name,
                                        .args_offset = (uint32_t)reader->name_args.size};
     if (head.type != RECORD_KERNEL_NAME && string->kind == KIND_REGION && reader->name_args.size < INT32_MAX) {
@@ -226,8 +227,11 @@ static bool define_stream(struct recording_reader *reader, const struct text_rec
     uint32_t *index = dictionary_at(&reader->stream_ids, KEY_OF(record->head.id));
     if (*index == DICTIONARY_ABSENT) {
         *index = (uint32_t)reader->streams.count;
-        *ARRAY_PUSH(reader->streams) =
-            (struct recorded_stream){reader->process, device, NULL, NO_INDEX, NO_INDEX};
+        *ARRAY_PUSH(reader->streams) = (struct recorded_stream){.process = reader->process,
+                                                                .device = device,
+                                                                .operations = NO_INDEX,
+                                                                .side = NO_INDEX,
+                                                                .id = record->head.id};
     }
     string_replace(&reader->streams.items[*index].name, slice_dup(name));
     name_stream_tracks(reader, &reader->streams.items[*index]);
@@ -298,6 +302,7 @@ bool recording_take_definition(struct recording_reader *reader, struct cursor cu
     switch (record.head.type) {
     case RECORD_STRING:
     case RECORD_LABEL:
+    case RECORD_CALL_LABEL:
     case RECORD_KERNEL_NAME: return define_string(reader, &record, text);
     case RECORD_STACK_NAME:
     case RECORD_MODULE:

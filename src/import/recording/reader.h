@@ -16,6 +16,7 @@ struct recorded_string {
     uint8_t kind; /* these two are a label's */
     uint32_t category;
     bool is_of_framework; /* a category of operators or modules; as a label, one that has such a category */
+    bool stands_in;       /* the label of a region that stands in for a call until that returns */
     /* As the name of a region: without the counters in it, which are these bytes of `name_args`. */
     uint32_t region_name, args_offset, args_size;
 };
@@ -39,6 +40,8 @@ struct recorded_stream {
     uint32_t process, device; /* in this reader */
     char *name;
     uint32_t operations, side; /* tracks, once they have events */
+    uint32_t id;               /* the recording's */
+    struct time_range due;     /* its oldest unfinished work has been seen to be due for this time; or empty */
 };
 
 struct open_span {
@@ -46,6 +49,7 @@ struct open_span {
     uint64_t ticks;
     size_t args_offset;
     bool is_of_framework;
+    bool stands_in;  /* for a call, which has a record of its own if it returns */
     bool is_unknown; /* it only holds the place of a region whose begin is lost */
 };
 
@@ -173,6 +177,10 @@ void recording_finish_stacks(struct recording_reader *reader);
 bool gpu_counters_define(struct recording_reader *reader, uint32_t id, struct slice text);
 bool gpu_counters_name_sample(struct recording_reader *reader, uint32_t id, struct span *sample);
 void gpu_counters_finish(struct recording_reader *reader);
+
+/* due_work.c. It is finished before devices are joined. */
+bool due_work_take(struct recording_reader *reader, struct cursor record);
+void due_work_finish(struct recording_reader *reader);
 
 /* losses.c. */
 void losses_take_reading(struct recording_reader *reader, int64_t time_ns);

@@ -78,6 +78,7 @@ static bool take_record(struct recording_reader *reader, enum record_type type, 
     case RECORD_OPERATOR: return recording_take_operator(reader, record);
     case RECORD_OPEN_REGIONS: return recording_take_open_regions(reader, record);
     case RECORD_EVENT_USE: return recording_take_event_use(reader, record);
+    case RECORD_DUE_WORK: return due_work_take(reader, record);
     case RECORD_WINDOW:
     case RECORD_TICKS:
     case RECORD_DEVICE_CLOCK_NS:
@@ -352,6 +353,7 @@ bool recording_finish(struct recording_reader *reader, struct error *error)
     snapshots_finish(reader);
     losses_finish(reader);
     recording_finish_regions(reader);
+    due_work_finish(reader);
     recording_finish_stacks(reader);
     bool ok = recording_join_event_waits(reader, error);
     notes_add(sink_notes(reader->sink), "write-failed", reader->unwritten,

@@ -22,7 +22,8 @@ static void close_innermost(struct recording_reader *reader, struct recorded_wri
     struct open_span *open = &stack->open.items[--stack->open.count];
     open->span.end_ns = MAX_OF(end_ns, open->span.start_ns);
     open->span.flags |= is_unfinished ? SPAN_UNFINISHED : 0;
-    if (!open->is_unknown && (open->span.end_ns >= reader->window_from_ns || is_unfinished)) {
+    if (!open->is_unknown && !open->stands_in &&
+        (open->span.end_ns >= reader->window_from_ns || is_unfinished)) {
         reader->host_events++;
         reader->unfinished += is_unfinished;
         sink_add(reader->sink,
@@ -60,7 +61,7 @@ static void open_region(struct recording_reader *reader, struct span_stack *stac
     uint32_t track = recording_frame_track(reader);
     reader->writer->process = reader->process;
     reader->writer->last_ns = MAX_OF(reader->writer->last_ns, start_ns);
-    if (reader->uses_devices)
+    if (reader->uses_devices && !label.stands_in)
         recording_start_projection(reader);
     struct open_span *open = ARRAY_PUSH(stack->open);
     *open = (struct open_span){.span = {.start_ns = start_ns,
@@ -70,7 +71,8 @@ static void open_region(struct recording_reader *reader, struct span_stack *stac
                                         .kind = label.kind},
                                .ticks = ticks,
                                .args_offset = stack->args.size,
-                               .is_of_framework = label.is_of_framework};
+                               .is_of_framework = label.is_of_framework,
+                               .stands_in = label.stands_in};
     buffer_put_slice(&stack->args, recording_name_args(reader, label));
 }
 
@@ -171,7 +173,7 @@ void recording_list_open_regions(void *context, span_list *open)
         const struct recorded_writer *writer = &reader->writers.items[i];
         for (const struct span_stack *stack = writer->stacks; stack < writer->stacks + STACK_COUNT; stack++)
             for (size_t depth = 0; depth < stack->open.count; depth++)
-                if (!stack->open.items[depth].is_unknown)
+                if (!stack->open.items[depth].is_unknown && !stack->open.items[depth].stands_in)
                     *ARRAY_PUSH(*open) = stack->open.items[depth].span;
     }
 }
@@ -184,6 +186,9 @@ void recording_finish_regions(struct recording_reader *reader)
     for (size_t i = 0; i < reader->writers.count; i++) {
         struct recorded_writer *writer = &reader->writers.items[i];
         for (struct span_stack *stack = writer->stacks; stack < writer->stacks + STACK_COUNT; stack++) {
+            /* These calls have not returned, unless that was between the windows of a flight recorder. */
+            for (size_t depth = 0; depth < stack->open.count && reader->snapshots.window_count <= 1; depth++)
+                stack->open.items[depth].stands_in = false;
             close_beyond(reader, writer, stack, 0, reader->last_ns);
             free(stack->open.items);
             buffer_free(&stack->args);

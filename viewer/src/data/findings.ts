@@ -73,6 +73,7 @@ export interface Steps {
 export interface Explanation {
   window: { start_ns: number | null; end_ns: number | null };
   steady_from_ns: number | null;
+  standstill: { messages: string[] } | null; // what has not ended where the trace does
   findings: Finding[];
   fixes: Fix[];
   devices: ExplainedDevice[];

@@ -252,6 +252,15 @@ function noSteps(host: Host, { bound, why_no_steps }: Explanation): Child[] {
   return [make("h3", "", "No steps"), make("p", "remark", bound?.by === "display" ? frames : why)];
 }
 
+/** It goes first, since the rest is of what has ended and says nothing of a run that hangs. */
+function standstillBlock({ standstill }: Explanation): Child[] {
+  if (!standstill) return [];
+  return [
+    make("h3", "", "Where the trace ends"),
+    ...standstill.messages.map((text) => make("p", "standstill", text)),
+  ];
+}
+
 async function showOverview(section: HTMLElement, host: Host, signal: AbortSignal): Promise<void> {
   const { state } = host;
   section.replaceChildren(make("p", "remark", "Looking for what sets the pace…"));
@@ -263,7 +272,14 @@ async function showOverview(section: HTMLElement, host: Host, signal: AbortSigna
   section.replaceChildren(
     make("div", "pace", ...late, ...paceBlock(host, explanation), ...idleBlock(host, explanation)),
     make("div", "steps", ...(steps ? stepsChart(state, steps) : noSteps(host, explanation))),
-    make("div", "fixes", ...marked, ...caveats(state, explanation), ...fixesBlock(host, explanation)),
+    make(
+      "div",
+      "fixes",
+      ...standstillBlock(explanation),
+      ...marked,
+      ...caveats(state, explanation),
+      ...fixesBlock(host, explanation),
+    ),
   );
 }
 

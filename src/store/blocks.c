@@ -9,8 +9,8 @@
 #include "base/file.h"
 
 #define ZSTD_LEVEL 3
-/* Spans are mostly times, in which a harder search finds next to nothing. */
-#define ZSTD_LEVEL_OF_SPANS 1
+/* Spans and the directory are mostly times, in which a harder search finds next to nothing. */
+#define ZSTD_LEVEL_OF_TIMES 1
 #define OWN_TABLES_MIN_BYTES 512
 #define WRITE_BATCH_BYTES (256 * KIB)
 #define SCAN_BYTES (64 * KIB)
@@ -129,7 +129,7 @@ static void start_frame(struct block_writer *writer, unsigned type, size_t raw_s
     if (!writer->zstd && !(writer->zstd = ZSTD_createCCtx()))
         memory_exhausted();
     ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_compressionLevel,
-                           type == BLOCK_SPANS ? ZSTD_LEVEL_OF_SPANS : ZSTD_LEVEL);
+                           type == BLOCK_SPANS || type == BLOCK_DIRECTORY ? ZSTD_LEVEL_OF_TIMES : ZSTD_LEVEL);
     ZSTD_CCtx_setPledgedSrcSize(writer->zstd, raw_size);
 }
 

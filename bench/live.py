@@ -13,6 +13,7 @@ import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from measuring import (
     GPULINE,
@@ -26,11 +27,18 @@ from measuring import (
     seconds_and_peak,
     summary,
 )
+from parallel import build_halo
 from scale import BUDGET_MIB, PEAK_LIMIT_MB
 from search import searches
 
 MANY_NAMES = PROGRAMS / "many_names"
+CUDA_LOOP = PROGRAMS / "cuda_loop"
+GPU_RECORDING = ROOT / "build" / "tests" / "gpu_recording"
 FAST_RATE = 3_000_000
+GPU_SECONDS_BY_RATE = {500_000: (3, 20), FAST_RATE: (2, 8)}
+GPU_RECORDING_SIZES = {"10 M": 10**7, "100 M": 10**8}
+HALO_STEPS = (40_000, 240_000)
+AFTERWARDS = {"GPULINE_SORT_ALL": "1"}
 SCREENS = 10
 LAMMPS_SECONDS = int(os.environ.get("GPULINE_BENCH_SECONDS", "240"))
 STRETCHES_IN_TURN = 3
@@ -57,35 +65,78 @@ def lines_of(process: subprocess.Popen[str]) -> Iterator[str]:
     return process.stdout
 
 
-def seconds_after_exit(trace: Path, events: int, env: dict[str, str] | None = None) -> tuple[float, float]:
-    """Until the trace has its name, and until gpuline has removed the recording and ended."""
+class Ending(NamedTuple):
+    """Seconds: that the program ran, and from its exit until the trace has its name and until gpuline ends."""
+
+    ran: float
+    named: float
+    ended: float
+
+
+def run_to_end(trace: Path, *command: Word, env: dict[str, str] | None = None) -> Ending:
+    """The command's last act is to print the time, or an empty line."""
     os.sync()
-    with recording(trace, "--", MANY_NAMES, events, FAST_RATE, env=env) as launcher:
-        exited = float(next(lines_of(launcher)))
+    with recording(trace, "--", *command, env=env) as launcher:
+        started = time.monotonic()
+        exited = float(next(lines_of(launcher)).strip() or time.monotonic())
         while not trace.exists() and launcher.poll() is None:
             time.sleep(0.002)
         named = time.monotonic()
         launcher.wait()
-        return named - exited, time.monotonic() - exited
+        return Ending(exited - started, named - exited, time.monotonic() - exited)
 
 
 def exit_to_trace(scratch: Path) -> Iterator[Result]:
     trace = scratch / "a.gpuline"
     for length in (3, 30, 100) if "--billion" in sys.argv else (3, 30):
         events = length * FAST_RATE
-        named, ended = seconds_after_exit(trace, events)
+        _, named, ended = run_to_end(trace, MANY_NAMES, events, FAST_RATE)
         is_whole = summary(trace)["events"] == events + 1
         figure = f"{named:.2f} s{'' if is_whole else ', with events LOST'}; {ended:.2f} s until gpuline ends"
         if length <= 30:
-            figure += (
-                f"; {seconds_after_exit(trace, events, {'GPULINE_SORT_ALL': '1'})[0]:.1f} s if made afterwards"
-            )
+            afterwards = run_to_end(trace, MANY_NAMES, events, FAST_RATE, env=AFTERWARDS).named
+            figure += f"; {afterwards:.1f} s if made afterwards"
         yield Result(
             f"from exit to trace, after {length} s of 3 M events a second",
             figure,
             "<= 1 s",
             is_whole and named <= 1,
         )
+
+
+def wait_for_trace(work: str, trace: Path, *command: Word) -> Result:
+    """The run is described as it was, since a program may fall short of its pace. Any loss leaves a note."""
+    ran, named, ended = run_to_end(trace, *command)
+    report = summary(trace)
+    notes = "".join(f"; NOTE {note['code']}" for note in report["notes"])
+    afterwards = run_to_end(trace, *command, env=AFTERWARDS).named
+    return Result(
+        f"from exit to trace, after {report['events'] / 1e6:.1f} M events in {ran:.1f} s of {work}",
+        f"{named:.2f} s; {ended:.2f} s until gpuline ends; {afterwards:.1f} s if made afterwards{notes}",
+        "<= 1 s",
+        not notes and named <= 1,
+    )
+
+
+def gpu_exit_to_trace(scratch: Path) -> Iterator[Result]:
+    if not CUDA_LOOP.exists():
+        yield Result("from exit to trace, after GPU work", "skipped: the CUDA toolkit's headers are absent")
+        return
+    work = "CUDA work and NVTX ranges"
+    for rate, lengths in GPU_SECONDS_BY_RATE.items():
+        for length in lengths:
+            yield wait_for_trace(work, scratch / "a.gpuline", CUDA_LOOP, length * rate, rate)
+
+
+def mpi_exit_to_trace(scratch: Path) -> Iterator[Result]:
+    """The ranks take turns on one core, as the trace is made only on a core that is idle."""
+    one_core: list[Word] = ["taskset", "-c", min(os.sched_getaffinity(0))]
+    mpirun = (
+        "mpirun.openmpi --allow-run-as-root --oversubscribe --bind-to none --mca mpi_yield_when_idle 1 -n 2"
+    )
+    command: list[Word] = [*one_core, "sh", "-c", f'{mpirun} "$@"; echo', "sh", build_halo(scratch)]
+    for steps in HALO_STEPS:
+        yield wait_for_trace("halo exchanges between two ranks", scratch / "a.gpuline", *command, steps)
 
 
 def screens_of_top(trace: Path) -> list[tuple[float, float]]:
@@ -148,6 +199,32 @@ def recorded(scratch: Path) -> Iterator[Result]:
             yield against(f"{label} recorded: time to store", elapsed, "a tenth of it", before, 11, exact)
         before = elapsed
     yield from searches(label, stored)
+
+
+def recorded_gpu(scratch: Path) -> Iterator[Result]:
+    """A simulated training run on two ranks, with every ordinary feature. Its devices have the host's clock."""
+    raw, stored = scratch / "gpu.recording", scratch / "gpu.gpuline"
+    convert: list[Word] = [GPULINE, "convert", raw, "-o", stored, "--memory", f"{BUDGET_MIB}M"]
+    before = 0.0
+    for label, events in GPU_RECORDING_SIZES.items():
+        output(GPU_RECORDING, raw, 1, events, "all", "-offset", "-drift", "processes=2")
+        runs = []
+        for setting in ("--unset=GPULINE_SORT_ALL", "GPULINE_SORT_ALL=1"):
+            stored.unlink(missing_ok=True)
+            os.sync()
+            runs.append((*seconds_and_peak("env", setting, *convert), summary(stored)))
+        (elapsed, peak_mb, report), (sorted_elapsed, _, sorted_report) = runs
+        exact = report == sorted_report and not report["notes"]
+        yield Result(
+            f"{label} recorded events of a GPU run, stored",
+            f"{events / elapsed / 1e6:.1f} M a second; peak {peak_mb:.0f} MB; "
+            f"{events / sorted_elapsed / 1e6:.1f} M if all is sorted{'' if exact else '; WRONG summary'}",
+            f">= 6 M; < {PEAK_LIMIT_MB:.0f} MB",
+            exact and events / elapsed >= 6e6 and peak_mb < PEAK_LIMIT_MB,
+        )
+        if before:
+            yield against(f"{label} of a GPU run: time to store", elapsed, "a tenth of it", before, 11, exact)
+        before = elapsed
 
 
 def lammps_clock(launcher: subprocess.Popen[str]) -> Iterator[float]:

@@ -133,8 +133,8 @@ def regions(scratch: Path) -> Iterator[Result]:
     )
 
 
-def halo(scratch: Path) -> Iterator[Result]:
-    steps, program, trace, library = 200_000, scratch / "halo", scratch / "halo.gpuline", ROOT / "build" / "lib"
+def build_halo(scratch: Path) -> Path:
+    program, library = scratch / "halo", ROOT / "build" / "lib"
     source = ROOT / "bench" / "mpi_halo.c"
     output(
         "mpicc.openmpi",
@@ -147,6 +147,11 @@ def halo(scratch: Path) -> Iterator[Result]:
         f"-Wl,-rpath,{library}",
         "-lgpuline",
     )
+    return program
+
+
+def halo(scratch: Path) -> Iterator[Result]:
+    steps, program, trace = 200_000, build_halo(scratch), scratch / "halo.gpuline"
     command: list[Word] = ["mpirun.openmpi", "--allow-run-as-root", "-n", 2, program, steps]
     plain, recorded = seconds(*command), seconds(GPULINE, "record", "-o", trace, "--", *command)
     report = summary(trace)

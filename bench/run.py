@@ -9,7 +9,15 @@ from pathlib import Path
 from conclusions import growth, replay_errors, savings
 from importers import eight_exports, ftrace, nsys, parquet, xplane
 from kineto import cluster, first_picture, import_speed, memory, perfetto, ranks, size
-from live import event_to_screen, exit_to_trace, lammps_live, recorded
+from live import (
+    event_to_screen,
+    exit_to_trace,
+    gpu_exit_to_trace,
+    lammps_live,
+    mpi_exit_to_trace,
+    recorded,
+    recorded_gpu,
+)
 from measuring import ROOT, Result
 from parallel import halo, lammps, regions
 from python_programs import python_stacks, pytorch
@@ -42,8 +50,11 @@ BENCHMARKS: list[Callable[[Path], Iterator[Result]]] = [
     halo,
     lammps,
     exit_to_trace,
+    gpu_exit_to_trace,
+    mpi_exit_to_trace,
     event_to_screen,
     recorded,
+    recorded_gpu,
     lammps_live,
     stacks_lammps,
     stacks_kernels,

@@ -15,6 +15,9 @@ TARGET_MS = 200
 MARKS = 1024
 # Those of many_names.c. The first is searched by a server that has read nothing yet.
 NAMES = ("function_54321", "function_77", "function_99998")
+BY_NAME = f'name="{NAMES[0]}"'
+# The same spans, but the index of names cannot tell that.
+BY_SCAN = f"{BY_NAME} || duration_ns<0"
 
 
 class Viewer:
@@ -36,7 +39,7 @@ class Viewer:
 
 def in_viewer(label: str, viewer: Viewer) -> Iterator[Result]:
     counts = [viewer.search("search", name=f"^{name}$", bins=MARKS) for name in NAMES]
-    scan_ms, scanned = viewer.search("search", argument=f'name="{NAMES[0]}"', bins=MARKS)
+    scan_ms, scanned = viewer.search("search", argument=BY_SCAN, bins=MARKS)
     worst_ms, exact = max(ms for ms, _ in counts), counts[0][1] == scanned
     yield Result(
         f"{label}: a name's count and marks in the viewer, the worst of {len(NAMES)}",
@@ -64,19 +67,19 @@ def timed_list(stored: Path, *words: str) -> tuple[float, str]:
 
 
 def searches(label: str, stored: Path) -> Iterator[Result]:
-    """A filter cannot use the index of names, so it is the scan."""
     with subprocess.Popen([GPULINE, "view", "--no-open", stored], stdout=subprocess.PIPE, text=True) as server:
         try:
             assert server.stdout
             yield from in_viewer(label, Viewer(server.stdout.readline().strip()))
         finally:
             server.terminate()
-    ms, rows = min(timed_list(stored, "--name", f"^{NAMES[0]}$") for _ in range(3))
-    scan_ms, scanned = timed_list(stored, "--where", f'name="{NAMES[0]}"')
-    yield Result(
-        f"{label}: list --name, as a whole command",
-        f"{ms:.0f} ms for {len(rows.splitlines()) - 1:,} rows; a scan {scan_ms:.0f} ms"
-        + ("" if rows == scanned else "; WRONG rows"),
-        f"<= {TARGET_MS} ms",
-        rows == scanned and ms <= TARGET_MS,
-    )
+    scan_ms, scanned = timed_list(stored, "--where", BY_SCAN)
+    for flag, value in (("--name", f"^{NAMES[0]}$"), ("--where", BY_NAME)):
+        ms, rows = min(timed_list(stored, flag, value) for _ in range(3))
+        yield Result(
+            f"{label}: list {flag}, as a whole command",
+            f"{ms:.0f} ms for {len(rows.splitlines()) - 1:,} rows; a scan {scan_ms:.0f} ms"
+            + ("" if rows == scanned else "; WRONG rows"),
+            f"<= {TARGET_MS} ms",
+            rows == scanned and ms <= TARGET_MS,
+        )

@@ -28,9 +28,13 @@ static inline void cursor_fail(struct cursor *cursor)
 
 static inline uint64_t cursor_varint(struct cursor *cursor)
 {
-    /* Most are of one byte. */
+    /* Most are of one byte, or two. */
     if (__builtin_expect(cursor->at < cursor->end && (uint8_t)*cursor->at < 0x80, 1))
         return (uint8_t)*cursor->at++;
+    if (cursor_left(cursor) >= 2 && (uint8_t)cursor->at[1] < 0x80) {
+        cursor->at += 2;
+        return (uint64_t)(cursor->at[-2] & 0x7f) | (uint64_t)cursor->at[-1] << 7;
+    }
     uint64_t value = 0;
     for (unsigned shift = 0; shift < 64 && cursor->at < cursor->end; shift += 7) {
         uint8_t byte = (uint8_t)*cursor->at++;
@@ -40,6 +44,31 @@ static inline uint64_t cursor_varint(struct cursor *cursor)
     }
     cursor_fail(cursor);
     return 0;
+}
+
+/* Of the next `count`. A sum that does not fit is a failure. */
+static inline uint64_t cursor_sum_varints(struct cursor *cursor, uint64_t count)
+{
+    const uint64_t top_bits = UINT64_C(0x8080808080808080), even_bytes = UINT64_C(0x00ff00ff00ff00ff);
+    struct cursor rest = *cursor;
+    uint64_t sum = 0;
+    while (count > 0) {
+        uint64_t word = top_bits, part;
+        if (count >= sizeof word && cursor_left(&rest) >= sizeof word)
+            memcpy(&word, rest.at, sizeof word);
+        if (word & top_bits) {
+            part = cursor_varint(&rest);
+            count--;
+        } else {
+            /* Eight of one byte each: they are added in pairs, and the product gathers those at its top. */
+            part = ((word & even_bytes) + (word >> 8 & even_bytes)) * UINT64_C(0x0001000100010001) >> 48;
+            rest.at += sizeof word;
+            count -= sizeof word;
+        }
+        rest.failed |= __builtin_add_overflow(sum, part, &sum);
+    }
+    *cursor = rest;
+    return sum;
 }
 
 static inline int64_t zigzag_decode(uint64_t value)

@@ -31,6 +31,10 @@ struct filter_tester {
 
 bool filter_accepts(const struct filter *filter, struct filter_tester *tester, const struct found_span *found);
 
+/* For the index of names: whether no span of this name can pass. It never is unless the filter tests names. */
+bool filter_refuses_name(const struct filter *filter, struct filter_tester *tester, uint32_t name);
+bool filter_tests_names(const struct filter *filter);
+
 /* The first of the filter's keys that no span of `kinds` in the range has, or NULL. It may read them all. */
 const char *filter_find_unknown_key(const struct filter *filter, struct filter_tester *tester,
                                     struct time_range range, uint32_t kinds);

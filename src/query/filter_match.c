@@ -80,9 +80,9 @@ static bool is_equal(const struct filter_test *test, enum value_type type, struc
     return slice_is(buffer_slice(text), wanted_text(test, type));
 }
 
-static bool passes(struct filter_tester *tester, const struct filter_test *test)
+/* Compares the value that is in the tester. */
+static bool passes(struct filter_tester *tester, const struct filter_test *test, enum value_type type)
 {
-    enum value_type type = read_value(tester, test);
     if (type == VALUE_ABSENT)
         return false;
     struct buffer *text = &tester->text;
@@ -105,7 +105,7 @@ static bool passes(struct filter_tester *tester, const struct filter_test *test)
 static bool holds(const struct filter *filter, struct filter_tester *tester)
 {
     if (filter->type == FILTER_TEST)
-        return passes(tester, &filter->test);
+        return passes(tester, &filter->test, read_value(tester, &filter->test));
     if (filter->type == FILTER_NOT)
         return !holds(filter->operands, tester);
     bool deciding = filter->type == FILTER_ANY;
@@ -119,6 +119,44 @@ bool filter_accepts(const struct filter *filter, struct filter_tester *tester, c
 {
     span_fields_move_to(&tester->fields, found);
     return holds(filter, tester);
+}
+
+/* An argument goes before the column, so a name alone decides only where there can be no such argument. */
+static bool is_of_name_alone(const struct filter_test *test, struct trace_reader *reader)
+{
+    return test->column == LIST_NAME && !reader_may_have_key(reader, test->key);
+}
+
+/* Whether a name alone makes the filter come out as `outcome`, whatever else a span has. */
+static bool name_decides(const struct filter *filter, struct filter_tester *tester, struct slice name,
+                         bool outcome)
+{
+    if (filter->type == FILTER_TEST)
+        return is_of_name_alone(&filter->test, tester->fields.reader) &&
+               passes(tester, &filter->test,
+                      take_field(tester, (struct field){.type = FIELD_TEXT, .text = name})) == outcome;
+    if (filter->type == FILTER_NOT)
+        return name_decides(filter->operands, tester, name, !outcome);
+    bool one_is_enough = outcome == (filter->type == FILTER_ANY);
+    for (const struct filter *operand = filter->operands; operand; operand = operand->next)
+        if (name_decides(operand, tester, name, outcome) == one_is_enough)
+            return one_is_enough;
+    return !one_is_enough;
+}
+
+bool filter_refuses_name(const struct filter *filter, struct filter_tester *tester, uint32_t name)
+{
+    return name_decides(filter, tester, reader_string(tester->fields.reader, name), false);
+}
+
+bool filter_tests_names(const struct filter *filter)
+{
+    if (filter->type == FILTER_TEST)
+        return filter->test.column == LIST_NAME;
+    for (const struct filter *operand = filter->operands; operand; operand = operand->next)
+        if (filter_tests_names(operand))
+            return true;
+    return false;
 }
 
 static bool any_span_has_key(const struct filter_test *test, struct filter_tester *tester,

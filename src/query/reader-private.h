@@ -1,5 +1,6 @@
 /* What the files of this layer share behind the door. */
 #pragma once
+#include "base/dictionary.h"
 #include "query/abandon.h"
 #include "query/stores.h"
 #include "store/cache.h"
@@ -22,6 +23,7 @@ struct trace_reader {
     struct name_search *name_search;       /* NULL until the index of names is used */
     size_t recent_entries[RECENT_ENTRIES]; /* guesses that spare a search of the directory */
     struct remembered_key recent_keys[RECENT_KEYS];
+    struct dictionary possible_keys; /* the answers of reader_may_have_key */
 };
 
 static inline const struct block_label *reader_label(const struct trace_reader *reader, size_t entry)

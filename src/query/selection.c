@@ -43,6 +43,10 @@ bool selection_name_matches(const struct selection *selection, const char *text)
 bool selection_set_filter(struct selection *selection, const char *text, struct error *error)
 {
     struct filter *filter = filter_parse(text, error);
+    if (filter && filter_tests_names(filter))
+        string_replace(&selection->name_filters, selection->name_filters
+                                                     ? xprintf("%s && (%s)", selection->name_filters, text)
+                                                     : xprintf("(%s)", text));
     if (filter)
         selection->filter = selection->filter ? filter_both(filter, selection->filter) : filter;
     return filter;
@@ -54,6 +58,7 @@ void selection_free(struct selection *selection)
     if (selection->name)
         regfree(selection->name);
     free(selection->name);
+    free(selection->name_filters);
     free(selection->pattern);
     free(selection->required);
 }

@@ -16,6 +16,7 @@ struct selection {
     void (*put_other_name)(struct buffer *out, struct slice name, const struct span *span);
     int64_t least_ns;
     struct filter *filter; /* owned, or NULL */
+    char *name_filters;    /* owned: the texts of those of its parts that test names, or NULL */
     bool is_absolute;      /* the filter's times are on the source's clock */
 };
 

@@ -25,8 +25,10 @@
 /* A lane that is under way keeps its own copy of its next few spans, so no block has to stay in the cache. */
 struct lane_place {
     const struct lane *lane;
-    uint64_t first; /* the index of window[0] */
     struct span *window;
+    uint64_t *indexes; /* of the window's spans, in a search; else they are neighbours, from `first` on */
+    uint64_t first;
+    uint64_t next; /* the index at which the next window starts */
     uint32_t position, count, capacity;
 };
 
@@ -60,8 +62,10 @@ void span_cursor_free(struct span_cursor *cursor)
 {
     if (!cursor)
         return;
-    for (size_t i = 0; i < cursor->places.count; i++)
+    for (size_t i = 0; i < cursor->places.count; i++) {
         free(cursor->places.items[i].window);
+        free(cursor->places.items[i].indexes);
+    }
     free(cursor->waiting.items);
     free(cursor->places.items);
     free(cursor->free_places.items);
@@ -104,22 +108,37 @@ void span_cursor_search(struct span_cursor *cursor, struct matcher *matcher)
     cursor->search = matcher;
 }
 
+static struct candidates next_spans(struct span_cursor *cursor, const struct lane_place *place)
+{
+    /* It asks for more each time, as many callers want only the first few. */
+    if (cursor->search)
+        return next_candidates(cursor->search, place->lane, place->next, cursor->range.to_ns,
+                               MIN_OF(2 * (size_t)place->count + 16, cursor->window_spans));
+    struct candidates all = {.first = place->next};
+    all.count = reader_borrow_spans(cursor->reader, place->lane, &all.first, &all.spans);
+    all.after = all.first + all.count;
+    return all;
+}
+
 static bool refill(struct span_cursor *cursor, struct lane_place *place)
 {
-    const struct span *spans;
-    place->first += place->count;
+    struct candidates found = next_spans(cursor, place);
     place->position = 0;
-    size_t count = cursor->search ? reader_borrow_matches(cursor->search, place->lane, &place->first,
-                                                          cursor->range.to_ns, &spans)
-                                  : reader_borrow_spans(cursor->reader, place->lane, &place->first, &spans);
-    place->count = (uint32_t)MIN_OF(count, cursor->window_spans);
+    place->count = (uint32_t)MIN_OF(found.count, cursor->window_spans);
+    if (place->count == 0)
+        return false;
     if (place->count > place->capacity) {
         place->capacity = place->count;
-        place->window = xrealloc(place->window, place->capacity, sizeof *spans);
+        place->window = xrealloc(place->window, place->capacity, sizeof *place->window);
+        if (cursor->search)
+            place->indexes = xrealloc(place->indexes, place->capacity, sizeof *place->indexes);
     }
-    if (place->count)
-        memcpy(place->window, spans, place->count * sizeof *spans);
-    return place->count > 0;
+    memcpy(place->window, found.spans, place->count * sizeof *place->window);
+    for (size_t i = 0; place->indexes && i < place->count; i++)
+        place->indexes[i] = candidate_index(&found, i);
+    place->first = found.first;
+    place->next = place->count < found.count ? candidate_index(&found, place->count) : found.after;
+    return true;
 }
 
 /* Moves a place to its next wanted span, at or after where it is. If there is none, the place is free again. */
@@ -149,7 +168,7 @@ static void take_up(struct span_cursor *cursor, const struct lane *lane)
     size_t source = cursor->free_places.items[--cursor->free_places.count];
     struct lane_place *place = &cursor->places.items[source];
     place->lane = lane;
-    place->first = reader_lane_seek(cursor->reader, lane, cursor->range.from_ns);
+    place->next = reader_lane_seek(cursor->reader, lane, cursor->range.from_ns);
     place->position = place->count = 0;
     struct heap_entry entry;
     if (settle(cursor, source, &entry))
@@ -172,7 +191,8 @@ static int latest_start_first(const void *left, const void *right)
 
 static void start(struct span_cursor *cursor)
 {
-    size_t share = cursor->reader->memory_bytes / 4 / sizeof(struct span) / MAX_OF(cursor->waiting.count, 1);
+    size_t span_bytes = sizeof(struct span) + (cursor->search ? sizeof(uint64_t) : 0);
+    size_t share = cursor->reader->memory_bytes / 4 / span_bytes / MAX_OF(cursor->waiting.count, 1);
     cursor->window_spans = MAX_OF(share, WINDOW_MIN_SPANS);
     sort_items(cursor->waiting.items, cursor->waiting.count, sizeof *cursor->waiting.items, latest_start_first);
 }
@@ -188,8 +208,10 @@ const struct found_span *span_cursor_next(struct span_cursor *cursor)
     size_t source = cursor->order.items[0].source;
     struct lane_place *place = &cursor->places.items[source];
     cursor->current.span = place->window[place->position];
-    cursor->current.ref =
-        (struct span_ref){.lane = place->lane->key, .index = place->first + place->position++};
+    cursor->current.ref = (struct span_ref){.lane = place->lane->key,
+                                            .index = place->indexes ? place->indexes[place->position]
+                                                                    : place->first + place->position};
+    place->position++;
     struct heap_entry entry;
     if (settle(cursor, source, &entry))
         heap_replace_top(&cursor->order, entry);

@@ -49,6 +49,7 @@ void reader_close(struct trace_reader *reader)
     if (!reader)
         return;
     name_search_free(reader->name_search);
+    dictionary_free(&reader->possible_keys);
     cache_free(&reader->cache);
     notes_free(&reader->notes);
     store_release(reader->store);
@@ -123,4 +124,24 @@ struct track_set reader_tracks(const struct trace_reader *reader, uint32_t devic
 bool reader_has_args(const struct trace_reader *reader)
 {
     return store_has_blocks(reader->store, BLOCK_ARGS);
+}
+
+static bool has_string(struct trace_reader *reader, const char *text)
+{
+    const struct string_pool *strings = &reader->cache.strings;
+    for (size_t entry = strings->first_entry; entry < strings->first_entry + strings->count; entry++) {
+        const struct block_label *label = reader_label(reader, entry);
+        for (uint32_t i = 0; i < MIN_OF(label->count, BLOCK_STRINGS_MAX); i++)
+            if (slice_is(reader_string(reader, (uint32_t)label->first + i), text))
+                return true;
+    }
+    return false;
+}
+
+bool reader_may_have_key(struct trace_reader *reader, const char *key)
+{
+    uint32_t *answer = dictionary_at(&reader->possible_keys, slice_of(key));
+    if (*answer == DICTIONARY_ABSENT)
+        *answer = reader_has_args(reader) && has_string(reader, key);
+    return *answer;
 }

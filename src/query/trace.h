@@ -74,6 +74,9 @@ bool reader_numbered_span(const struct trace_reader *reader, uint64_t number, st
 
 bool reader_has_args(const struct trace_reader *reader);
 
+/* False if no span has an argument of this key. The first time for each key, it may read all strings. */
+bool reader_may_have_key(struct trace_reader *reader, const char *key);
+
 /* Walks the links that have a span on their `side`. */
 struct link_cursor {
     struct trace_reader *reader;

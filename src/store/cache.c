@@ -139,12 +139,7 @@ static bool decode_spans(struct decoding *decoding, struct decoded_block *block)
     struct span *spans = allocate_items(block, count, sizeof *spans);
     if (!span_block_decode(&decoding->input, spans))
         return false;
-    const struct time_map *map = &decoding->placed->map;
-    for (size_t i = 0; !decoding->cache->store->is_one_segment && i < count; i++) {
-        spans[i].track = lane_track(decoding->label->lane);
-        spans[i].start_ns = time_map_apply(map, spans[i].start_ns);
-        spans[i].end_ns = time_map_apply(map, spans[i].end_ns);
-    }
+    store_place_spans(decoding->cache->store, decoding->label, spans, count);
     for (size_t i = 0; decoding->input.version == 1 && i < count; i++)
         upgrade_span(decoding->cache, &spans[i]);
     return true;

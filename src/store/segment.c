@@ -76,20 +76,22 @@ static void drop_misfits(struct segment *segment)
 {
     block_directory *directory = &segment->directory;
     const struct block_label *before = NULL;
-    size_t kept = 0;
-    for (size_t i = 0; i < directory->count; i++) {
-        struct directory_entry entry = directory->items[i];
-        if (entry.label.type == BLOCK_SPANS) {
-            if (lane_track(entry.label.lane) >= segment->catalog.tracks.count ||
-                !can_follow(&entry.label, before)) {
-                store_file_note_damage(segment->file, &entry, &segment->file->damage);
-                continue;
-            }
-            before = &directory->items[kept].label;
+    size_t kept = directory_find(directory, BLOCK_SPANS, 0, 0), i = kept;
+    for (; i < directory->count && directory->items[i].label.type == BLOCK_SPANS; i++) {
+        const struct directory_entry *entry = &directory->items[i];
+        if (lane_track(entry->label.lane) >= segment->catalog.tracks.count ||
+            !can_follow(&entry->label, before)) {
+            store_file_note_damage(segment->file, entry, &segment->file->damage);
+            continue;
         }
-        directory->items[kept++] = entry;
+        if (kept < i)
+            directory->items[kept] = *entry;
+        before = &directory->items[kept++].label;
     }
-    directory->count = kept;
+    if (kept < i)
+        memmove(directory->items + kept, directory->items + i,
+                (directory->count - i) * sizeof *directory->items);
+    directory->count -= i - kept;
 }
 
 void join_block_write(struct block_writer *writer, const struct catalog *frame, const struct time_map *maps,
@@ -179,6 +181,8 @@ static bool read_segments(struct store_file *file, struct block_reader *reader, 
     struct directory_entry *entries = file->directory.items;
     struct error failure = {0};
     for (size_t first = 0, after = 0; first < file->directory.count; first = after) {
+        if (entries[file->directory.count - 1].label.segment == entries[first].label.segment)
+            after = file->directory.count;
         while (after < file->directory.count && entries[after].label.segment == entries[first].label.segment)
             after++;
         add_segment(file, (block_directory){.items = entries + first, .count = after - first}, reader,

@@ -208,23 +208,129 @@ static bool read_times(const struct block_label *label, uint64_t unit, struct cu
     return !bad && !gaps.failed && !durations.failed && time == label->end_ns;
 }
 
-bool span_block_decode(struct block_input *input, struct span *spans)
+/* False if the block is too short for them. */
+static bool find_columns(const struct block_input *input, struct cursor *columns, uint64_t *unit)
 {
-    struct cursor block = cursor_over(input->contents), columns[SPAN_COLUMNS];
-    uint64_t unit = cursor_varint(&block), sizes[SPAN_COLUMNS];
+    struct cursor block = cursor_over(input->contents);
+    uint64_t sizes[SPAN_COLUMNS];
+    *unit = cursor_varint(&block);
     for (size_t i = 0; i < SPAN_COLUMNS; i++)
         sizes[i] = i == SHAPES && input->version == 1 ? 0 : cursor_varint(&block);
     for (size_t i = 0; i < SPAN_COLUMNS; i++)
         columns[i] = cursor_over(cursor_bytes(&block, sizes[i]));
+    return !block.failed;
+}
 
-    bool bad = block.failed;
+static bool any_has_failed(const struct cursor *columns)
+{
+    bool has_failed = false;
+    for (size_t i = 0; i < SPAN_COLUMNS; i++)
+        has_failed |= columns[i].failed;
+    return has_failed;
+}
+
+bool span_block_decode(struct block_input *input, struct span *spans)
+{
+    struct cursor columns[SPAN_COLUMNS];
+    uint64_t unit;
+    bool bad = !find_columns(input, columns, &unit);
     if (input->version == 1)
         read_old_shapes(input, columns, spans);
     else
         bad |= !read_shapes(input, columns, spans);
-    for (size_t i = 0; i < SPAN_COLUMNS; i++)
-        bad |= columns[i].failed;
-    return !bad && read_times(&input->label, unit, columns[GAPS], columns[DURATIONS], spans);
+    return !bad && !any_has_failed(columns) &&
+           read_times(&input->label, unit, columns[GAPS], columns[DURATIONS], spans);
+}
+
+/* What sifting knows of a block's shapes. */
+struct sifted_shapes {
+    size_t count;
+    /* By a shape's number: */
+    bool has_amount[BLOCK_SPANS_MAX + 1];
+    uint16_t place[BLOCK_SPANS_MAX + 1]; /* in `passed`, from 1; 0 if it did not pass */
+    struct span passed[SIFTED_SPANS_MAX + 1];
+};
+
+static bool sift_shapes(struct block_input *input, const struct cursor *columns, const struct sieve *sieve,
+                        struct sifted_shapes *shapes)
+{
+    struct cursor names = columns[NAMES], categories = columns[CATEGORIES], classes = columns[CLASSES];
+    size_t count = 0;
+    for (uint16_t passed = 0; cursor_left(&names);) {
+        if (++count > BLOCK_SPANS_MAX)
+            return false;
+        uint32_t name = input_string(input, cursor_varint(&names));
+        uint64_t category = cursor_varint(&categories), class = cursor_varint(&classes);
+        struct cursor meaning = classes;
+        cursor_varint(&classes);
+        shapes->has_amount[count] = cursor_varint(&classes);
+        shapes->place[count] = 0;
+        if (!sieve_passes(sieve, name))
+            continue;
+        if (++passed > SIFTED_SPANS_MAX)
+            return false;
+        shapes->place[count] = passed;
+        shapes->passed[passed] = (struct span){
+            .name = name, .category = input_string(input, category), .track = lane_track(input->label.lane)};
+        input_class(input, class, &meaning, &shapes->passed[passed]);
+    }
+    shapes->count = count;
+    return !names.failed && !categories.failed && !classes.failed;
+}
+
+/* Leaves them without their times. */
+static bool sift_spans(const struct block_label *label, const struct cursor *columns,
+                       const struct sifted_shapes *shapes, struct sifted_spans *sifted)
+{
+    struct cursor numbers = columns[SHAPES], amounts = columns[AMOUNTS];
+    size_t shapes_seen = 0, count = sifted->count;
+    for (size_t i = 0; i < label->count; i++) {
+        uint64_t number = cursor_varint(&numbers);
+        if (number == 0 ? (number = ++shapes_seen) > shapes->count : number > shapes_seen)
+            return false;
+        int64_t amount = shapes->has_amount[number] ? cursor_signed(&amounts) : 0;
+        if (!shapes->place[number])
+            continue;
+        if (count == SIFTED_SPANS_MAX)
+            return false;
+        sifted->spans[count] = shapes->passed[shapes->place[number]];
+        sifted->spans[count].amount = amount;
+        sifted->indexes[count++] = label->first + i;
+    }
+    sifted->count = count;
+    return !numbers.failed && !amounts.failed;
+}
+
+/* Moves a time on by the next values of a column. It stops at INT64_MAX, which no block reaches. */
+static int64_t time_after(int64_t time_ns, struct cursor *column, uint64_t count, uint64_t unit)
+{
+    int64_t ns;
+    return __builtin_mul_overflow(cursor_sum_varints(column, count), unit, &ns) ? INT64_MAX
+                                                                                : saturating_add(time_ns, ns);
+}
+
+static bool time_sifted_spans(const struct block_label *label, struct cursor *columns, uint64_t unit,
+                              struct sifted_spans *sifted, size_t first)
+{
+    int64_t time_ns = label->start_ns;
+    for (uint64_t i = first, next = label->first; i < sifted->count; next = sifted->indexes[i++] + 1) {
+        uint64_t skipped = sifted->indexes[i] - next;
+        time_ns = time_after(time_ns, &columns[DURATIONS], skipped, unit);
+        sifted->spans[i].start_ns = time_ns = time_after(time_ns, &columns[GAPS], skipped + 1, unit);
+        sifted->spans[i].end_ns = time_ns = time_after(time_ns, &columns[DURATIONS], 1, unit);
+    }
+    return !any_has_failed(columns) && time_ns <= label->end_ns;
+}
+
+bool span_block_sift(struct block_input *input, const struct sieve *sieve, struct sifted_spans *sifted)
+{
+    struct cursor columns[SPAN_COLUMNS];
+    struct sifted_shapes shapes;
+    uint64_t unit;
+    size_t before = sifted->count;
+    return input->version > 1 && find_columns(input, columns, &unit) &&
+           sift_shapes(input, columns, sieve, &shapes) && sift_spans(&input->label, columns, &shapes, sifted) &&
+           time_sifted_spans(&input->label, columns, unit, sifted, before);
 }
 
 static uint32_t column_for(struct span_encoder *encoder, uint64_t tag)

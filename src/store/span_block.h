@@ -8,6 +8,7 @@
 #pragma once
 #include "store/block_input.h"
 #include "store/shape_sums.h"
+#include "store/sieve.h"
 
 /* Each span's packed arguments: span i has bytes [ends[i - 1], ends[i]). */
 struct packed_args {
@@ -36,3 +37,6 @@ struct shape_sums span_block_write(struct span_encoder *encoder, struct block_wr
 /* Both are false if the contents do not agree with the label. */
 bool span_block_decode(struct block_input *input, struct span *spans);
 bool args_block_decode(struct block_input *input, struct packed_args *args);
+
+/* Appends only the spans that pass. False also if they are too many, or the block is of version 1. */
+bool span_block_sift(struct block_input *input, const struct sieve *sieve, struct sifted_spans *sifted);

@@ -324,6 +324,17 @@ bool store_read_block(const struct store *store, struct block_reader *reader, si
            memcmp(&translated, &entry->label, sizeof translated) == 0;
 }
 
+void store_place_spans(const struct store *store, const struct block_label *label, struct span *spans,
+                       size_t count)
+{
+    const struct time_map *map = &store_segment_of(store, label)->map;
+    for (size_t i = 0; !store->is_one_segment && i < count; i++) {
+        spans[i].track = lane_track(label->lane);
+        spans[i].start_ns = time_map_apply(map, spans[i].start_ns);
+        spans[i].end_ns = time_map_apply(map, spans[i].end_ns);
+    }
+}
+
 bool store_has_blocks(const struct store *store, enum block_type type)
 {
     size_t index = directory_find(&store->directory, type, 0, 0);

@@ -75,4 +75,8 @@ const struct placed_segment *store_segment_of(const struct store *store, const s
 bool store_read_block(const struct store *store, struct block_reader *reader, size_t entry,
                       struct block_label *own_label);
 
+/* Gives spans of a segment the store's track and times. `label` is their block's, in the store's directory. */
+void store_place_spans(const struct store *store, const struct block_label *label, struct span *spans,
+                       size_t count);
+
 bool store_has_blocks(const struct store *store, enum block_type type);

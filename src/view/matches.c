@@ -3,7 +3,7 @@
 #include "query/abandon.h"
 #include "query/name_search.h"
 
-#define SPANS_AT_ONCE 256
+#define SMALL_LANE_SPANS 256
 #define BLOCKS_BETWEEN_WATCHES 4
 #define FIRST_REACH_NS 1000
 #define REACH_FACTOR 4
@@ -21,26 +21,26 @@ struct lane_search {
     int64_t done_until_ns; /* they may set it: the lane's spans that end before are of no more interest */
 };
 
-static void search_block(struct lane_search *search, const struct lane *lane,
+static void search_block(struct lane_search *search, const struct block_search *blocks,
                          const struct searched_block *block)
 {
-    struct trace_reader *reader = search->matcher->reader;
-    struct span spans[SPANS_AT_ONCE];
-    uint64_t index = block->first, end = block->first + block->count;
+    uint64_t index = block->first;
     if (block->start_ns < search->range.from_ns)
-        index = reader_lane_seek(reader, lane, search->range.from_ns);
-    for (size_t count; index < end && search->done_until_ns <= block->end_ns &&
-                       (count = reader_lane_spans(reader, lane, &index, spans, SPANS_AT_ONCE));
-         index += count) {
-        for (size_t i = 0; i < count && index + i < end; i++) {
-            if (spans[i].start_ns >= search->range.to_ns)
-                return;
-            if (spans[i].end_ns < search->done_until_ns || !matcher_accepts_name(search->matcher, &spans[i]))
-                continue;
-            struct found_span found = {.span = spans[i], .ref = {.lane = lane->key, .index = index + i}};
-            if (matcher_accepts(search->matcher, &found))
-                search->visit(search, &found);
-        }
+        index = reader_lane_seek(search->matcher->reader, blocks->lane, search->range.from_ns);
+    struct candidates read = block_search_read(blocks, block, index);
+    for (size_t i = 0; i < read.count && search->done_until_ns <= block->end_ns; i++) {
+        const struct span *span = &read.spans[i];
+        if (span->start_ns >= search->range.to_ns)
+            return;
+        if (span->end_ns < search->done_until_ns || !matcher_accepts_name(search->matcher, span))
+            continue;
+        struct found_span found = {.span = *span,
+                                   .ref = {.lane = blocks->lane->key, .index = candidate_index(&read, i)}};
+        if (matcher_accepts(search->matcher, &found))
+            search->visit(search, &found);
+        /* A filter reads other blocks, for which this one may have left the cache. */
+        if (search->matcher->selection->filter && !read.indexes)
+            read = block_search_read(blocks, block, index);
     }
 }
 
@@ -57,7 +57,7 @@ static void search_lane(struct lane_search search, const struct lane *lane)
             block.matches != MATCHES_UNKNOWN && block.start_ns >= range.from_ns && block.end_ns < range.to_ns;
         if (block.end_ns < search.done_until_ns || (is_counted && search.take_whole(&search, &block)))
             continue;
-        search_block(&search, lane, &block);
+        search_block(&search, &blocks, &block);
         if (++blocks_read % BLOCKS_BETWEEN_WATCHES == 0 && reader_is_abandoned(search.matcher->reader))
             return;
     }
@@ -67,7 +67,7 @@ static void search_all(struct lane_search search)
 {
     struct lane_list lanes = reader_lanes(search.matcher->reader);
     for (size_t i = 0; i < lanes.count; i++) {
-        if (lanes.items[i].count > SPANS_AT_ONCE && reader_is_abandoned(search.matcher->reader))
+        if (lanes.items[i].count > SMALL_LANE_SPANS && reader_is_abandoned(search.matcher->reader))
             return;
         search_lane(search, &lanes.items[i]);
     }
@@ -129,14 +129,18 @@ bool matches_in_page(struct trace_reader *reader, const struct selection *select
     const struct found_span *found;
     bool has_room = true;
     page->skip = 0;
-    for (size_t listed = 0, scanned = 0; (found = span_cursor_next_wanted(cursor)); page->skip++) {
-        if (found->span.start_ns != page->start_ns)
+    for (size_t listed = 0, scanned = 0; (found = span_cursor_next_wanted(cursor));) {
+        bool starts_later = found->span.start_ns != page->start_ns;
+        if (starts_later)
             *page = (struct page_start){.start_ns = found->span.start_ns};
-        if (page->start_ns < first.start_ns || (page->start_ns == first.start_ns && page->skip < first.skip))
+        if (page->start_ns < first.start_ns)
             continue;
-        if (!has_room || scanned++ == PAGE_SCANNED_MAX)
+        if (!has_room || (scanned++ >= PAGE_SCANNED_MAX && starts_later))
             break;
-        if (matcher_accepts(search, found))
+        /* Only matches count, since which other spans the cursor gives depends on where it began. */
+        if (!matcher_accepts(search, found))
+            continue;
+        if (page->skip++ >= first.skip || page->start_ns > first.start_ns)
             has_room = visit(context, found) && ++listed < PAGE_SPANS_MAX;
     }
     bool has_more = found;

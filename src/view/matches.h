@@ -10,7 +10,7 @@ void matches_in_bins(struct matcher *search, const struct lane *lane, const stru
 
 #define PAGE_SPANS_MAX 200
 
-/* A page is named by its first span's start, and by how many spans with that start came before it. */
+/* A page is named by its first span's start, and by how many matches with that start came before it. */
 struct page_start {
     int64_t start_ns, skip;
 };

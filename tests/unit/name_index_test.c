@@ -6,11 +6,13 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "import/arguments.h"
 #include "ingest/assembly.h"
 #include "ingest/sink.h"
 #include "query/name_search.h"
 #include "query/reader-private.h"
 #include "store/name_index.h"
+#include "store/sifting.h"
 #include "view/matches.h"
 
 #define SPANS 480000
@@ -31,7 +33,8 @@ static uint32_t random_name(struct sink *sink, uint64_t *seed, int64_t i)
     return sink_intern(sink, slice_of(text));
 }
 
-static int build_store(uint64_t seed)
+/* With a `key`, a few spans have an argument of it, whose text is a name. */
+static int build_store_with(uint64_t seed, const char *key)
 {
     struct error error = {0};
     int fd = scratch_open(&error);
@@ -46,12 +49,23 @@ static int build_store(uint64_t seed)
                             .end_ns = now_ns + random_below(&seed, i % 5000 ? 4 : 30000),
                             .name = random_name(sink, &seed, i),
                             .track = (uint32_t)(i % TRACKS),
+                            .flags = i % 7 ? 0 : SPAN_HAS_BYTES,
+                            .amount = i % 7 ? 0 : i,
                             .kind = random_below(&seed, 50) ? KIND_REGION : KIND_IO};
-        sink_add(sink, &(struct sink_event){.span = span, .args = NO_SLICE});
+        struct buffer args = {0};
+        if (key && i % 9000 == 0)
+            args_put_text(&args, sink_intern(sink, slice_of(key)), sink_intern(sink, slice_of("name 1234")));
+        sink_add(sink, &(struct sink_event){.span = span, .args = buffer_slice(&args)});
+        buffer_free(&args);
     }
     assert_true(sink_finish(sink, &error));
     sink_free(sink);
     return fd;
+}
+
+static int build_store(uint64_t seed)
+{
+    return build_store_with(seed, NULL);
 }
 
 static struct selection random_selection(struct trace_reader *reader, uint64_t *seed, int round)
@@ -91,9 +105,30 @@ static void check_list(struct matcher *matcher, found_list expected)
         const struct found_span *found = selection_next(cursor);
         assert_non_null(found);
         assert_memory_equal(&found->ref, &expected.items[i].ref, sizeof found->ref);
+        assert_memory_equal(&found->span, &expected.items[i].span, offsetof(struct span, api) + 1);
     }
     assert_null(selection_next(cursor));
     selection_close(cursor);
+}
+
+static bool take_three(void *context, const struct found_span *found)
+{
+    found_list *listed = context;
+    *ARRAY_PUSH(*listed) = *found;
+    return listed->count % 3;
+}
+
+static void check_first_pages(struct matcher *matcher, found_list expected)
+{
+    found_list listed = {0};
+    struct page_start page = {0};
+    while (listed.count < 30 &&
+           matches_in_page(matcher->reader, matcher->selection, &page, take_three, &listed))
+        continue;
+    assert_int_equal(listed.count, MIN_OF(expected.count, 30));
+    for (size_t i = 0; i < MIN_OF(listed.count, expected.count); i++)
+        assert_memory_equal(&listed.items[i].ref, &expected.items[i].ref, sizeof listed.items[i].ref);
+    free(listed.items);
 }
 
 static void check_bins(struct matcher *matcher, found_list expected, uint64_t *seed)
@@ -133,11 +168,10 @@ static void check_steps(struct matcher *matcher, found_list expected, uint64_t *
     }
 }
 
-/* Of the trace's spans, the percentage that a search for no name at all would have to read. */
-static uint64_t share_unindexed(struct trace_reader *reader)
+/* Of the trace's spans, the percentage that a search would have to read. */
+static uint64_t share_read(struct trace_reader *reader, const struct selection *selection)
 {
-    struct selection selection = {.range = ALL_TIME, .kinds = KIND_BIT(KIND_FRAME)};
-    struct matcher *matcher = matcher_new(reader, &selection);
+    struct matcher *matcher = matcher_new(reader, selection);
     uint64_t spans = 0;
     for (size_t i = 0; i < reader_lanes(reader).count; i++) {
         struct block_search search = block_search_start(matcher, &reader_lanes(reader).items[i], ALL_TIME);
@@ -148,19 +182,30 @@ static uint64_t share_unindexed(struct trace_reader *reader)
     return 100 * spans / query_event_count(reader, ALL_TIME);
 }
 
+static uint64_t share_unindexed(struct trace_reader *reader)
+{
+    return share_read(reader, &(struct selection){.range = ALL_TIME, .kinds = KIND_BIT(KIND_FRAME)});
+}
+
+static void check_search(struct trace_reader *reader, const struct selection *selection, uint64_t *seed)
+{
+    struct matcher *matcher = matcher_new(reader, selection);
+    found_list expected = scan(matcher);
+    check_list(matcher, expected);
+    check_first_pages(matcher, expected);
+    check_bins(matcher, expected, seed);
+    check_steps(matcher, expected, seed);
+    free(expected.items);
+    matcher_free(matcher);
+}
+
 /* Closes the reader, and gives its share_unindexed. */
 static uint64_t check_searches(struct trace_reader *reader, uint64_t seed, int rounds)
 {
     assert_non_null(reader);
     for (int round = 0; round < rounds; round++) {
         struct selection selection = random_selection(reader, &seed, round);
-        struct matcher *matcher = matcher_new(reader, &selection);
-        found_list expected = scan(matcher);
-        check_list(matcher, expected);
-        check_bins(matcher, expected, &seed);
-        check_steps(matcher, expected, &seed);
-        free(expected.items);
-        matcher_free(matcher);
+        check_search(reader, &selection, &seed);
         selection_free(&selection);
     }
     uint64_t share = share_unindexed(reader);
@@ -178,6 +223,87 @@ TEST(one_segment)
     int fd = build_store(1);
     assert_in_range(check_searches(open_copy(fd), 1, 15), 50, 70);
     close(fd);
+}
+
+TEST(a_filter_of_names_uses_the_index_unless_an_argument_has_that_key)
+{
+    static const char *const filters[] = {"name=name 1234", "name~e 123 && bytes || name=name 2000",
+                                          "!(name!=name 1234 || duration_ns>2)", "name=name 1234 || bytes<100",
+                                          "name=nothing"};
+    for (int has_key = 0; has_key < 2; has_key++) {
+        uint64_t seed = 6;
+        int fd = build_store_with(seed, has_key ? "name" : "label");
+        struct trace_reader *reader = open_copy(fd);
+        for (size_t i = 0; i < COUNT_OF(filters); i += has_key ? COUNT_OF(filters) - 1 : 1) {
+            struct selection selection = {.range = query_extent(reader, UINT32_MAX), .kinds = KINDS_SPANS};
+            assert_true(selection_set_filter(&selection, filters[i], &(struct error){0}));
+            if (i + 1 < COUNT_OF(filters))
+                check_search(reader, &selection, &seed);
+            else
+                assert_int_equal(share_read(reader, &selection), has_key ? 100 : share_unindexed(reader));
+            selection_free(&selection);
+        }
+        reader_close(reader);
+        close(fd);
+    }
+}
+
+static void assert_same_sifted(const struct sifted_spans *all, size_t first, const struct sifted_spans *part)
+{
+    assert_true(first + part->count <= all->count);
+    for (size_t i = 0; i < part->count; i++) {
+        assert_int_equal(all->indexes[first + i], part->indexes[i]);
+        assert_int_equal(all->spans[first + i].start_ns, part->spans[i].start_ns);
+    }
+}
+
+TEST(many_blocks_are_sifted_as_each_is_alone)
+{
+    int fd = build_store(7);
+    struct trace_reader *reader = open_copy(fd);
+    size_t entries[100], first_entry = directory_find(&reader->store->directory, BLOCK_SPANS, 0, 0);
+    for (size_t i = 0; i < COUNT_OF(entries); i++)
+        entries[i] = first_entry + i;
+    struct sieve sieve = {0};
+    struct sifter *sifters = xcalloc(2, sizeof *sifters);
+    size_t done = COUNT_OF(entries);
+    /* With ever more names, their spans outgrow the room. */
+    for (uint32_t name = 1000; done == COUNT_OF(entries); name++) {
+        sieve_add(&sieve, name);
+        done = sift_blocks(&sifters[0], reader->store, entries, COUNT_OF(entries), &sieve);
+        assert_true(done == COUNT_OF(entries) || name > 1000);
+        size_t spans = 0;
+        for (size_t i = 0; i < done; i++, spans += sifters[1].sifted.count) {
+            assert_int_equal(sift_blocks(&sifters[1], reader->store, &entries[i], 1, &sieve), 1);
+            assert_same_sifted(&sifters[0].sifted, spans, &sifters[1].sifted);
+        }
+        assert_int_equal(spans, sifters[0].sifted.count);
+    }
+    sifter_free(&sifters[0]);
+    sifter_free(&sifters[1]);
+    free(sifters);
+    reader_close(reader);
+    close(fd);
+}
+
+TEST(a_sum_of_varints_is_that_of_each)
+{
+    uint64_t seed = 8;
+    for (int round = 0; round < 500; round++) {
+        struct buffer bytes = {0};
+        uint64_t sum = 0, count = (uint64_t)random_below(&seed, 50);
+        for (uint64_t i = 0; i < count; i++) {
+            uint64_t value = (uint64_t)random_below(&seed, random_below(&seed, 12) ? 128 : 1 << 22);
+            buffer_put_varint(&bytes, value);
+            sum += value;
+        }
+        struct cursor whole = cursor_over(buffer_slice(&bytes)), too_far = whole;
+        assert_int_equal(cursor_sum_varints(&whole, count), sum);
+        assert_true(!whole.failed && cursor_left(&whole) == 0);
+        cursor_sum_varints(&too_far, count + 8);
+        assert_true(too_far.failed);
+        buffer_free(&bytes);
+    }
 }
 
 TEST(segments_packed_into_one_file)
@@ -250,6 +376,9 @@ TEST(the_required_text_turns_no_match_away)
     }
 }
 
-RUN_TESTS(cmocka_unit_test(one_segment), cmocka_unit_test(segments_packed_into_one_file),
+RUN_TESTS(cmocka_unit_test(one_segment),
+          cmocka_unit_test(a_filter_of_names_uses_the_index_unless_an_argument_has_that_key),
+          cmocka_unit_test(many_blocks_are_sifted_as_each_is_alone),
+          cmocka_unit_test(a_sum_of_varints_is_that_of_each), cmocka_unit_test(segments_packed_into_one_file),
           cmocka_unit_test(a_damaged_index_changes_no_answer), cmocka_unit_test(a_released_index_is_still_used),
           cmocka_unit_test(the_required_text_turns_no_match_away))

@@ -178,9 +178,10 @@ bool gpu_counters_define(struct recording_reader *reader, uint32_t id, struct sl
 bool gpu_counters_name_sample(struct recording_reader *reader, uint32_t id, struct span *sample);
 void gpu_counters_finish(struct recording_reader *reader);
 
-/* due_work.c. It is finished before devices are joined. */
+/* due_work.c. A stream with such work gets its track before devices are joined, and its hole afterwards. */
 bool due_work_take(struct recording_reader *reader, struct cursor record);
-void due_work_finish(struct recording_reader *reader);
+void due_work_add_tracks(struct recording_reader *reader);
+void due_work_add_holes(struct recording_reader *reader);
 
 /* losses.c. */
 void losses_take_reading(struct recording_reader *reader, int64_t time_ns);

@@ -353,7 +353,6 @@ bool recording_finish(struct recording_reader *reader, struct error *error)
     snapshots_finish(reader);
     losses_finish(reader);
     recording_finish_regions(reader);
-    due_work_finish(reader);
     recording_finish_stacks(reader);
     bool ok = recording_join_event_waits(reader, error);
     notes_add(sink_notes(reader->sink), "write-failed", reader->unwritten,
@@ -361,7 +360,9 @@ bool recording_finish(struct recording_reader *reader, struct error *error)
               import->name);
     note_outcome(reader, window_offset(&reader->window));
     ok = (!reader->projection || projection_finish(reader->projection, error)) && ok;
+    due_work_add_tracks(reader);
     recording_join_devices(reader);
+    due_work_add_holes(reader);
     gpu_counters_finish(reader);
 
     window_close(&reader->window);

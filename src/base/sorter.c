@@ -107,6 +107,17 @@ void sorter_free(struct sorter *sorter)
     free(sorter);
 }
 
+void sorter_clear(struct sorter *sorter)
+{
+    worker_wait(&sorter->worker);
+    run_file_close(&sorter->file);
+    free(sorter->merge.order.items);
+    sorter->file = (struct run_file){.fd = -1};
+    sorter->merge = (struct merge){0};
+    sorter->own.entries.count = sorter->own.payloads.size = sorter->count = sorter->position = 0;
+    sorter->reading = false;
+}
+
 uint64_t sorter_count(const struct sorter *sorter)
 {
     return sorter->count;

@@ -27,6 +27,9 @@ static inline void sorter_push(struct sorter *sorter, struct sort_key key, struc
     sorter_push_parts(sorter, key.major, key.middle, key.minor, payload);
 }
 
+/* Makes it as new, but keeps its memory. */
+void sorter_clear(struct sorter *sorter);
+
 uint64_t sorter_count(const struct sorter *sorter);
 
 /* The next record in order. Nothing may be pushed after the first call. */

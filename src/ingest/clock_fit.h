@@ -7,10 +7,14 @@
  *   source 100, reference 1100 to 1110    the offset is from 1000 to 1010
  *   source 200, reference 1204 to 1230    and from 1004 to 1030, so the fit is 1007
  *
+ * A long recording's fit is *settled* a stretch at a time, so that its spans can be stored before it ends. Each
+ * stretch keeps the offset of the one before if its readings allow, and otherwise gets pieces of its own.
+ *
  * At most 65,536 readings are kept, and mapping a time is a binary search of the pieces. */
 #pragma once
 #include <stdint.h>
 
+#include "model/span.h"
 #include "model/time_map.h"
 
 struct clock_reading {
@@ -44,6 +48,10 @@ struct clock_fit {
     ARRAY(struct clock_reading) readings; /* the tightest of each stretch of time */
     unsigned stretch_doublings;
     int64_t least_offset_ns, most_offset_ns;
+
+    bool is_settled;                 /* between its first and last knots */
+    struct clock_reading settled[2]; /* the last readings that it was fitted to */
+    int64_t widest_corner_ns;
 };
 
 void clock_fit_free(struct clock_fit *fit);
@@ -51,6 +59,13 @@ void clock_fit_free(struct clock_fit *fit);
 /* Both clocks count nanoseconds. Readings may come in any order; memory stays bounded. */
 void clock_fit_add_reading(struct clock_fit *fit, struct clock_reading reading);
 void clock_fit_solve(struct clock_fit *fit);
+
+/* Fixes the mapping up to the latest reading, for good. Readings of earlier times then only add to the error.
+ */
+void clock_fit_settle(struct clock_fit *fit);
+
+/* The times whose mapping can no longer change; empty if there are none. */
+struct time_range clock_fit_settled_range(const struct clock_fit *fit);
 
 /* For a clock of any rate with exact readings, given in order: maps at once, with no solving. */
 void clock_fit_add_knot(struct clock_fit *fit, struct clock_knot knot);

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/decimal.h"
 #include "base/dictionary.h"
 
 void clocks_free(struct clocks *clocks)
@@ -193,6 +194,29 @@ void clocks_align(struct clocks *clocks)
     alignment_solve(&clocks->alignment);
     report_alignment(clocks);
     settle_origin(clocks);
+}
+
+static int64_t map_twice(const struct clock_fit *own, const struct clock_fit *aligned, int64_t time_ns)
+{
+    time_ns = clock_fit_map(own, time_ns);
+    return aligned ? clock_fit_map(aligned, time_ns) : time_ns;
+}
+
+struct slice clocks_map_args(const struct clock_fit *own, const struct clock_fit *aligned,
+                             const struct sink_event *event, struct buffer *out, struct time_range *reach)
+{
+    int64_t start_ns = event->span.start_ns;
+    struct cursor cursor = cursor_over(event->args);
+    out->size = 0;
+    for (struct arg arg; args_next(&cursor, &arg); args_put(out, arg)) {
+        if (arg.type != ARG_TIME)
+            continue;
+        int64_t time_ns = saturating_add(start_ns, arg.value);
+        *reach = (struct time_range){MIN_OF(reach->from_ns, time_ns), MAX_OF(reach->to_ns, time_ns)};
+        arg.value =
+            (int64_t)((uint64_t)map_twice(own, aligned, time_ns) - (uint64_t)map_twice(own, aligned, start_ns));
+    }
+    return buffer_slice(out);
 }
 
 struct time_map clocks_whole_map(const struct clocks *clocks, uint32_t clock)

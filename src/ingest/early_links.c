@@ -5,26 +5,17 @@
 #include "ingest/exchanges.h"
 #include "ingest/linking.h"
 
-void early_links_keep(struct sorter *spans, struct buffer *to_link)
+void early_links_keep(struct sorter *spans, const struct stored_span *stored, struct buffer *packed)
 {
-    struct buffer packed = {0};
-    for (size_t at = 0; at < to_link->size;) {
-        const struct stored_span *stored = (const void *)(to_link->data + at);
-        const struct span *span = &stored->span;
-        packed.size = 0;
-        buffer_put_varint(&packed, stored->place.index);
-        buffer_put_varint(&packed, stored->exchange);
-        event_pack(&packed, &(struct sink_event){.span = *span,
-                                                 .args = NO_SLICE,
-                                                 .links = (const void *)(stored + 1),
-                                                 .link_count = stored->link_count});
-        /* Of spans that start together, the deeper was placed later. */
-        sorter_push(spans, (struct sort_key){span->track, key_from_signed(span->start_ns), stored->place.depth},
-                    buffer_slice(&packed));
-        at += sizeof *stored + stored->link_count * sizeof(struct link_end);
-    }
-    to_link->size = 0;
-    buffer_free(&packed);
+    const struct span *span = &stored->span;
+    struct sink_event event = stored_span_event(stored);
+    packed->size = 0;
+    buffer_put_varint(packed, stored->place.index);
+    buffer_put_varint(packed, stored->exchange);
+    event_pack(packed, &event);
+    /* Of spans that start together, the deeper was placed later. */
+    sorter_push(spans, (struct sort_key){span->track, key_from_signed(span->start_ns), stored->place.depth},
+                buffer_slice(packed));
 }
 
 static void take_stored(struct early_links *links, struct cursor cursor, struct sort_key key)
@@ -43,7 +34,7 @@ static void take_stored(struct early_links *links, struct cursor cursor, struct 
     missing_work_see_span(links->missing, &event.span);
     for (size_t i = 0; i < event.link_count; i++)
         linking_push(links->link_ends, &event.links[i], track, &stored.place);
-    stored.link_count = event.link_count;
+    stored.link_count = (uint32_t)event.link_count;
     if (links->matched == links->unmatched.count)
         links->matched = links->unmatched.count = 0;
     if (stored.exchange)

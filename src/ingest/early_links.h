@@ -11,8 +11,8 @@
 #include "ingest/missing_work.h"
 #include "ingest/packed_event.h"
 
-/* Moves an early track's `to_link` into the sorter. */
-void early_links_keep(struct sorter *spans, struct buffer *to_link);
+/* Takes one of an early track's `to_link`. `packed` is working space. */
+void early_links_keep(struct sorter *spans, const struct stored_span *stored, struct buffer *packed);
 
 /* Set the first three, and the rest to zero. */
 struct early_links {

@@ -31,7 +31,8 @@ void event_batch_swap(struct event_batch *a, struct event_batch *b)
     *b = was_a;
 }
 
-size_t event_batch_add(struct event_batch *batch, const struct sink_event *event, const struct sort_key *rank)
+size_t event_batch_add(struct event_batch *batch, const struct sink_event *event, const struct sort_key *rank,
+                       bool nests)
 {
     struct buffer *payloads = &batch->payloads;
     size_t offset = payloads->size, link_bytes = event->link_count * sizeof *event->links;
@@ -52,9 +53,10 @@ size_t event_batch_add(struct event_batch *batch, const struct sink_event *event
         __builtin_prefetch(batch->entries.items + batch->entries.count + PREFETCHED_EVENTS, 1);
     if (payloads->capacity - offset > PREFETCHED_EVENTS * sizeof(struct batched_head))
         __builtin_prefetch(payloads->data + offset + PREFETCHED_EVENTS * sizeof(struct batched_head), 1);
+    int64_t duration_ns = span_duration(&event->span);
     *ARRAY_PUSH(batch->entries) =
         (struct sort_entry){.key = {.middle = key_from_signed(event->span.start_ns),
-                                    .minor = (uint64_t)(INT64_MAX - span_duration(&event->span))},
+                                    .minor = (uint64_t)(nests ? INT64_MAX - duration_ns : duration_ns)},
                             .offset = (uint32_t)offset,
                             .size = (uint32_t)size};
     return aligned(size) + sizeof(struct sort_entry);
@@ -85,9 +87,22 @@ void event_batch_drop_first(struct event_batch *batch, size_t count)
                 batch->entries.count * sizeof *batch->entries.items);
 }
 
-size_t event_batch_count_before(const struct event_batch *batch, int64_t time_ns)
+void event_batch_forget_first(struct event_batch *batch, size_t count)
 {
-    size_t low = 0;
+    event_batch_drop_first(batch, count);
+    uint32_t unused = (uint32_t)batch->payloads.size;
+    for (size_t i = 0; i < batch->entries.count; i++)
+        unused = MIN_OF(unused, batch->entries.items[i].offset);
+    for (size_t i = 0; i < batch->entries.count; i++)
+        batch->entries.items[i].offset -= unused;
+    batch->payloads.size -= unused;
+    if (unused)
+        memmove(batch->payloads.data, batch->payloads.data + unused, batch->payloads.size);
+}
+
+size_t event_batch_find(const struct event_batch *batch, size_t first, int64_t time_ns)
+{
+    size_t low = first;
     for (size_t high = batch->entries.count; low < high;) {
         size_t middle = low + (high - low) / 2;
         if (event_batch_start(batch, middle) < time_ns)

@@ -29,8 +29,10 @@ static inline size_t event_batch_bytes(const struct event_batch *batch)
     return batch->entries.count * sizeof *batch->entries.items + batch->payloads.size;
 }
 
-/* `rank` has an enum tie_class as its major part, or is NULL for a plain span. Gives the bytes that it took. */
-size_t event_batch_add(struct event_batch *batch, const struct sink_event *event, const struct sort_key *rank);
+/* `rank` has an enum tie_class as its major part, or is NULL for a plain span. `nests` is as for its track.
+ * Gives the bytes that it took. */
+size_t event_batch_add(struct event_batch *batch, const struct sink_event *event, const struct sort_key *rank,
+                       bool nests);
 
 /* Leaves it empty, with room for not much more than `bytes`. */
 void event_batch_clear(struct event_batch *batch, size_t bytes);
@@ -42,11 +44,14 @@ void event_batch_append(struct event_batch *to, const struct event_batch *from, 
 /* Their payloads stay. */
 void event_batch_drop_first(struct event_batch *batch, size_t count);
 
-/* Sorts the entries from `first` on: by start, the longer first, and then by rank. */
+/* The same, and frees the room of the payloads that came before all that are left. */
+void event_batch_forget_first(struct event_batch *batch, size_t count);
+
+/* Sorts the entries from `first` on: by start, the longer first where spans nest, and then by rank. */
 void event_batch_sort(struct event_batch *batch, size_t first, struct buffer *spare);
 
-/* How many of a sorted batch's events start before that time. */
-size_t event_batch_count_before(const struct event_batch *batch, int64_t time_ns);
+/* Among the sorted entries from `first` on: the first that starts at or after that time. */
+size_t event_batch_find(const struct event_batch *batch, size_t first, int64_t time_ns);
 
 static inline const struct batched_head *event_batch_head(const struct event_batch *batch, size_t index)
 {

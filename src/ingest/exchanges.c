@@ -36,18 +36,6 @@ const char *const exchange_words[WORD_END] = {
     [WORD_FIRST_UNEVEN] = VENDOR_UNEVEN,
 };
 
-/* Within one channel and number, in this order. */
-enum part {
-    PART_SEND,
-    PART_RECEIVE,
-    PART_ROOT,
-    PART_AFTER_ROOT,
-    PART_AMONG_ALL,
-    PART_OF_OTHER,
-    PART_KERNEL_AMONG_ALL,
-    PART_OF_OTHER_KERNEL,
-};
-
 struct member {
     uint32_t domain;
     int64_t start_ns, end_ns; /* fitted, not yet aligned */
@@ -70,7 +58,6 @@ struct exchanges {
     struct dictionary jobs_by_process, jobs_by_rank;
     struct buffer packed;
     struct gathering gathering;
-    struct sort_key latest_rank;
     uint64_t given_back;
 };
 
@@ -143,28 +130,38 @@ static void pack(struct exchanges *exchanges, const struct span *span, int64_t d
     buffer_put_slice(packed, payload);
 }
 
-/* A kernel that may be a send or a receive is not matched: not all of its group run it. */
-static bool hold_kernel(struct exchanges *exchanges, const struct span *span, const struct envelope *envelope,
-                        struct slice payload)
+static bool is_named_collective(const struct envelope *envelope)
+{
+    return envelope->values[WORD_COLLECTIVE] >= WORD_FIRST_AMONG_ALL &&
+           envelope->values[WORD_COLLECTIVE] < WORD_END;
+}
+
+/* A kernel that may be a send or a receive has none, and is not matched: not all of its group run it. */
+static uint32_t series_of(struct exchanges *exchanges, const struct span *span, const struct envelope *envelope)
 {
     int64_t operation = envelope->values[WORD_COLLECTIVE];
-    bool is_named = operation >= WORD_FIRST_AMONG_ALL && operation < WORD_END;
-    if (span->role != KERNEL_COLLECTIVE && !is_named)
-        return false;
+    if (span->role != KERNEL_COLLECTIVE && !is_named_collective(envelope))
+        return NO_INDEX;
     struct series_name name = {.kernel = envelope->name,
                                .operation = operation,
                                .group = envelope->values[WORD_GROUP],
                                .needs_all = span->role == KERNEL_COLLECTIVE || operation < WORD_FIRST_ROOTED};
-    bool has_size = envelope->has[WORD_ELEMENTS] && is_named && operation < WORD_FIRST_UNEVEN;
-    uint32_t series = kernel_series_find(exchanges->kernels, span, name);
+    return kernel_series_find(exchanges->kernels, span, name);
+}
+
+static void hold_kernel(struct exchanges *exchanges, const struct span *span, const struct envelope *envelope,
+                        struct slice payload)
+{
+    bool has_size = envelope->has[WORD_ELEMENTS] && is_named_collective(envelope) &&
+                    envelope->values[WORD_COLLECTIVE] < WORD_FIRST_UNEVEN;
+    uint32_t series = series_of(exchanges, span, envelope);
     pack(exchanges, span, series, payload);
     kernel_series_add(exchanges->kernels, series, span,
                       has_size ? envelope->values[WORD_ELEMENTS] : NO_ELEMENTS,
                       buffer_slice(&exchanges->packed));
-    return true;
 }
 
-static enum part part_in_collective(const struct envelope *envelope, int32_t rank)
+static enum exchange_part part_in_collective(const struct envelope *envelope, int32_t rank)
 {
     bool is_root = envelope->has[WORD_ROOT] && envelope->values[WORD_ROOT] == rank;
     if (envelope->values[WORD_WAITS_FOR] == WORD_ROOT)
@@ -172,9 +169,13 @@ static enum part part_in_collective(const struct envelope *envelope, int32_t ran
     return envelope->values[WORD_WAITS_FOR] == WORD_ALL ? PART_AMONG_ALL : PART_OF_OTHER;
 }
 
-static bool hold_call(struct exchanges *exchanges, const struct span *span, const struct envelope *envelope,
-                      struct slice payload)
+bool exchanges_find_key(struct exchanges *exchanges, const struct span *span, const struct envelope *envelope,
+                        struct exchange_key *key)
 {
+    if (span->kind == KIND_KERNEL) {
+        *key = (struct exchange_key){.part = PART_OF_OTHER_KERNEL};
+        return series_of(exchanges, span, envelope) != NO_INDEX;
+    }
     const int64_t *values = envelope->values;
     int32_t rank = rank_of(exchanges, span);
     if (rank == NO_RANK || !envelope->has[WORD_NUMBER])
@@ -185,31 +186,39 @@ static bool hold_call(struct exchanges *exchanges, const struct span *span, cons
                                sends ? values[WORD_PEER] : rank, values[WORD_TAG]};
     struct slice name = {.data = (const char *)channel,
                          .size = is_message ? sizeof channel : 2 * sizeof *channel};
-    enum part part = sends ? PART_SEND : is_message ? PART_RECEIVE : part_in_collective(envelope, rank);
-    pack(exchanges, span, is_message ? values[WORD_PEER] : MIN_OF(values[WORD_POSTED], 0), payload);
-    struct sort_key key = {
-        .major = hash_bytes(name, 0), .middle = (uint64_t)values[WORD_NUMBER], .minor = part};
-    sorter_push(exchanges->numbered, key, part == PART_RECEIVE ? NO_SLICE : buffer_slice(&exchanges->packed));
-    exchanges->latest_rank = key;
-    if (part == PART_RECEIVE) {
-        int64_t posted_ns = saturating_add(span->start_ns, values[WORD_POSTED]);
-        exchanges->latest_rank.middle = key_from_signed(posted_ns);
-        sorter_push(exchanges->receives, (struct sort_key){key.major, key_from_signed(posted_ns), key.middle},
-                    buffer_slice(&exchanges->packed));
-    }
+    *key = (struct exchange_key){.channel = hash_bytes(name, 0),
+                                 .number = (uint64_t)values[WORD_NUMBER],
+                                 .posted_ns = saturating_add(span->start_ns, values[WORD_POSTED]),
+                                 .detail = is_message ? values[WORD_PEER] : MIN_OF(values[WORD_POSTED], 0),
+                                 .part = sends        ? PART_SEND
+                                         : is_message ? PART_RECEIVE
+                                                      : part_in_collective(envelope, rank)};
     return true;
+}
+
+void exchanges_hold_call(struct exchanges *exchanges, const struct span *span, const struct exchange_key *key,
+                         struct slice payload)
+{
+    pack(exchanges, span, key->detail, payload);
+    sorter_push(exchanges->numbered, (struct sort_key){key->channel, key->number, key->part},
+                key->part == PART_RECEIVE ? NO_SLICE : buffer_slice(&exchanges->packed));
+    if (key->part == PART_RECEIVE)
+        sorter_push(exchanges->receives,
+                    (struct sort_key){key->channel, key_from_signed(key->posted_ns), key->number},
+                    buffer_slice(&exchanges->packed));
 }
 
 bool exchanges_hold(struct exchanges *exchanges, const struct span *span, const struct envelope *envelope,
                     struct slice payload)
 {
-    return span->kind == KIND_KERNEL ? hold_kernel(exchanges, span, envelope, payload)
-                                     : hold_call(exchanges, span, envelope, payload);
-}
-
-struct sort_key exchanges_latest_rank(const struct exchanges *exchanges)
-{
-    return exchanges->latest_rank;
+    struct exchange_key key;
+    if (!exchanges_find_key(exchanges, span, envelope, &key))
+        return false;
+    if (span->kind == KIND_KERNEL)
+        hold_kernel(exchanges, span, envelope, payload);
+    else
+        exchanges_hold_call(exchanges, span, &key, payload);
+    return true;
 }
 
 static void number_kernels(struct exchanges *exchanges)
@@ -259,7 +268,7 @@ static void conclude(struct alignment *alignment, struct gathering *gathering)
     gathering->members.count = gathering->sends = 0;
 }
 
-static void gather(struct exchanges *exchanges, const struct matched_exchange *matched, enum part part,
+static void gather(struct exchanges *exchanges, const struct matched_exchange *matched, enum exchange_part part,
                    int32_t peer)
 {
     struct gathering *gathering = &exchanges->gathering;
@@ -277,11 +286,20 @@ static void gather(struct exchanges *exchanges, const struct matched_exchange *m
         gathering->peer_is_here = dictionary_get(&exchanges->jobs_by_rank, KEY_OF(peer)) != DICTIONARY_ABSENT;
 }
 
-static enum link_role role_of(enum part part)
+static enum link_role role_of(enum exchange_part part)
 {
     if (part == PART_SEND || part == PART_ROOT)
         return ROLE_SOURCE;
     return part == PART_RECEIVE || part == PART_AFTER_ROOT ? ROLE_TARGET : ROLE_MEMBER;
+}
+
+struct link_end exchange_link_end(const struct exchange_key *key)
+{
+    return (struct link_end){
+        .id = hash_bytes(KEY_OF(key->channel), key->number),
+        .type = LINK_MESSAGE,
+        .role = role_of(key->part),
+        .offset_ns = key->part > PART_RECEIVE && key->part < PART_KERNEL_AMONG_ALL ? key->detail : 0};
 }
 
 static bool finish(struct exchanges *exchanges)
@@ -307,7 +325,7 @@ bool exchanges_next(struct exchanges *exchanges, struct matched_exchange *matche
         conclude(&exchanges->clocks->alignment, gathering);
         gathering->key = key;
     }
-    enum part part = (enum part)key.minor;
+    enum exchange_part part = (enum exchange_part)key.minor;
     if (part == PART_RECEIVE && !sorter_next(exchanges->receives, &record))
         return finish(exchanges);
 
@@ -317,10 +335,9 @@ bool exchanges_next(struct exchanges *exchanges, struct matched_exchange *matche
     matched->end_ns = matched->start_ns + cursor_signed(&cursor);
     int64_t detail = cursor_signed(&cursor);
     matched->payload = cursor_rest(&cursor);
-    matched->end = (struct link_end){
-        .id = hash_bytes(KEY_OF(key.major), key.middle), .type = LINK_MESSAGE, .role = role_of(part)};
+    matched->end = exchange_link_end(
+        &(struct exchange_key){.channel = key.major, .number = key.middle, .detail = detail, .part = part});
     bool is_kernel = part >= PART_KERNEL_AMONG_ALL;
-    matched->end.offset_ns = part > PART_RECEIVE && !is_kernel ? detail : 0;
     matched->is_linked = !is_kernel || kernel_series_is_trusted(exchanges->kernels, (uint32_t)detail);
     if (matched->is_linked)
         gather(exchanges, matched, part, (int32_t)detail);

@@ -50,14 +50,40 @@ void exchanges_free(struct exchanges *exchanges);
 bool exchanges_hold(struct exchanges *exchanges, const struct span *span, const struct envelope *envelope,
                     struct slice payload);
 
-/* Of the call that was last held: among those with its times, it is given back in the order of this. */
-struct sort_key exchanges_latest_rank(const struct exchanges *exchanges);
+/* Within one channel and number, in this order. */
+enum exchange_part {
+    PART_SEND,
+    PART_RECEIVE,
+    PART_ROOT,
+    PART_AFTER_ROOT,
+    PART_AMONG_ALL,
+    PART_OF_OTHER,
+    PART_KERNEL_AMONG_ALL,
+    PART_OF_OTHER_KERNEL,
+};
+
+/* What a call is matched by. A receive's number is yet to be put in the order of posting. */
+struct exchange_key {
+    uint64_t channel, number;
+    int64_t posted_ns; /* of a receive */
+    int64_t detail;    /* a message's peer, or a collective's posting from its start */
+    enum exchange_part part;
+};
+
+/* exchanges_hold in two steps, of which the second is for calls alone. A kernel's key has only its part. */
+bool exchanges_find_key(struct exchanges *exchanges, const struct span *span, const struct envelope *envelope,
+                        struct exchange_key *key);
+void exchanges_hold_call(struct exchanges *exchanges, const struct span *span, const struct exchange_key *key,
+                         struct slice payload);
+
+/* But for its scope. The offset is that of a collective's posting, if that came first. */
+struct link_end exchange_link_end(const struct exchange_key *key);
 
 struct matched_exchange {
     uint32_t track;
     int64_t start_ns, end_ns;
     bool is_linked;      /* false for a kernel whose match is in doubt */
-    struct link_end end; /* but for its scope; its offset is that of the posting, if that came first */
+    struct link_end end; /* as from exchange_link_end */
     struct slice payload;
 };
 

@@ -6,6 +6,7 @@
 #include "ingest/early_links.h"
 #include "ingest/pairing.h"
 #include "ingest/rounds.h"
+#include "ingest/running/running.h"
 #include "ingest/sink-private.h"
 #include "model/catalog_items.h"
 
@@ -17,6 +18,9 @@
 #define BUSY_DIVISOR 16
 /* Quiet tracks may fill this many rounds, of the greatest length that the budget would allow. */
 #define QUIET_ROUNDS 2
+/* At the greatest length, that is a quarter of a million calls and kernels. */
+#define PATIENCE_ROUNDS 10
+#define DEVICE_EVENT_BYTES 160
 #define EMPTY_BATCH_BYTES 256
 #define BUSY_TRACK_MIN_BYTES (256 * KIB)
 
@@ -34,6 +38,8 @@ struct track_entry {
 
 struct gathering {
     uint32_t track;
+    bool nests, was_impatient;
+    bool is_linked; /* links are made as they come, and it may have some */
     struct event_batch arrived;
     struct early_track *early; /* NULL while it is quiet */
 };
@@ -49,11 +55,12 @@ struct in_order {
     ARRAY(struct track_entry) tracks;
     ARRAY(struct gathering) gathering;
     size_t round_bytes, arrived_bytes, due_bytes;
-    bool holds_new_tracks;
+    bool holds_new_tracks, is_patient;
 
-    uint32_t clock;       /* of all that are stored early; NO_INDEX before the first is */
+    uint32_t clock;       /* the host's; NO_INDEX before a track is stored early */
     int64_t origin_ns;    /* on that clock */
     size_t listed_tracks; /* in the latest catalog that was written */
+    uint64_t catalog_count;
     struct rounds rounds;
     struct buffer spare;
 };
@@ -75,10 +82,12 @@ struct in_order *in_order_new(struct sink *sink, struct order_lessons *lessons)
                                .due_bytes = round_bytes,
                                .clock = NO_INDEX,
                                .rounds = {.writer = &sink->writer,
-                                          .lanes_bytes = sink_share(sink, SHARE_LANES),
-                                          .waiting_bytes = 3 * round_bytes}};
+                                          .device_tiles = &sink->device_tiles,
+                                          .lanes_bytes = sink_share(sink, SHARE_LANES)}};
     for (size_t i = 0; i < lessons->late_tracks.count; i++)
         entry_of(order, lessons->late_tracks.items[i])->state = HELD;
+    if (lessons->needs_patience && !lessons->has_late_links)
+        in_order_be_patient(order);
     sink->strings.other_writer = &order->rounds.worker;
     return order;
 }
@@ -106,15 +115,38 @@ void in_order_ask_for_open_spans(struct in_order *order, open_span_lister *list,
     order->due_bytes = order->round_bytes * (list ? 1 : 2);
 }
 
+void in_order_be_patient(struct in_order *order)
+{
+    order->is_patient = true;
+}
+
+uint64_t in_order_patience_events(const struct in_order *order)
+{
+    return PATIENCE_ROUNDS * order->round_bytes / DEVICE_EVENT_BYTES;
+}
+
 void in_order_give_up(struct in_order *order)
 {
     order->sink->is_out_of_order = order->lessons->has_no_order = true;
 }
 
+/* If a thread with links is held, all its links are made at the end anyway. */
 static void blame(struct in_order *order, uint32_t track)
 {
+    const struct gathering *gathering = &order->gathering.items[order->tracks.items[track].place];
     order->sink->is_out_of_order = true;
     *ARRAY_PUSH(order->lessons->late_tracks) = track;
+    if (gathering->is_linked && order->sink->catalog.tracks.items[track].type == TRACK_THREAD)
+        sink_note_too_late(order->sink);
+}
+
+static void blame_for_lateness(struct in_order *order, uint32_t track)
+{
+    const struct gathering *gathering = &order->gathering.items[order->tracks.items[track].place];
+    if (gathering->is_linked && gathering->was_impatient)
+        order->sink->is_out_of_order = order->lessons->needs_patience = true;
+    else
+        blame(order, track);
 }
 
 static void learn_origin(struct in_order *order, int64_t origin_ns)
@@ -123,7 +155,7 @@ static void learn_origin(struct in_order *order, int64_t origin_ns)
     order->lessons->origin_ns = origin_ns;
 }
 
-/* An exchange is with the sink's exchanges already, and comes from there. */
+/* Unless links are made as they come, an exchange is with the sink's exchanges already. */
 static void pass_to_sorters(struct sink *sink, const struct event_batch *batch)
 {
     for (size_t i = 0; i < batch->entries.count; i++) {
@@ -134,6 +166,8 @@ static void pass_to_sorters(struct sink *sink, const struct event_batch *batch)
         else if (rank.major == TIE_PAIRED)
             pairing_push_whole(sink, (struct pair_key){.scope = (uint32_t)rank.middle, .id = rank.minor},
                                &event);
+        else if (sink->running)
+            sink_hold_exchange(sink, &event);
     }
 }
 
@@ -177,12 +211,16 @@ bool in_order_holds(struct in_order *order, uint32_t index)
     if (entry->state != UNSEEN)
         return entry->state == HELD;
     const struct track *track = &order->sink->catalog.tracks.items[index];
-    if (order->holds_new_tracks || track->device != NO_INDEX || !track_nests(track)) {
+    bool is_hosts = track->device == NO_INDEX && track_nests(track);
+    bool is_devices = order->sink->running && (track->type == TRACK_STREAM || track->type == TRACK_DEVICE_SIDE);
+    if (order->holds_new_tracks || (!is_hosts && !is_devices)) {
         entry->state = HELD;
         return true;
     }
     *entry = (struct track_entry){.state = QUIET, .place = (uint32_t)order->gathering.count};
-    *ARRAY_PUSH(order->gathering) = (struct gathering){.track = index};
+    *ARRAY_PUSH(order->gathering) =
+        (struct gathering){.track = index, .nests = track_nests(track), .is_linked = is_devices};
+    order->is_patient |= is_devices;
     order->arrived_bytes += EMPTY_BATCH_BYTES;
     return false;
 }
@@ -194,13 +232,25 @@ bool in_order_has_stored(const struct in_order *order, uint32_t track)
 
 static void collect_round(struct in_order *order)
 {
+    struct sink *sink = order->sink;
     worker_wait(&order->rounds.worker);
     for (size_t i = 0; i < order->rounds.tracks.count; i++) {
         const struct round_track *track = &order->rounds.tracks.items[i];
+        struct buffer *to_link = &track->early->to_link;
         if (track->has_failed)
-            blame(order, track->index);
-        early_links_keep(order->sink->spans, &track->early->to_link);
+            blame_for_lateness(order, track->index);
+        for (size_t at = 0; at < to_link->size && !sink->is_out_of_order;) {
+            const struct stored_span *stored = (const void *)(to_link->data + at);
+            if (sink->running)
+                running_take(sink->running, stored);
+            else
+                early_links_keep(sink->spans, stored, &order->spare);
+            at += stored_span_size(stored);
+        }
+        to_link->size = order->spare.size = 0;
     }
+    if (sink->running && !sink->is_out_of_order && !order->rounds.is_last)
+        running_pace(sink->running);
 }
 
 /* The earliest start that is known of, on a clock. */
@@ -209,8 +259,11 @@ static int64_t first_time(const struct in_order *order, uint32_t clock)
     const struct clocks *clocks = &order->sink->clocks;
     int64_t first_ns = MIN_OF(clocks->all.items[clock].first_ns, clocks->all.items[clock].first_begin_ns);
     for (size_t i = 0; i < order->open_spans.count; i++)
-        if (clocks->of_tracks.items[order->open_spans.items[i].track] == clock)
+        if (!order->open_spans.items[i].is_unsure &&
+            clocks->of_tracks.items[order->open_spans.items[i].track] == clock)
             first_ns = MIN_OF(first_ns, order->open_spans.items[i].start_ns);
+    if (order->sink->running)
+        first_ns = MIN_OF(first_ns, running_first_device_time(order->sink->running));
     return order->lessons->knows_origin ? MIN_OF(first_ns, order->lessons->origin_ns) : first_ns;
 }
 
@@ -229,27 +282,41 @@ static bool seems_in_order(const struct in_order *order, const struct event_batc
     return true;
 }
 
+/* The clock that the track's times will be mapped to. */
+static uint32_t host_clock_of(const struct in_order *order, uint32_t track)
+{
+    const struct sink *sink = order->sink;
+    bool is_devices = sink->catalog.tracks.items[track].device != NO_INDEX;
+    return is_devices ? running_host_clock(sink->running) : sink->clocks.of_tracks.items[track];
+}
+
 static bool may_store_early(const struct in_order *order, const struct gathering *gathering)
 {
-    uint32_t clock = order->sink->clocks.of_tracks.items[gathering->track];
-    const struct sink_clock *own = &order->sink->clocks.all.items[clock].clock;
-    return (order->clock == NO_INDEX || order->clock == clock) && !own->floating && !own->fit.readings.count &&
-           !own->fit.knots.count &&
+    uint32_t clock = host_clock_of(order, gathering->track);
+    const struct sink_clock *host = &order->sink->clocks.all.items[clock].clock;
+    return (order->clock == NO_INDEX || order->clock == clock) && !host->floating &&
+           !host->fit.readings.count && !host->fit.knots.count &&
            order->rounds.tracks.count < order->rounds.lanes_bytes / BUSY_TRACK_MIN_BYTES &&
            seems_in_order(order, &gathering->arrived);
 }
 
 static void start_storing(struct in_order *order, struct gathering *gathering)
 {
+    struct sink *sink = order->sink;
     if (order->clock == NO_INDEX) {
-        order->clock = order->sink->clocks.of_tracks.items[gathering->track];
+        order->clock = host_clock_of(order, gathering->track);
         order->origin_ns = first_time(order, order->clock);
     }
     event_batch_sort(&gathering->arrived, 0, &order->spare);
-    gathering->early = early_track_new(&order->sink->writer, gathering->track, order->origin_ns);
+    gathering->early = early_track_new(&sink->writer, gathering->track,
+                                       &sink->catalog.tracks.items[gathering->track], order->origin_ns);
+    gathering->early->keeps_exchange_args = sink->running;
+    gathering->was_impatient = !order->is_patient;
     order->tracks.items[gathering->track].state = STORED_EARLY;
     *ARRAY_PUSH(order->rounds.tracks) =
-        (struct round_track){.early = gathering->early, .index = gathering->track};
+        (struct round_track){.early = gathering->early,
+                             .index = gathering->track,
+                             .device = sink->catalog.tracks.items[gathering->track].device};
 }
 
 static void choose_busy_tracks(struct in_order *order)
@@ -260,7 +327,8 @@ static void choose_busy_tracks(struct in_order *order)
         size_t bytes = event_batch_bytes(&gathering->arrived);
         if (gathering->early)
             continue;
-        if (bytes < order->round_bytes / BUSY_DIVISOR)
+        /* Other tracks' links may be waiting for a quiet one's. */
+        if (bytes < order->round_bytes / BUSY_DIVISOR && (!gathering->is_linked || bytes == 0))
             quiet_bytes += bytes + EMPTY_BATCH_BYTES;
         else if (may_store_early(order, gathering))
             start_storing(order, gathering);
@@ -285,10 +353,23 @@ static void write_catalog_so_far(struct in_order *order)
     string_table_flush(&sink->strings);
     order->listed_tracks = so_far.tracks.count;
     block_write(&sink->writer,
-                (struct block_label){.type = BLOCK_CATALOG, .first = UINT64_MAX - order->listed_tracks},
+                (struct block_label){.type = BLOCK_CATALOG, .first = UINT64_MAX - ++order->catalog_count},
                 buffer_slice(&contents));
     buffer_free(&contents);
     catalog_free(&so_far);
+}
+
+/* False once a span has been placed. */
+static bool move_origin(struct in_order *order, int64_t origin_ns)
+{
+    for (size_t i = 0; i < order->rounds.tracks.count; i++)
+        if (order->rounds.tracks.items[i].early->latest_start_ns >= 0)
+            return false;
+    for (size_t i = 0; i < order->rounds.tracks.count; i++)
+        order->rounds.tracks.items[i].early->origin_ns = origin_ns;
+    order->origin_ns = origin_ns;
+    order->listed_tracks = 0;
+    return true;
 }
 
 /* False if there is nothing for the worker to do. */
@@ -309,8 +390,9 @@ static bool prepare_round(struct in_order *order, bool is_last)
         choose_busy_tracks(order);
     if (order->clock == NO_INDEX)
         return false;
-    if (first_time(order, order->clock) < order->origin_ns) {
-        learn_origin(order, first_time(order, order->clock));
+    int64_t first_ns = first_time(order, order->clock);
+    if (first_ns < order->origin_ns && !move_origin(order, first_ns)) {
+        learn_origin(order, first_ns);
         return false;
     }
     for (size_t i = 0; i < order->gathering.count; i++) {
@@ -319,14 +401,25 @@ static bool prepare_round(struct in_order *order, bool is_last)
             continue;
         if (gathering->track >= order->listed_tracks)
             write_catalog_so_far(order);
+        uint32_t clock = order->sink->clocks.of_tracks.items[gathering->track];
+        gathering->early->fit =
+            clock == order->clock ? NULL : running_fit(order->sink->running, clock, is_last);
+        gathering->early->sure_until_ns = INT64_MAX;
+        bool is_side = order->sink->catalog.tracks.items[gathering->track].type == TRACK_DEVICE_SIDE;
+        gathering->early->device_now_ns = is_side ? order->sink->clocks.all.items[clock].last_ns : INT64_MIN;
+        gathering->early->patience_rounds = order->is_patient ? PATIENCE_ROUNDS : 0;
         event_batch_swap(&gathering->early->incoming, &gathering->arrived);
     }
-    for (const struct span *open = order->open_spans.items;
+    order->rounds.waiting_bytes = (3 + (order->is_patient ? 2 * PATIENCE_ROUNDS : 0)) * order->round_bytes;
+    for (const struct coming_span *open = order->open_spans.items;
          open && open < order->open_spans.items + order->open_spans.count; open++) {
         if (!in_order_has_stored(order, open->track))
             continue;
         struct early_track *early = order->gathering.items[order->tracks.items[open->track].place].early;
-        *ARRAY_PUSH(early->open_starts) = open->start_ns;
+        if (open->is_unsure)
+            early->sure_until_ns = MIN_OF(early->sure_until_ns, open->start_ns);
+        else
+            *ARRAY_PUSH(early->open) = *open;
     }
     return true;
 }
@@ -336,8 +429,10 @@ bool in_order_add(struct in_order *order, const struct sink_event *event, const 
     uint32_t track = event->span.track;
     if (!in_order_has_stored(order, track) && in_order_holds(order, track))
         return false;
-    order->arrived_bytes +=
-        event_batch_add(&order->gathering.items[order->tracks.items[track].place].arrived, event, rank);
+    struct gathering *gathering = &order->gathering.items[order->tracks.items[track].place];
+    order->arrived_bytes += event_batch_add(&gathering->arrived, event, rank, gathering->nests);
+    if ((event->link_count || (rank && rank->major == TIE_EXCHANGE)) && order->sink->running)
+        gathering->is_linked = order->is_patient = true;
     return true;
 }
 
@@ -370,10 +465,17 @@ void in_order_finish(struct in_order *order)
         rounds_start(&order->rounds, true);
         collect_round(order);
     }
-    rounds_finish(&order->rounds);
-    for (size_t i = 0; i < order->gathering.count; i++)
+    for (size_t i = 0; i < order->gathering.count; i++) {
+        const struct gathering *gathering = &order->gathering.items[i];
+        /* An importer may say what a track is until the end. */
+        if (gathering->early &&
+            gathering->nests != track_nests(&order->sink->catalog.tracks.items[gathering->track]))
+            blame(order, gathering->track);
+        if (gathering->early)
+            overlong_merge(&order->sink->overlong, &gathering->early->overlong);
         event_batch_free(&order->gathering.items[i].arrived);
-    order->gathering.count = 0;
+    }
+    rounds_finish(&order->rounds);
 }
 
 void in_order_check_times(struct in_order *order)
@@ -387,10 +489,8 @@ void in_order_check_times(struct in_order *order)
         clocks->alignment.domains.items[state->domain].fit.knots.count || !time_is_valid(guessed_ns) ||
         !time_is_valid(clocks_map_time(clocks, state, state->last_ns)))
         in_order_give_up(order);
+    else if (order->sink->running && !running_clocks_hold(order->sink->running))
+        sink_note_too_late(order->sink);
     else if (guessed_ns != order->sink->catalog.origin_ns)
         learn_origin(order, saturating_add(order->origin_ns, order->sink->catalog.origin_ns - guessed_ns));
-    /* An importer may say what a track is until the end. */
-    for (uint32_t track = 0; track < order->tracks.count; track++)
-        if (in_order_has_stored(order, track) && !track_nests(&order->sink->catalog.tracks.items[track]))
-            blame(order, track);
 }

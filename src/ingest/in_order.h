@@ -18,6 +18,10 @@ void in_order_free(struct in_order *order);
 
 void in_order_ask_for_open_spans(struct in_order *order, open_span_lister *list, void *context);
 
+/* Lets events wait for many rounds from now on, which is about this many events. */
+void in_order_be_patient(struct in_order *order);
+uint64_t in_order_patience_events(const struct in_order *order);
+
 /* False, and nothing is done, if its track is held. `rank` is as for event_batch_add. */
 bool in_order_add(struct in_order *order, const struct sink_event *event, const struct sort_key *rank);
 

@@ -4,7 +4,7 @@
  *   in time order    as they happened:             start, step, finish       start > step, step > finish
  *
  * One pass then makes the links. That costs a sort of the ends, and a sort of the links for each side. */
-#include "ingest/linking.h"
+#include "ingest/linking-private.h"
 
 #include <stdlib.h>
 
@@ -13,25 +13,19 @@
 #include "store/link_block.h"
 
 #define AFTER_SOURCES (UINT64_C(1) << 63)
+#define TIE_TRACK_BITS 14
+#define TIE_TIME_LIMIT (INT64_C(1) << (62 - TIE_TRACK_BITS))
 
-struct joined_end {
-    struct span_ref ref;
-    int64_t start_ns, offset_ns; /* the arrow of a message reaches the end of its target */
-    int64_t duration_ns;
-    int64_t came_ns; /* of a message's: its start, or when a non-blocking collective was posted */
-    uint32_t name;
-    uint8_t type, role, kind, span_role;
-    bool restated, in_time_order;
-};
-
-struct linking {
-    struct sorter *sides[2];
-    struct joined_end source, early; /* `early` is a target that no source came before */
-    struct joined_end last_to_come;  /* a collective's source, as it would be as a target */
-    bool has_source, source_used, has_early;
-    struct missing_work *missing;
-    uint64_t early_starts, early_arrivals, loose_ends;
-};
+/* The greatest time first, and of equal ones the lowest track, so that it does not matter which end came first.
+ * Times of over three days leave no room for the track. */
+static uint64_t greatest_first(int64_t time_ns, uint32_t track)
+{
+    const uint64_t last_track = (1 << TIE_TRACK_BITS) - 1;
+    if (time_ns >= TIE_TIME_LIMIT)
+        return (uint64_t)(TIME_LIMIT_NS - MIN_OF(time_ns, TIME_LIMIT_NS));
+    return UINT64_C(1) << 62 | (uint64_t)(TIE_TIME_LIMIT - 1 - time_ns) << TIE_TRACK_BITS |
+           MIN_OF(track, last_track);
+}
 
 void linking_push(struct sorter *ends, const struct link_end *end, uint32_t track,
                   const struct placed_span *span)
@@ -42,9 +36,9 @@ void linking_push(struct sorter *ends, const struct link_end *end, uint32_t trac
         posted_before_ns = -MAX_OF(offset_ns, -span->start_ns);
         offset_ns = 0;
     }
-    uint64_t order = end->role == ROLE_SOURCE ? (uint64_t)(INT64_MAX - duration) : AFTER_SOURCES;
+    uint64_t order = end->role == ROLE_SOURCE ? greatest_first(duration, track) : AFTER_SOURCES | track;
     if (end->role == ROLE_MEMBER)
-        order = (uint64_t)(INT64_MAX - (span->start_ns - posted_before_ns));
+        order = greatest_first(span->start_ns - posted_before_ns, track);
     if (end->type == LINK_MESSAGE && end->restated)
         return;
     if (end->type == LINK_MESSAGE && end->role != ROLE_SOURCE)
@@ -71,7 +65,7 @@ void linking_push(struct sorter *ends, const struct link_end *end, uint32_t trac
                 (struct slice){payload, (size_t)(at - payload)});
 }
 
-static struct joined_end unpack_end(struct slice payload)
+struct joined_end linking_unpack_end(struct slice payload)
 {
     struct cursor cursor = cursor_over(payload);
     struct link_end class = link_end_unpack_class((uint8_t)cursor_varint(&cursor));
@@ -103,7 +97,19 @@ static struct launch_end as_launch_end(const struct joined_end *end)
 static void show_operation(struct linking *linking, const struct joined_end *call, const struct joined_end *end)
 {
     struct launch_end operation = as_launch_end(end), launch = as_launch_end(call ? call : end);
-    missing_work_see_operation(linking->missing, call ? &launch : NULL, &operation);
+    if (linking->digest)
+        launch_digest_see_operation(linking->digest, call ? &launch : NULL, &operation);
+    else
+        missing_work_see_operation(linking->missing, call ? &launch : NULL, &operation);
+}
+
+static void show_call(struct linking *linking, const struct joined_end *end)
+{
+    struct launch_end call = as_launch_end(end);
+    if (linking->digest)
+        launch_digest_see_call(linking->digest, &call);
+    else
+        missing_work_see_call(linking->missing, &call);
 }
 
 static void add_link(struct linking *linking, const struct joined_end *from, const struct joined_end *to)
@@ -127,8 +133,7 @@ static void add_link(struct linking *linking, const struct joined_end *from, con
         at = varint_write(at, (uint64_t)to->offset_ns);
         at = varint_write(at, from->name ? from->name : to->name);
         at = varint_write(at, type);
-        sorter_push(linking->sides[side],
-                    (struct sort_key){lane_track(near.lane), lane_depth(near.lane), near.index},
+        sorter_push(linking->sides[side], link_order(near, far, type),
                     (struct slice){payload, (size_t)(at - payload)});
     }
 }
@@ -143,10 +148,8 @@ static void take_correlated(struct linking *linking, const struct joined_end *en
     if (end->role == ROLE_SOURCE) {
         if (linking->has_source)
             return;
-        if (end->type == LINK_LAUNCH && end->kind == KIND_API && !end->restated) {
-            struct launch_end call = as_launch_end(end);
-            missing_work_see_call(linking->missing, &call);
-        }
+        if (end->type == LINK_LAUNCH && end->kind == KIND_API && !end->restated)
+            show_call(linking, end);
         linking->source = *end;
         linking->has_source = true;
     } else if (end->role == ROLE_MEMBER && !linking->has_source) {
@@ -187,9 +190,9 @@ static void take_chained(struct linking *linking, const struct joined_end *end)
     }
 }
 
-static void end_group(struct linking *linking, bool in_time_order)
+void linking_end_group(struct linking *linking)
 {
-    bool unused_source = in_time_order && linking->has_source && !linking->source_used;
+    bool unused_source = linking->in_time_order && linking->has_source && !linking->source_used;
     /* A lone finish just before its start is one flow between clocks that disagree. */
     if (unused_source && linking->has_early)
         add_link(linking, &linking->source, &linking->early);
@@ -198,12 +201,20 @@ static void end_group(struct linking *linking, bool in_time_order)
     linking->has_source = linking->source_used = linking->has_early = false;
 }
 
-static void unpack_link(const struct sorted_record *record, enum link_side side, struct link *link)
+void linking_take(struct linking *linking, const struct joined_end *end)
+{
+    linking->in_time_order = end->in_time_order;
+    if (end->in_time_order)
+        take_chained(linking, end);
+    else
+        take_correlated(linking, end);
+}
+
+void linking_unpack_link(const struct sorted_record *record, enum link_side side, struct link *link)
 {
     struct cursor cursor = cursor_over(record->payload);
     uint32_t track = (uint32_t)cursor_varint(&cursor);
-    link->ends[side] = (struct span_ref){lane_key((uint32_t)record->key.major, (uint32_t)record->key.middle),
-                                         record->key.minor};
+    link->ends[side] = link_order_near(record->key);
     link->ends[!side].lane = lane_key(track, (uint32_t)cursor_varint(&cursor));
     link->ends[!side].index = cursor_varint(&cursor);
     link->offsets_ns[LINK_FROM] = (int64_t)cursor_varint(&cursor);
@@ -221,7 +232,7 @@ static void write_side(struct sorter *sorted, enum link_side side, struct block_
             link_block_write(writer, side, links, count);
             count = 0;
         }
-        unpack_link(&record, side, &links[count++]);
+        linking_unpack_link(&record, side, &links[count++]);
     }
     if (count)
         link_block_write(writer, side, links, count);
@@ -235,30 +246,30 @@ void linking_write(struct sorter *ends, struct block_writer *writer, size_t budg
         .sides = {sorter_new(budget_bytes / 2, failure), sorter_new(budget_bytes / 2, failure)},
         .missing = missing};
     struct sort_key group = {0};
-    bool in_time_order = false;
     uint64_t done = 0;
     for (struct sorted_record record; sorter_next(ends, &record); group = record.key) {
         if (record.key.major != group.major || record.key.middle != group.middle)
-            end_group(&linking, in_time_order);
+            linking_end_group(&linking);
         if (missing && record.key.major != group.major)
             missing_work_end_scope(missing);
-        struct joined_end end = unpack_end(record.payload);
-        in_time_order = end.in_time_order;
-        if (in_time_order)
-            take_chained(&linking, &end);
-        else
-            take_correlated(&linking, &end);
+        struct joined_end end = linking_unpack_end(record.payload);
+        linking_take(&linking, &end);
         progress_step("linking", done++, sorter_count(ends));
     }
-    end_group(&linking, in_time_order);
+    linking_end_group(&linking);
     for (int side = LINK_FROM; side <= LINK_TO; side++) {
         write_side(linking.sides[side], (enum link_side)side, writer);
         sorter_free(linking.sides[side]);
     }
-    notes_add(notes, "starts-before-launch", linking.early_starts,
+    linking_add_notes(&linking, notes);
+}
+
+void linking_add_notes(const struct linking *linking, note_list *notes)
+{
+    notes_add(notes, "starts-before-launch", linking->early_starts,
               "a device operation starts before the call that launched it: the source's host and device clocks "
               "disagree. Times are kept as given");
-    notes_add(notes, "message-before-send", linking.early_arrivals,
+    notes_add(notes, "message-before-send", linking->early_arrivals,
               "a message arrives before it was sent, and no steady clocks would put that right");
-    notes_add(notes, "loose-flow", linking.loose_ends, LOOSE_FLOW_MESSAGE);
+    notes_add(notes, "loose-flow", linking->loose_ends, LOOSE_FLOW_MESSAGE);
 }

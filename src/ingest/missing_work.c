@@ -107,10 +107,11 @@ static void see_resumed_start(struct device_state *device, int64_t start_ns)
 
 static void see_declared_hole(struct missing_work *missing, const struct hole *hole)
 {
-    if (hole->scope != HOLE_IN_DEVICE || hole->cause != HOLE_LOST_WORK || hole->time.to_ns != NEVER)
+    if (hole->scope != HOLE_IN_TRACK || hole->cause != HOLE_LOST_WORK || hole->time.to_ns != NEVER)
         return;
-    struct device_state *device = &missing->devices[hole->index];
-    device->due_from_ns = MIN_OF(device->due_from_ns, hole->time.from_ns);
+    uint32_t index = missing->catalog->tracks.items[hole->index].device;
+    if (index != NO_INDEX)
+        missing->devices[index].due_from_ns = MIN_OF(missing->devices[index].due_from_ns, hole->time.from_ns);
 }
 
 struct missing_work *missing_work_new(struct catalog *catalog, const enum source_extent *extents)

@@ -8,7 +8,13 @@
 struct overlong_finder {
     struct span outer; /* of the stream's operations so far, the one that ends last */
     uint64_t inside;
+    uint64_t found;
+    struct span first_found;
 };
 
-/* Takes the operations of streams, by track and then start, and adds a note for each such one. */
-void overlong_see(struct overlong_finder *finder, const struct span *span, struct catalog *catalog);
+/* Takes the operations of streams, by track and then start. */
+void overlong_see(struct overlong_finder *finder, const struct span *span);
+
+/* Adds what another has found on other tracks. */
+void overlong_merge(struct overlong_finder *finder, const struct overlong_finder *other);
+void overlong_add_note(const struct overlong_finder *finder, struct catalog *catalog);

@@ -218,8 +218,9 @@ void pairing_list_open(const struct sink *sink, span_list *open)
     for (size_t i = 0; sink->early_pairs && i < sink->early_pairs->keys.count; i++) {
         const struct pairing *pairing = &sink->early_pairs->keys.items[i].pairing;
         for (size_t k = 0; k < pairing->stack.count; k++)
-            *ARRAY_PUSH(*open) = (struct span){.start_ns = pairing->stack.items[k].start_ns,
-                                               .track = pairing->stack.items[k].track};
+            *ARRAY_PUSH(*open) = (struct coming_span){.track = pairing->stack.items[k].track,
+                                                      .start_ns = pairing->stack.items[k].start_ns,
+                                                      .least_end_ns = OUTLASTS_ALL};
     }
 }
 

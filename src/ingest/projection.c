@@ -4,104 +4,96 @@
  *
  * For example, a range launches two kernels that run from 5 to 7 and from 9 to 12 on one stream. Its span there
  * is 5 to 12. It costs the two sorts, and for each launch the number of open ranges. */
-#include "ingest/projection.h"
+#include "ingest/projection-private.h"
 
 #include <stdlib.h>
 
-#include "base/dictionary.h"
-#include "base/sorter.h"
-
 /* How many of the ranges that are open at once a launch, or an end, looks through. */
 #define OPEN_RANGES_SEARCHED 1024
-
-/* In the order in which they count at one instant. */
-enum happening {
-    RANGE_BEGINS,
-    WORK_LAUNCHED,
-    RANGE_ENDS
-};
-
-struct work {
-    struct time_range time;
-    uint32_t stream;
-    uint32_t operations;
-};
-
-struct on_host {
-    uint64_t key;
-    struct work work;
-    uint32_t thread, name;
-};
-
-struct open_range {
-    uint64_t key;
-    uint32_t thread, name;
-    ARRAY(struct work) streams;
-};
-
-struct projection {
-    struct sink *sink;
-    uint32_t (*track_of)(void *context, uint32_t stream);
-    void *context;
-    struct error failure;
-    struct sorter *by_correlation, *by_time;
-    uint64_t work_count;
-    ARRAY(struct open_range) open;
-    struct buffer args;
-};
 
 struct projection *projection_new(struct sink *sink, size_t budget_bytes,
                                   uint32_t (*track_of)(void *context, uint32_t stream), void *context)
 {
     struct projection *projection = xmalloc(sizeof *projection);
     *projection = (struct projection){.sink = sink, .track_of = track_of, .context = context};
+    projection->scope = sink_new_scope(sink);
+    projection->delay = sink_patience(sink) ? projection_delay_new(projection) : NULL;
     projection->by_correlation = sorter_new(budget_bytes / 2, &projection->failure);
     projection->by_time = sorter_new(budget_bytes / 2, &projection->failure);
     return projection;
 }
 
-static void push_by_time(struct projection *projection, struct host_moment moment, enum happening happening,
-                         struct on_host event)
+void projection_push(struct projection *projection, uint32_t process, const struct on_host *event)
 {
-    event.thread = moment.thread;
     sorter_push(projection->by_time,
-                (struct sort_key){moment.process, key_from_signed(moment.time_ns), happening}, KEY_OF(event));
+                (struct sort_key){process, key_from_signed(event->time_ns), event->happening}, KEY_OF(*event));
+}
+
+void projection_push_call(struct projection *projection, struct host_moment moment, uint64_t correlation)
+{
+    sorter_push(projection->by_correlation, (struct sort_key){moment.process, correlation, 0}, KEY_OF(moment));
+}
+
+void projection_push_work(struct projection *projection, uint32_t process, uint64_t correlation,
+                          const struct work *work)
+{
+    sorter_push(projection->by_correlation, (struct sort_key){process, correlation, 1}, KEY_OF(*work));
 }
 
 void projection_add_range(struct projection *projection, struct host_moment moment, uint64_t key, bool is_end,
                           uint32_t name)
 {
-    push_by_time(projection, moment, is_end ? RANGE_ENDS : RANGE_BEGINS,
-                 (struct on_host){.key = key, .name = name});
+    struct on_host event = {.time_ns = moment.time_ns,
+                            .key = key,
+                            .thread = moment.thread,
+                            .name = name,
+                            .happening = is_end ? RANGE_ENDS : RANGE_BEGINS};
+    projection->has_ranges = true;
+    if (projection->delay)
+        projection_delay_event(projection->delay, moment.process, &event);
+    else
+        projection_push(projection, moment.process, &event);
 }
 
 void projection_add_call(struct projection *projection, struct host_moment moment, uint64_t correlation)
 {
-    sorter_push(projection->by_correlation, (struct sort_key){moment.process, correlation, 0}, KEY_OF(moment));
+    if (projection->delay)
+        projection_delay_call(projection->delay, moment, correlation);
+    else
+        projection_push_call(projection, moment, correlation);
 }
 
 void projection_add_work(struct projection *projection, uint32_t process, uint64_t correlation, uint32_t stream,
                          struct time_range time)
 {
     struct work work = {.time = time, .stream = stream, .operations = 1};
-    sorter_push(projection->by_correlation, (struct sort_key){process, correlation, 1}, KEY_OF(work));
-    projection->work_count++;
+    projection->has_work = true;
+    if (projection->delay)
+        projection_delay_work(projection->delay, process, correlation, &work);
+    else
+        projection_push_work(projection, process, correlation, &work);
 }
 
-static void join_work_to_calls(struct projection *projection)
+void projection_join(struct projection *projection)
 {
     struct host_moment call = {0};
     struct sort_key call_key = {UINT64_MAX, 0, 0};
     for (struct sorted_record record; sorter_next(projection->by_correlation, &record);) {
-        struct on_host event = {0};
         if (record.key.minor == 0) {
             memcpy(&call, record.payload.data, sizeof call);
             call_key = record.key;
         } else if (record.key.major == call_key.major && record.key.middle == call_key.middle) {
+            struct on_host event = {.time_ns = call.time_ns, .thread = call.thread, .happening = WORK_LAUNCHED};
             memcpy(&event.work, record.payload.data, sizeof event.work);
-            push_by_time(projection, call, WORK_LAUNCHED, event);
+            if (projection->delay)
+                projection_delay_event(projection->delay, call.process, &event);
+            else
+                projection_push(projection, call.process, &event);
+        } else if (projection->delay) {
+            projection_delay_uncalled(projection->delay, (uint32_t)record.key.major, record.key.middle);
         }
     }
+    sorter_clear(projection->by_correlation);
 }
 
 static void widen(struct open_range *range, struct work work)
@@ -118,9 +110,11 @@ static void widen(struct open_range *range, struct work work)
     *ARRAY_PUSH(range->streams) = work;
 }
 
-static void close_range(struct projection *projection, size_t index)
+/* Of ranges with the same work, the one that ends later is the outer one. */
+static void close_range(struct projection *projection, struct swept_process *process, size_t index)
 {
-    struct open_range *range = &projection->open.items[index];
+    struct open_range *range = &process->open.items[index];
+    uint64_t turn = UINT64_MAX - process->closed_count++;
     for (size_t i = 0; i < range->streams.count; i++) {
         const struct work *work = &range->streams.items[i];
         projection->args.size = 0;
@@ -133,62 +127,72 @@ static void close_range(struct projection *projection, size_t index)
                             .category = sink_intern(projection->sink, slice_of("projected")),
                             .track = projection->track_of(projection->context, work->stream),
                             .kind = KIND_REGION};
-        sink_add(projection->sink, &(struct sink_event){.span = span, .args = buffer_slice(&projection->args)});
+        sink_add_in_turn(projection->sink, projection->scope, turn,
+                         &(struct sink_event){.span = span, .args = buffer_slice(&projection->args)});
     }
     free(range->streams.items);
-    memmove(range, range + 1, (--projection->open.count - index) * sizeof *range);
+    memmove(range, range + 1, (--process->open.count - index) * sizeof *range);
 }
 
-static void take(struct projection *projection, enum happening happening, const struct on_host *event)
+static void take(struct projection *projection, struct swept_process *process, const struct on_host *event)
 {
-    if (happening == RANGE_BEGINS) {
-        *ARRAY_PUSH(projection->open) =
-            (struct open_range){.key = event->key, .thread = event->thread, .name = event->name};
+    if (event->happening == RANGE_BEGINS) {
+        *ARRAY_PUSH(process->open) = (struct open_range){
+            .key = event->key, .thread = event->thread, .name = event->name, .first_sweep = projection->sweeps};
         return;
     }
-    size_t count = projection->open.count, oldest = count - MIN_OF(count, OPEN_RANGES_SEARCHED);
+    size_t count = process->open.count, oldest = count - MIN_OF(count, OPEN_RANGES_SEARCHED);
     for (size_t i = count; i-- > oldest;) {
-        struct open_range *range = &projection->open.items[i];
-        if (happening == RANGE_ENDS && range->key == event->key) {
-            close_range(projection, i);
+        struct open_range *range = &process->open.items[i];
+        if (event->happening == RANGE_ENDS && range->key == event->key) {
+            close_range(projection, process, i);
             return;
         }
-        if (happening == WORK_LAUNCHED && (range->thread == event->thread || range->thread == EVERY_THREAD))
+        if (event->happening == WORK_LAUNCHED &&
+            (range->thread == event->thread || range->thread == EVERY_THREAD))
             widen(range, event->work);
     }
-    if (oldest)
-        notes_add(sink_notes(projection->sink), "too-many-ranges", 1,
-                  "over %d ranges were open at once, so the oldest are not projected rightly onto the device",
-                  OPEN_RANGES_SEARCHED);
+    projection->crowded_count += oldest > 0;
 }
 
-static void sweep(struct projection *projection)
+void projection_sweep(struct projection *projection)
 {
-    struct sorted_record record;
-    for (uint64_t process = 0;; process = record.key.major) {
-        bool more = sorter_next(projection->by_time, &record);
-        while (projection->open.count && (!more || record.key.major != process))
-            close_range(projection, projection->open.count - 1);
-        if (!more)
-            return;
+    for (struct sorted_record record; sorter_next(projection->by_time, &record);) {
         struct on_host event;
         memcpy(&event, record.payload.data, sizeof event);
-        take(projection, (enum happening)record.key.minor, &event);
+        while (projection->processes.count <= record.key.major)
+            *ARRAY_PUSH(projection->processes) = (struct swept_process){0};
+        take(projection, &projection->processes.items[record.key.major], &event);
     }
+    sorter_clear(projection->by_time);
+    projection->sweeps++;
 }
 
 bool projection_finish(struct projection *projection, struct error *error)
 {
-    if (projection->work_count && sorter_count(projection->by_time)) {
-        join_work_to_calls(projection);
-        sweep(projection);
+    bool is_needed = projection->has_work && projection->has_ranges;
+    if (is_needed && projection->delay) {
+        projection_delay_finish(projection->delay);
+    } else if (is_needed) {
+        projection_join(projection);
+        projection_sweep(projection);
     }
+    for (size_t i = 0; i < projection->processes.count; i++) {
+        struct swept_process *process = &projection->processes.items[i];
+        while (process->open.count)
+            close_range(projection, process, process->open.count - 1);
+        free(process->open.items);
+    }
+    notes_add(sink_notes(projection->sink), "too-many-ranges", is_needed ? projection->crowded_count : 0,
+              "over %d ranges were open at once, so the oldest are not projected rightly onto the device",
+              OPEN_RANGES_SEARCHED);
     bool ok = !error_is_set(&projection->failure);
     if (!ok)
         *error = projection->failure;
+    projection_delay_free(projection->delay);
     sorter_free(projection->by_correlation);
     sorter_free(projection->by_time);
-    free(projection->open.items);
+    free(projection->processes.items);
     buffer_free(&projection->args);
     free(projection);
     return ok;

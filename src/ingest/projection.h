@@ -26,5 +26,13 @@ void projection_add_call(struct projection *projection, struct host_moment momen
 void projection_add_work(struct projection *projection, uint32_t process, uint64_t correlation, uint32_t stream,
                          struct time_range time);
 
+/* For a sink with patience: adds the spans of the ranges that ended over `lag_steps` of these calls ago. */
+void projection_advance(struct projection *projection, size_t lag_steps);
+
+/* The spans that are yet to be added then. `track_of` gives NO_INDEX for a stream that has no track for them.
+ */
+void projection_list_open(const struct projection *projection,
+                          uint32_t (*track_of)(void *context, uint32_t stream), span_list *open);
+
 /* Adds the spans to the sink, and frees the projection. */
 bool projection_finish(struct projection *projection, struct error *error);

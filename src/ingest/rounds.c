@@ -24,16 +24,49 @@ static void collect_tiles(struct rounds *rounds)
     rounds->tiled = NULL;
 }
 
+/* A device's tiles need all its operations so far, also the few of a quiet stream. */
+static void write_streams(struct rounds *rounds)
+{
+    for (size_t i = 0; i < rounds->tracks.count; i++) {
+        const struct round_track *track = &rounds->tracks.items[i];
+        if (!track->early->is_stream)
+            continue;
+        placement_flush(track->early->placement);
+        device_tiles_set_device(rounds->device_tiles, track->index, track->device);
+    }
+    device_tiles_check(rounds->device_tiles, rounds->writer);
+}
+
+static const int64_t *guess_complete_times(struct rounds *rounds, size_t device_count)
+{
+    ARRAY(struct stream_progress) streams = {0};
+    for (size_t i = 0; i < rounds->tracks.count; i++) {
+        const struct early_track *early = rounds->tracks.items[i].early;
+        if (early->is_stream)
+            *ARRAY_PUSH(streams) = (struct stream_progress){.track = rounds->tracks.items[i].index,
+                                                            .latest_start_ns = early->latest_start_ns,
+                                                            .has_more = early_track_waiting_bytes(early) > 0};
+    }
+    const int64_t *times = device_tiles_guess(rounds->device_tiles, streams.items, streams.count, device_count);
+    free(streams.items);
+    return times;
+}
+
 /* They are collected only when the next are due, so the file does not depend on timing. */
 static void make_tiles(struct rounds *rounds)
 {
     collect_tiles(rounds);
+    write_streams(rounds);
     rounds->tiled = store_file_of_writer(rounds->writer);
     rounds->tiled_blocks = rounds->writer->directory.count;
     if (!rounds->tiled)
         return;
-    rounds->tiles = (struct side_index){
-        .segment = rounds->tiled->segments.items, .memory_bytes = rounds->lanes_bytes, .is_growing = true};
+    const struct segment *segment = rounds->tiled->segments.items;
+    rounds->tiles = (struct side_index){.segment = segment,
+                                        .memory_bytes = rounds->lanes_bytes,
+                                        .is_growing = true,
+                                        .devices_complete_ns =
+                                            guess_complete_times(rounds, segment->catalog.devices.count)};
     worker_start(&rounds->tiler, side_index_make, &rounds->tiles);
 }
 
@@ -55,7 +88,7 @@ static void run_round(void *context)
     for (size_t i = 0; i < rounds->tracks.count; i++) {
         struct round_track *track = &rounds->tracks.items[i];
         track->has_failed = !early_track_advance(track->early, rounds->is_last, &rounds->spare) ||
-                            event_batch_bytes(&track->early->waiting) > rounds->waiting_bytes;
+                            early_track_waiting_bytes(track->early) > rounds->waiting_bytes;
     }
     keep_to_budget(rounds);
 }

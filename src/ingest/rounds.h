@@ -3,17 +3,19 @@
 #pragma once
 #include "base/worker.h"
 #include "ingest/early_track.h"
+#include "ingest/running/device_tiles.h"
 #include "ingest/side_index.h"
 
 struct round_track {
     struct early_track *early; /* owned */
-    uint32_t index;
+    uint32_t index, device;
     bool has_failed;
 };
 
-/* Set the first three, and the rest to zero. All of it, and the writer, is the worker's while that is busy. */
+/* Set the first four, and the rest to zero. All of it, and the writer, is the worker's while that is busy. */
 struct rounds {
     struct block_writer *writer;
+    struct device_tiles *device_tiles;
     size_t lanes_bytes;   /* for all unwritten blocks and totals */
     size_t waiting_bytes; /* a track fails if more than this waits on it */
 

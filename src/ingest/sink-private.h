@@ -3,6 +3,8 @@
 #include "ingest/exchanges.h"
 #include "ingest/meanings.h"
 #include "ingest/memory_counters.h"
+#include "ingest/overlong.h"
+#include "ingest/running/device_tiles.h"
 #include "store/name_index.h"
 #include "store/string_table.h"
 
@@ -42,8 +44,11 @@ struct sink {
     struct exchanges *exchanges; /* NULL until a span is one */
     uint32_t exchanges_scope;
     struct memory_counters memory;
+    struct overlong_finder overlong;
+    struct device_tiles device_tiles;
     struct order_lessons *lessons;
     struct in_order *order;          /* NULL unless events may be stored as they come */
+    struct running *running;         /* NULL unless links may be made as they come, too */
     struct early_pairs *early_pairs; /* NULL until begins and ends are paired as they come */
     bool is_out_of_order;
     uint64_t event_count;
@@ -59,6 +64,17 @@ static inline size_t sink_share(const struct sink *sink, size_t sixteenths)
 
 /* As sink_add. `rank` is as for event_batch_add. */
 void sink_add_ranked(struct sink *sink, const struct sink_event *event, const struct sort_key *rank);
+
+/* False, and nothing is done, for an exchange that cannot be matched. */
+bool sink_find_exchange(struct sink *sink, const struct sink_event *event, struct envelope *envelope,
+                        struct exchange_key *key);
+bool sink_hold_exchange(struct sink *sink, const struct sink_event *event);
+
+/* The first byte of what the sink gives its exchanges to keep. */
+enum held_exchange {
+    HELD_EVENT,
+    HELD_PLACE, /* of a span that is stored */
+};
 
 /* The span's track is held from then on; but for a match, which may be that of a span that was stored early. */
 void sink_push_match(struct sink *sink, const struct sink_event *event);

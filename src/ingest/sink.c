@@ -8,6 +8,7 @@
 #include "ingest/in_order.h"
 #include "ingest/packed_event.h"
 #include "ingest/pairing.h"
+#include "ingest/running/running.h"
 
 #define KERNEL_NAMES_MAX_BYTES (4 * MIB)
 
@@ -32,6 +33,8 @@ void sink_free(struct sink *sink)
     if (!sink)
         return;
     in_order_free(sink->order);
+    running_free(sink->running);
+    device_tiles_free(&sink->device_tiles);
     pairing_free_early(sink);
     sorter_free(sink->spans);
     sorter_free(sink->pairs);
@@ -85,6 +88,30 @@ void sink_expect_order(struct sink *sink)
     sink->order = in_order_new(sink, sink->lessons);
 }
 
+void sink_expect_running_order(struct sink *sink, uint32_t clock)
+{
+    bool had_order = sink->order;
+    sink_expect_order(sink);
+    if (sink->order && !had_order && !sink->lessons->has_late_links && !sink->is_part)
+        sink->running = running_new(sink, clock);
+}
+
+void sink_expect_late_records(struct sink *sink)
+{
+    if (sink->running)
+        in_order_be_patient(sink->order);
+}
+
+uint64_t sink_patience(const struct sink *sink)
+{
+    return sink->running ? in_order_patience_events(sink->order) : 0;
+}
+
+void sink_note_too_late(struct sink *sink)
+{
+    sink->is_out_of_order = sink->lessons->has_late_links = true;
+}
+
 void sink_expect_no_order(struct sink *sink)
 {
     if (sink->order)
@@ -115,6 +142,12 @@ uint32_t sink_add_clock(struct sink *sink)
 struct sink_clock *sink_clock(struct sink *sink, uint32_t clock)
 {
     return &sink->clocks.all.items[clock].clock;
+}
+
+void sink_settle_clocks(struct sink *sink)
+{
+    for (size_t i = 0; i < sink->clocks.all.count; i++)
+        clock_fit_settle(&sink->clocks.all.items[i].clock.fit);
 }
 
 const struct sink_clock *sink_clock_of_track(struct sink *sink, uint32_t track)
@@ -291,38 +324,69 @@ static size_t size_within_limit(struct slice args)
     return args.size - cursor_left(&cursor);
 }
 
-/* Messages and collectives are held back until all are known. False for one that cannot be matched. */
-static bool hold_exchange(struct sink *sink, const struct sink_event *event)
+bool sink_find_exchange(struct sink *sink, const struct sink_event *event, struct envelope *envelope,
+                        struct exchange_key *key)
 {
     if (!sink->exchanges) {
         sink->exchanges = exchanges_new(&sink->clocks, sink_share(sink, SHARE_EXCHANGES), &sink->failure);
         sink->exchanges_scope = sink_new_scope(sink);
     }
-    struct envelope envelope = {.name = event->span.name};
+    *envelope = (struct envelope){.name = event->span.name};
     struct cursor args = cursor_over(event->args);
     for (struct arg arg; args_next(&args, &arg);) {
         if (arg.key < WORD_KEYS_END) {
-            envelope.values[arg.key] = arg.value;
-            envelope.has[arg.key] = true;
+            envelope->values[arg.key] = arg.value;
+            envelope->has[arg.key] = true;
         }
     }
-    sink->scratch.size = 0;
-    event_pack(&sink->scratch, event);
-    return exchanges_hold(sink->exchanges, &event->span, &envelope, buffer_slice(&sink->scratch));
+    return exchanges_find_key(sink->exchanges, &event->span, envelope, key);
 }
 
+/* Messages and collectives are held back until all are known. */
+static void hold_exchange(struct sink *sink, const struct sink_event *event, const struct envelope *envelope,
+                          const struct exchange_key *key)
+{
+    sink->scratch.size = 0;
+    buffer_put_char(&sink->scratch, HELD_EVENT);
+    event_pack(&sink->scratch, event);
+    if (event->span.kind == KIND_KERNEL) {
+        exchanges_hold(sink->exchanges, &event->span, envelope, buffer_slice(&sink->scratch));
+        return;
+    }
+    exchanges_hold_call(sink->exchanges, &event->span, key, buffer_slice(&sink->scratch));
+    if (sink->running)
+        running_see_held_call(sink->running, key);
+}
+
+bool sink_hold_exchange(struct sink *sink, const struct sink_event *event)
+{
+    struct envelope envelope;
+    struct exchange_key key;
+    bool is_matched = sink_find_exchange(sink, event, &envelope, &key);
+    if (is_matched)
+        hold_exchange(sink, event, &envelope, &key);
+    return is_matched;
+}
+
+/* Where links are made as they come, an exchange that is stored early is matched once it has its place. */
 static void pass_on(struct sink *sink, const struct sink_event *event, const struct sort_key *rank)
 {
-    /* The order in which kernels are given back is not known before the end. */
-    if (span_exchange(&event->span) && event->span.kind == KIND_KERNEL)
-        hold_track(sink, event->span.track);
-    if (!span_exchange(&event->span) || !hold_exchange(sink, event)) {
+    struct envelope envelope;
+    struct exchange_key key;
+    if (!span_exchange(&event->span) || !sink_find_exchange(sink, event, &envelope, &key)) {
         if (!sink->order || !in_order_add(sink->order, event, rank))
             push_span(sink, sink->spans, event);
-    } else if (sink->order) {
-        struct sort_key among = exchanges_latest_rank(sink->exchanges);
-        in_order_add(sink->order, event, &(struct sort_key){TIE_EXCHANGE, among.major, among.middle});
+        return;
     }
+    /* The order in which kernels are given back is not known before the end. */
+    if (event->span.kind == KIND_KERNEL && !sink->running)
+        hold_track(sink, event->span.track);
+    /* Among calls with the same times, this is the order in which they are given back. */
+    struct sort_key among = {TIE_EXCHANGE, key.channel,
+                             key.part == PART_RECEIVE ? key_from_signed(key.posted_ns) : key.number};
+    bool is_early = sink->order && in_order_add(sink->order, event, &among);
+    if (!is_early || !sink->running)
+        hold_exchange(sink, event, &envelope, &key);
 }
 
 void sink_add_ranked(struct sink *sink, const struct sink_event *given, const struct sort_key *rank)
@@ -374,6 +438,17 @@ void sink_add(struct sink *sink, const struct sink_event *event)
     sink_add_ranked(sink, event, NULL);
     if (sink->order)
         in_order_pace(sink->order);
+}
+
+void sink_add_in_turn(struct sink *sink, uint32_t scope, uint64_t turn, const struct sink_event *event)
+{
+    const struct span *span = &event->span;
+    bool is_sound =
+        time_is_valid(span->start_ns) && time_is_valid(span->end_ns) && span->start_ns <= span->end_ns;
+    if (is_sound && (!sink->order || in_order_holds(sink->order, span->track)))
+        pairing_push_whole(sink, (struct pair_key){.scope = scope, .id = turn}, event);
+    else
+        sink_add_ranked(sink, event, &(struct sort_key){TIE_PAIRED, scope, turn});
 }
 
 static void add_half(struct sink *sink, struct pair_key key, bool is_end, const struct sink_event *event)

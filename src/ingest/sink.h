@@ -30,6 +30,8 @@ void sink_make_part(struct sink *sink, const atomic_bool *stop);
 /* What has been learnt of an input's order, from reading it. All zeros is nothing. Free `late_tracks.items`. */
 struct order_lessons {
     bool has_no_order;
+    bool has_late_links; /* devices' work and links must wait for the end */
+    bool needs_patience; /* see sink_expect_late_records */
     ARRAY(uint32_t) late_tracks;
     bool knows_origin;
     int64_t origin_ns;
@@ -46,8 +48,32 @@ bool sink_is_out_of_order(const struct sink *sink);
 void sink_expect_order(struct sink *sink);
 void sink_expect_no_order(struct sink *sink);
 
-/* Adds the track and the start of each span that has begun and is yet to be added. */
-typedef ARRAY(struct span) span_list;
+/* Instead of sink_expect_order, for a recording: its devices' work is nearly in order too, and each scope's
+ * link ids mostly grow. Links are then made as the events come (running/running.h). `clock` is the host's. */
+void sink_expect_running_order(struct sink *sink, uint32_t clock);
+
+/* From now on, events may come much later than others of their track, as a runtime delivers them in batches. */
+void sink_expect_late_records(struct sink *sink);
+
+/* How many events late they may then be; 0 if the sink makes its links only at the end. An importer that joins
+ * events itself may do so as they come, with the same patience, and says so if one was later than that. */
+uint64_t sink_patience(const struct sink *sink);
+void sink_note_too_late(struct sink *sink);
+
+/* Ids that differ above this bit are numbered apart. */
+#define ID_SERIES_SHIFT 56
+
+/* A span that has begun and is yet to be added. */
+struct coming_span {
+    uint32_t track; /* may be NO_INDEX if it is unsure */
+    int64_t start_ns;
+    int64_t least_end_ns; /* OUTLASTS_ALL if it goes on for now */
+    bool is_unsure;       /* then it only says that spans may come from `start_ns` on */
+};
+
+#define OUTLASTS_ALL INT64_MAX
+
+typedef ARRAY(struct coming_span) span_list;
 typedef void open_span_lister(void *context, span_list *open);
 
 /* For an importer that pairs its own, so that a long region does not come too late. `list` is called from
@@ -74,6 +100,9 @@ uint32_t sink_add_clock(struct sink *sink);
 
 /* Valid until the next clock is added. */
 struct sink_clock *sink_clock(struct sink *sink, uint32_t clock);
+
+/* See clock_fit_settle. Where an importer does so must not depend on timing or on the budget. */
+void sink_settle_clocks(struct sink *sink);
 
 const struct sink_clock *sink_clock_of_track(struct sink *sink, uint32_t track);
 
@@ -146,6 +175,10 @@ struct sink_event {
  * Messages and collectives are linked by their arguments, so the rank of their process must be set by now.
  * Links of type LINK_MESSAGE from a stored trace are passed over. */
 void sink_add(struct sink *sink, const struct sink_event *event);
+
+/* For a span that is made from others, sooner or later. Among spans with the same times it comes after those of
+ * sink_add, and by `scope` and `turn`. */
+void sink_add_in_turn(struct sink *sink, uint32_t scope, uint64_t turn, const struct sink_event *event);
 
 /* Begins and ends with one key nest in time order, whatever order they come in. `span.start_ns` is the time of
  * either. An end closes the latest begin, or with `by_name` the latest of its name. */

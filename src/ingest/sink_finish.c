@@ -7,10 +7,10 @@
 #include "ingest/early_links.h"
 #include "ingest/in_order.h"
 #include "ingest/linking.h"
-#include "ingest/overlong.h"
 #include "ingest/packed_event.h"
 #include "ingest/pairing.h"
 #include "ingest/placement.h"
+#include "ingest/running/running.h"
 #include "ingest/side_index.h"
 #include "model/catalog_items.h"
 #include "query/job.h"
@@ -79,8 +79,12 @@ static void pass_on_exchanges(struct sink *sink)
     link_end_list links = {0};
     for (struct matched_exchange matched; sink->exchanges && exchanges_next(sink->exchanges, &matched);) {
         struct cursor cursor = cursor_over(matched.payload);
-        struct sink_event event = event_unpack(&cursor, matched.track, matched.start_ns, &links);
         matched.end.scope = sink->exchanges_scope;
+        if (cursor_varint(&cursor) == HELD_PLACE) {
+            running_take_match(sink->running, &matched, cursor);
+            continue;
+        }
+        struct sink_event event = event_unpack(&cursor, matched.track, matched.start_ns, &links);
         /* A part is matched to align its own clocks. Its links are the join's to make. */
         if (!sink->is_part && matched.is_linked)
             *ARRAY_PUSH(links) = matched.end;
@@ -122,38 +126,17 @@ static void map_holes(struct sink *sink)
     catalog->holes.count = kept;
 }
 
-/* Stage times are offsets from the start, which a drifting clock stretches. */
-static struct slice map_args(struct sink *sink, const struct clock_state *clock, const struct sink_event *event)
-{
-    struct buffer *out = &sink->scratch;
-    int64_t start_ns = event->span.start_ns;
-    struct cursor cursor = cursor_over(event->args);
-    out->size = 0;
-    for (struct arg arg; args_next(&cursor, &arg); args_put(out, arg))
-        if (arg.type == ARG_TIME)
-            arg.value =
-                (int64_t)((uint64_t)clocks_map_time(&sink->clocks, clock, saturating_add(start_ns, arg.value)) -
-                          (uint64_t)clocks_map_time(&sink->clocks, clock, start_ns));
-    return buffer_slice(out);
-}
-
-/* What looks at each span on its way to the store. */
-struct watchers {
-    struct missing_work *missing;
-    struct overlong_finder overlong;
-};
-
-static void place_event(struct sink *sink, struct placement *placement, struct watchers *watchers,
+static void place_event(struct sink *sink, struct placement *placement, struct missing_work *missing,
                         const struct sink_event *event)
 {
     const struct track *track = &sink->catalog.tracks.items[event->span.track];
-    missing_work_see_span(watchers->missing, &event->span);
+    missing_work_see_span(missing, &event->span);
     if (track->type == TRACK_STREAM && !clock_of_track(&sink->clocks, event->span.track)->is_stored)
-        overlong_see(&watchers->overlong, &event->span, &sink->catalog);
+        overlong_see(&sink->overlong, &event->span);
     placement_add(placement, event, track_nests(track));
 }
 
-static void place_record(struct sink *sink, struct placement *placement, struct watchers *watchers,
+static void place_record(struct sink *sink, struct placement *placement, struct missing_work *missing,
                          const struct sorted_record *record, link_end_list *links)
 {
     uint32_t track = (uint32_t)record->key.major;
@@ -183,18 +166,21 @@ static void place_record(struct sink *sink, struct placement *placement, struct 
     if (event.link_count && event.links[event.link_count - 1].type == LINK_MESSAGE &&
         exchanges_are_refuted(&sink->clocks, track))
         event.link_count--;
-    if (clock->clock.fit.knots.count || sink->clocks.alignment.domains.items[clock->domain].fit.knots.count)
-        event.args = map_args(sink, clock, &event);
+    const struct clock_fit *aligned = &sink->clocks.alignment.domains.items[clock->domain].fit;
+    if (clock->clock.fit.knots.count || aligned->knots.count)
+        event.args =
+            clocks_map_args(&clock->clock.fit, aligned, &event, &sink->scratch, &(struct time_range){0});
     if (map_time(sink, clock, &event.span.start_ns) && map_time(sink, clock, &event.span.end_ns) &&
         event.span.start_ns >= 0)
-        place_event(sink, placement, watchers, &event);
+        place_event(sink, placement, missing, &event);
     else
         sink_note_bad_time(sink, track);
 }
 
 static uint64_t write_lanes(struct sink *sink, struct sorter *link_ends, struct missing_work *missing)
 {
-    struct watchers watchers = {.missing = missing};
+    struct overlong_finder of_early_tracks = sink->overlong;
+    sink->overlong = (struct overlong_finder){0};
     struct placement *placement =
         placement_new(&sink->writer, link_ends, sink_share(sink, SHARE_LANES), &sink->failure);
     link_end_list links = {0};
@@ -203,11 +189,13 @@ static uint64_t write_lanes(struct sink *sink, struct sorter *link_ends, struct 
     for (struct sorted_record record;
          !sink->writer.failure && !sink->is_out_of_order && sorter_next(sink->spans, &record);) {
         if (!sink->order || !in_order_has_stored(sink->order, (uint32_t)record.key.major))
-            place_record(sink, placement, &watchers, &record, &links);
+            place_record(sink, placement, missing, &record, &links);
         else if (!early_links_take(&early, &record))
             in_order_hold(sink->order, (uint32_t)record.key.major);
         progress_step("sorting and storing", done++, sorter_count(sink->spans));
     }
+    overlong_merge(&sink->overlong, &of_early_tracks);
+    overlong_add_note(&sink->overlong, &sink->catalog);
     early_links_free(&early);
     free(links.items);
     return placement_finish(placement);
@@ -224,6 +212,14 @@ static void write_scratch(struct sink *sink, enum block_type type)
     block_write(&sink->writer, (struct block_label){.type = type}, buffer_slice(&sink->scratch));
 }
 
+static void check_device_tiles(struct sink *sink)
+{
+    for (uint32_t i = 0; i < sink->catalog.tracks.count; i++)
+        if (sink->catalog.tracks.items[i].type == TRACK_STREAM)
+            device_tiles_set_device(&sink->device_tiles, i, sink->catalog.tracks.items[i].device);
+    device_tiles_check(&sink->device_tiles, &sink->writer);
+}
+
 /* Neither needs the other, so a second thread makes the index meanwhile. The file is the same if it cannot. */
 static void write_links_and_index(struct sink *sink, struct sorter *link_ends, struct missing_work *missing)
 {
@@ -235,8 +231,11 @@ static void write_links_and_index(struct sink *sink, struct sorter *link_ends, s
     struct worker worker = {0};
     if (written && sorter_count(link_ends) >= LINK_ENDS_BESIDE_INDEX_MIN)
         worker_start(&worker, side_index_make, &index);
-    linking_write(link_ends, &sink->writer, sink_share(sink, SHARE_SPANS), missing, sink_notes(sink),
-                  &sink->failure);
+    if (sink->running)
+        running_finish(sink->running, written, missing);
+    else
+        linking_write(link_ends, &sink->writer, sink_share(sink, SHARE_SPANS), missing, sink_notes(sink),
+                      &sink->failure);
     worker_stop(&worker);
     if (written && !index.has_file)
         index_write(&sink->writer, index.segment, index.map, index.memory_bytes);
@@ -255,14 +254,20 @@ static void gather_spans(struct sink *sink)
     leave_out_far_islands(sink);
     admit_strays(sink);
     release(&sink->strays);
+    clocks_fit(&sink->clocks, sink_share(sink, SHARE_STRAYS));
     if (sink->order)
         in_order_finish(sink->order);
-    clocks_fit(&sink->clocks, sink_share(sink, SHARE_STRAYS));
+    if (sink->running)
+        running_hand_over(sink->running);
     memory_counters_finish(sink);
     pass_on_exchanges(sink);
     clocks_align(&sink->clocks);
     if (sink->order && !sink->is_out_of_order)
         in_order_check_times(sink->order);
+    if (sink->running && !running_has_links(sink->running)) {
+        running_free(sink->running);
+        sink->running = NULL;
+    }
 }
 
 static void write_store(struct sink *sink)
@@ -282,13 +287,16 @@ static void write_store(struct sink *sink)
     while (sink->extents.count < sink->catalog.sources.count)
         *ARRAY_PUSH(sink->extents) = EXTENT_UNKNOWN;
     struct missing_work *missing = missing_work_new(&sink->catalog, sink->extents.items);
-    struct sorter *link_ends = sorter_new(sink_share(sink, SHARE_LINK_ENDS), &sink->failure);
+    struct sorter *own_ends = sorter_new(sink_share(sink, SHARE_LINK_ENDS), &sink->failure);
+    struct sorter *link_ends = sink->running ? running_last_ends(sink->running) : own_ends;
     uint64_t unbound_points = write_lanes(sink, link_ends, missing);
     release(&sink->spans);
     name_indexer_flush(sink->writer.names);
+    if (sink->running)
+        check_device_tiles(sink);
     write_links_and_index(sink, link_ends, missing);
     missing_work_finish(missing);
-    release(&link_ends);
+    release(&own_ends);
     notes_add(sink_notes(sink), "loose-flow", unbound_points, LOOSE_FLOW_MESSAGE);
     if (!sink->is_part)
         job_note_missing_ranks(&sink->catalog);

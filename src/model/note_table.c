@@ -375,11 +375,6 @@ bool notes_tell_of_going_run(const note_list *notes)
     return has_note(notes, "run-not-over");
 }
 
-bool notes_tell_of_missing_start(const note_list *notes)
-{
-    return has_note(notes, "only-the-end");
-}
-
 bool notes_tell_of_due_work(const note_list *notes)
 {
     return notes_tell_of_going_run(notes) || has_note(notes, "never-finished") || has_note(notes, "killed");

@@ -47,6 +47,3 @@ bool notes_tell_of_going_run(const note_list *notes);
 
 /* Whether the last launches may have had no time to finish: the run is going, or ended before they did. */
 bool notes_tell_of_due_work(const note_list *notes);
-
-/* Whether only the end of a run was read. */
-bool notes_tell_of_missing_start(const note_list *notes);

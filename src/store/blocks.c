@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <unistd.h>
 #include <zstd.h>
 
 #include "base/dictionary.h"
@@ -88,6 +89,7 @@ void block_writer_free(struct block_writer *writer)
     ZSTD_freeCCtx(writer->zstd);
     buffer_free(&writer->pending);
     free(writer->directory.items);
+    free(writer->retracted.items);
 }
 
 void block_writer_flush(struct block_writer *writer)
@@ -159,12 +161,54 @@ void block_write_columns(struct block_writer *writer, struct block_label label, 
     seal_block(writer, start, header);
 }
 
+bool block_read_back(struct block_writer *writer, struct block_reader *reader, uint64_t offset,
+                     struct block_label *label)
+{
+    if (offset >= writer->size)
+        block_writer_flush(writer);
+    struct block_file file = {.fd = writer->fd, .version = STORE_VERSION, .size = writer->size};
+    if (!writer->failure && !block_read_at(reader, &file, offset, label))
+        writer->failure = EIO;
+    return !writer->failure;
+}
+
+void block_retract(struct block_writer *writer, uint64_t offset)
+{
+    const uint32_t no_magic = 0;
+    if (offset >= writer->size)
+        block_writer_flush(writer);
+    if (!writer->failure && pwrite(writer->fd, &no_magic, sizeof no_magic, (off_t)offset) < 0)
+        writer->failure = errno;
+    *ARRAY_PUSH(writer->retracted) = offset;
+}
+
+static int compare_offsets(const void *a, const void *b)
+{
+    return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+void block_writer_sort(struct block_writer *writer)
+{
+    block_directory *directory = &writer->directory;
+    if (writer->retracted.count) {
+        size_t kept = 0;
+        sort_items(writer->retracted.items, writer->retracted.count, sizeof(uint64_t), compare_offsets);
+        for (size_t i = 0; i < directory->count; i++)
+            if (!bsearch(&directory->items[i].offset, writer->retracted.items, writer->retracted.count,
+                         sizeof(uint64_t), compare_offsets))
+                directory->items[kept++] = directory->items[i];
+        directory->count = kept;
+        writer->retracted.count = 0;
+    }
+    directory_sort(directory);
+}
+
 void block_writer_finish(struct block_writer *writer)
 {
     struct file_trailer trailer = {.directory_offset = writer->size + writer->pending.size};
     memcpy(trailer.magic, TRAILER_MAGIC, sizeof trailer.magic);
     block_directory *directory = &writer->directory;
-    directory_sort(directory);
+    block_writer_sort(writer);
     writer->segment = writer->flags = 0;
     block_write(writer, (struct block_label){.type = BLOCK_DIRECTORY, .count = (uint32_t)directory->count},
                 (struct slice){(const char *)directory->items, directory->count * sizeof *directory->items});

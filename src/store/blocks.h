@@ -54,6 +54,7 @@ struct block_writer {
     uint64_t size;
     struct buffer pending;
     block_directory directory;
+    ARRAY(uint64_t) retracted; /* offsets of blocks that are yet to leave the directory */
     struct ZSTD_CCtx_s *zstd;
     struct name_indexer *names; /* if set, span_block_write shows it each block */
 };
@@ -75,6 +76,16 @@ bool block_copy(struct block_writer *writer, struct block_reader *reader, const 
                 const struct directory_entry *entry);
 
 void block_writer_flush(struct block_writer *writer);
+
+/* Reads a block that it has written. If that fails, so does the writer. */
+bool block_read_back(struct block_writer *writer, struct block_reader *reader, uint64_t offset,
+                     struct block_label *label);
+
+/* Takes back a block that has turned out to be wrong. Its bytes stay, but not even a scan finds it. */
+void block_retract(struct block_writer *writer, uint64_t offset);
+
+/* Sorts its directory, and leaves the retracted blocks out. */
+void block_writer_sort(struct block_writer *writer);
 
 /* Writes the directory and the trailer. */
 void block_writer_finish(struct block_writer *writer);

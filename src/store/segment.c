@@ -256,7 +256,7 @@ struct store_file *store_file_of_writer(struct block_writer *writer)
     block_writer_flush(writer);
     if (writer->failure)
         return NULL;
-    directory_sort(&writer->directory);
+    block_writer_sort(writer);
     struct error error;
     struct store_file *file = file_new(fcntl(writer->fd, F_DUPFD_CLOEXEC, 0), "", &error);
     for (size_t i = 0; file && i < writer->directory.count; i++) {

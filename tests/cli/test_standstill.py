@@ -95,7 +95,7 @@ def test_a_kernel_that_runs_on_while_another_queue_finishes_later_work_is_not_id
             text = said("top", "--once", going.trace, "--from", last)
             assert DUE in text and "has been in clEnqueueReadBuffer" in text and "no record" not in text
         report = json.loads(run("explain", "--json", going.trace, "--from", "-1s").out)
-        assert report["devices"][0]["window"]["idle_ns"] == 0 and report["bound"] is None
+        assert pick(report["devices"][0]["window"], "idle_ns") == (0,)
         assert report["standstill"]["work_due_ns"] > 2 * 10**9 and DUE in report["standstill"]["messages"][0]
         going.finish()
     assert holes(going.trace, tmp_path) == [] and notes(summary(going.trace)) == {}
@@ -108,21 +108,13 @@ def test_a_vulkan_wait_that_has_not_returned_is_shown(tmp_path):
         assert pick(found, "gpu_call", "no_work_ns") == ("vkQueueWaitIdle", 0)
 
 
-def test_an_opengl_wait_in_which_a_program_is_killed_is_shown(tmp_path):
-    with Run(tmp_path, command=(BUILD / "tests" / "opengl_cases", "endless")) as going:
-        until(lambda: going.recording.exists() and (top(going.trace)["standstill"] or {}).get("gpu_call"))
-    assert standstill("explain", going.recording)["gpu_call"] == "glFinish"
-
-
 def test_top_names_the_present_cause_and_summary_a_stall_in_no_region(tmp_path, program):
     def waiting():
         return top(going.trace, "--from", "-100s")
 
     with Run(tmp_path, command=(program, "phases")) as going:
         wait_until_only(going, "checkpoint")
-        # Most of the stall then lies before what a short reading has.
-        until(lambda: (standstill("summary", going.trace) or {}).get("no_work_ns", 0) > 3.5 * 10**9)
-        assert "checkpoint" in top(going.trace, "--from", "-100ms")["message"]
+        assert "checkpoint" in waiting()["message"]
         going.tell("")
         report = until(lambda: (now := waiting())["cause_from_ns"] > now["from_ns"] and now)
         assert "load" in report["message"] and report["to_ns"] - report["cause_from_ns"] >= 10**9

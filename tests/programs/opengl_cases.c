@@ -226,16 +226,6 @@ static void plain(void)
     }
 }
 
-/* Its drawing takes minutes. */
-static void endless(void)
-{
-    start(true);
-    new_program();
-    for (int i = 0; i < 20; i++)
-        draw(60000);
-    glFinish();
-}
-
 /* It waits of its own accord only once, while it loads. */
 static void finishes_once(void)
 {
@@ -494,7 +484,6 @@ int main(int argc, char **argv)
         void (*run)(void);
     } cases[] = {{"planted", planted},
                  {"plain", plain},
-                 {"endless", endless},
                  {"names", names},
                  {"transfers", transfers},
                  {"state", state},

@@ -58,7 +58,9 @@ static void list_open(void *context, span_list *open)
     for (const struct thread *thread = run->threads; thread < run->threads + THREADS; thread++)
         for (size_t i = 0; i < thread->depth; i++)
             if (!thread->open[i].is_paired_by_sink)
-                *ARRAY_PUSH(*open) = thread->open[i].span;
+                *ARRAY_PUSH(*open) = (struct coming_span){.track = thread->open[i].span.track,
+                                                          .start_ns = thread->open[i].span.start_ns,
+                                                          .least_end_ns = OUTLASTS_ALL};
 }
 
 static struct span span_now(struct run *run, uint32_t track, enum span_kind kind)

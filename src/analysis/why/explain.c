@@ -9,10 +9,8 @@
 #include "analysis/frames/pace.h"
 #include "analysis/totals/ring_shares.h"
 #include "analysis/why/replayed_findings.h"
-#include "analysis/why/standstill.h"
 #include "analysis/why/start_up.h"
 #include "base/decimal.h"
-#include "model/note_table.h"
 #include "query/abandon.h"
 #include "query/rows.h"
 
@@ -87,13 +85,10 @@ static struct time_range choose_window(struct trace_reader *reader, struct time_
                                steps->all.items[steps->all.count - 1].time.to_ns};
 }
 
-/* The part of a step with which a range begins is no start-up, nor is anything in a run's end that was read
- * alone. */
+/* The part of a step with which a range begins is no start-up. */
 static int64_t find_steady_start_ns(struct trace_reader *reader, struct time_range range,
                                     const struct steps *steps)
 {
-    if (notes_tell_of_missing_start(reader_notes(reader)))
-        return 0;
     if (steps->all.count == 0)
         return start_up_end_ns(reader);
     int64_t first_ns = step_own_time(&steps->all.items[steps->first_steady]).from_ns;
@@ -188,12 +183,6 @@ static void make_findings(const struct device_inquiry *inquiry, const struct exp
         findings_add_deadlock(&explanation->findings, &explanation->deadlock);
     if (!request->without_replay && range_length(explanation->window) > 0)
         explanation->kernels = kernel_mix_of(reader, explanation->window);
-    /* The path leads through the work that has ended, but what has not may well be what sets the pace. */
-    if (notes_tell_of_due_work(reader_notes(reader)) &&
-        standstill_find(reader, explanation->window).due_ns > range_length(explanation->window) / 2) {
-        explanation->bound = BOUND_UNKNOWN;
-        explanation->path = (struct path_shares){0};
-    }
     if (pace->is_paced) {
         explanation->bound = BOUND_DISPLAY;
         explanation->bound_share = (double)pace->frames / (double)MAX_OF(pace->frames + pace->missed, 1);

@@ -1,7 +1,6 @@
 /* Passes the pieces of a gap on to the ledger. What lies in a hole of the trace is no evidence for any cause.
  */
 #include "analysis/why/gap-private.h"
-#include "model/note_table.h"
 #include "query/coverage.h"
 
 void gap_charge_unrecorded(struct gap *gap, struct time_range time)
@@ -54,24 +53,11 @@ void gap_charge(struct gap *gap, struct site_key key, const struct found_span *c
     charge_outside_holes(gap, &blame, time);
 }
 
-/* Where only a run's end was read, the rest is no loss. It must not hide the cause of a long stall. */
-static struct time_range part_that_was_read(const struct gap *gap)
-{
-    struct trace_reader *reader = gap->inquiry->reader;
-    const struct hole *unread = gap->has_holes && notes_tell_of_missing_start(reader_notes(reader))
-                                    ? query_device_hole(reader, gap->inquiry->device, (struct time_range){0, 1})
-                                    : NULL;
-    return unread ? range_within((struct time_range){unread->time.to_ns, INT64_MAX}, gap->time) : gap->time;
-}
-
 bool gap_is_mostly_unrecorded(const struct gap *gap)
 {
-    struct time_range time = part_that_was_read(gap);
-    if (range_length(time) == 0)
-        return true;
     int64_t missing_ns = 0;
-    for (struct time_range rest = time, missing; first_missing(gap, rest, &missing);
+    for (struct time_range rest = gap->time, missing; first_missing(gap, rest, &missing);
          rest.from_ns = missing.to_ns)
         missing_ns += range_length(missing);
-    return missing_ns > range_length(time) / 2;
+    return missing_ns > range_length(gap->time) / 2;
 }

@@ -28,10 +28,11 @@ static void find_due_work(const struct catalog *catalog, int64_t end_ns, struct 
 {
     for (const struct hole *hole = catalog->holes.items; hole < catalog->holes.items + catalog->holes.count;
          hole++) {
-        if (hole->scope != HOLE_IN_DEVICE || hole->cause != HOLE_LOST_WORK || hole->time.to_ns < end_ns ||
+        if (hole->scope == HOLE_IN_SOURCE || hole->cause != HOLE_LOST_WORK || hole->time.to_ns < end_ns ||
             end_ns - hole->time.from_ns < MAX_OF(standstill->due_ns, LONG_NS))
             continue;
-        standstill->device = hole->index;
+        standstill->device =
+            hole->scope == HOLE_IN_DEVICE ? hole->index : catalog->tracks.items[hole->index].device;
         standstill->due_ns = end_ns - hole->time.from_ns;
     }
 }
@@ -62,21 +63,18 @@ static void find_idle_devices(struct trace_reader *reader, int64_t end_ns, struc
         if (range_length(idle) > standstill->idle_ns) {
             standstill->idle_device = device;
             standstill->idle_ns = range_length(idle);
-            standstill->may_have_idled_longer = idle.from_ns > worked_until_ns[device];
         }
     }
     free(worked_until_ns);
 }
 
-/* Whether it is a thread's lane, whose last span is long and still open. That is cut at the end of `range`. */
+/* Whether it is a thread's lane, whose last span is long and still open. */
 static bool ends_in_open_span(struct trace_reader *reader, const struct lane *lane, struct time_range range,
                               struct span *span)
 {
-    if (reader_catalog(reader)->tracks.items[lane_track(lane->key)].type != TRACK_THREAD ||
-        !read_last_span(reader, lane, span) || !(span->flags & SPAN_UNFINISHED))
-        return false;
-    span->end_ns = MIN_OF(span->end_ns, range.to_ns);
-    return span_duration(span) >= LONG_NS && span->end_ns > range.from_ns;
+    return reader_catalog(reader)->tracks.items[lane_track(lane->key)].type == TRACK_THREAD &&
+           read_last_span(reader, lane, span) && span->flags & SPAN_UNFINISHED &&
+           span_duration(span) >= LONG_NS && span->start_ns < range.to_ns && span->end_ns > range.from_ns;
 }
 
 static int32_t rank_of_track(const struct catalog *catalog, uint32_t track)
@@ -175,8 +173,8 @@ static void describe_idle_devices(struct buffer *out, struct trace_reader *reade
     if (standstill->idle_devices == 0)
         return;
     size_t more = standstill->idle_devices - 1;
-    buffer_printf(out, "For the last %s%s, no work has been recorded on ",
-                  duration_text(standstill->idle_ns).text, standstill->may_have_idled_longer ? " or more" : "");
+    buffer_printf(out, "For the last %s, no work has been recorded on ",
+                  duration_text(standstill->idle_ns).text);
     catalog_label_device(reader_catalog(reader), standstill->idle_device, out);
     buffer_put_char(out, '.');
     if (more)

@@ -10,7 +10,6 @@ struct standstill {
     size_t idle_devices;  /* of a run that is still going: those that have neither recorded work nor any due */
     uint32_t idle_device; /* the one that has been so for longest */
     int64_t idle_ns;
-    bool may_have_idled_longer; /* a hole comes before that time */
 
     size_t gpu_calls;     /* that have not returned */
     struct span gpu_call; /* the longest of them */

@@ -326,7 +326,7 @@ bool recording_take_definition(struct recording_reader *reader, struct cursor cu
     case RECORD_HOST: define_host(reader, text); return true;
     case RECORD_RANK: return define_rank(reader, &record);
     case RECORD_RANGES_USED: recording_start_projection(reader); return true;
-    case RECORD_DEVICES_USED: return reader->uses_devices = true;
+    case RECORD_DEVICES_USED: sink_expect_late_records(reader->sink); return reader->uses_devices = true;
     case RECORD_PROPERTY: add_property(reader, text); return true;
     default: return false;
     }

@@ -1,4 +1,4 @@
-/* Work that had not finished where the recording ends leaves a hole in its device, whatever other streams
+/* Work that had not finished where the recording ends leaves a hole in its stream, whatever the other streams
  * have finished since. The recorder reports such work: see recorder/core/due_work.h. */
 #include "import/recording/reader.h"
 
@@ -30,33 +30,22 @@ static void note_time_reached(struct recording_reader *reader)
     free(text);
 }
 
-void due_work_add_tracks(struct recording_reader *reader)
-{
-    /* A program can end before its timer has taken back the last report. */
-    bool has_due_work = reader->part.is_going || reader->work_expected > reader->work_delivered;
-    for (size_t i = 0; i < reader->streams.count; i++) {
-        struct recorded_stream *stream = &reader->streams.items[i];
-        if (has_due_work && stream->due.from_ns < stream->due.to_ns)
-            recording_stream_track(reader, stream->id, true, true);
-        else
-            stream->due = (struct time_range){0, 0};
-    }
-}
-
-void due_work_add_holes(struct recording_reader *reader)
+void due_work_finish(struct recording_reader *reader)
 {
     if (reader->part.is_going)
         note_time_reached(reader);
+    /* A program can end before its timer has taken back the last report. */
+    if (!reader->part.is_going && reader->work_expected <= reader->work_delivered)
+        return;
     for (size_t i = 0; i < reader->streams.count; i++) {
-        const struct recorded_stream *stream = &reader->streams.items[i];
-        if (stream->due.from_ns >= stream->due.to_ns)
+        struct time_range time = reader->streams.items[i].due;
+        if (time.from_ns >= time.to_ns)
             continue;
-        struct hole hole = {.scope = HOLE_IN_DEVICE,
-                            .index = sink_catalog(reader->sink)->tracks.items[stream->operations].device,
-                            .cause = HOLE_LOST_WORK,
-                            .time = stream->due};
-        if (hole.time.to_ns > reader->last_ns - SILENCE_MAX_NS)
-            hole.time.to_ns = INT64_MAX;
-        sink_add_hole(reader->sink, reader->host_clock, hole);
+        if (time.to_ns > reader->last_ns - SILENCE_MAX_NS)
+            time.to_ns = INT64_MAX;
+        uint32_t track = recording_stream_track(reader, reader->streams.items[i].id, true, true);
+        sink_add_hole(
+            reader->sink, reader->host_clock,
+            (struct hole){.scope = HOLE_IN_TRACK, .index = track, .cause = HOLE_LOST_WORK, .time = time});
     }
 }

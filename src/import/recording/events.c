@@ -234,8 +234,12 @@ bool recording_take_span(struct recording_reader *reader, struct cursor cursor)
     reader->operations += kind_is_operation(span.kind);
     if (reader->projection && record.correlation)
         offer_for_projection(reader, &record, &span);
-    sink_add(reader->sink,
-             &(struct sink_event){span, buffer_slice(&reader->args), reader->links.items, reader->links.count});
+    struct sink_event event = {span, buffer_slice(&reader->args), reader->links.items, reader->links.count};
+    if (reader->is_adding_waits)
+        sink_add_in_turn(reader->sink, reader->processes.items[reader->process].wait_scope, record.correlation,
+                         &event);
+    else
+        sink_add(reader->sink, &event);
     return true;
 }
 

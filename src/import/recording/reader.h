@@ -49,8 +49,9 @@ struct open_span {
     uint64_t ticks;
     size_t args_offset;
     bool is_of_framework;
-    bool stands_in;  /* for a call, which has a record of its own if it returns */
-    bool is_unknown; /* it only holds the place of a region whose begin is lost */
+    bool stands_in;     /* for a call, which has a record of its own if it returns */
+    uint64_t range_key; /* not 0 once the projection has its begin */
+    bool is_unknown;    /* it only holds the place of a region whose begin is lost */
 };
 
 struct span_stack {
@@ -125,6 +126,8 @@ struct recording_reader {
     struct recorded_writer *writer; /* NULL in a plain frame */
     uint64_t work_expected, work_delivered, operations, host_events, unfinished, orphan_ends, unknown_regions;
     uint64_t dropped; /* as the notes of a version 2 recording count them */
+    uint64_t entries_since_pace, projected_regions;
+    bool is_adding_waits;
     bool reads_left_pool;
     bool uses_devices;
     bool finished;
@@ -178,10 +181,9 @@ bool gpu_counters_define(struct recording_reader *reader, uint32_t id, struct sl
 bool gpu_counters_name_sample(struct recording_reader *reader, uint32_t id, struct span *sample);
 void gpu_counters_finish(struct recording_reader *reader);
 
-/* due_work.c. A stream with such work gets its track before devices are joined, and its hole afterwards. */
+/* due_work.c. It is finished before devices are joined. */
 bool due_work_take(struct recording_reader *reader, struct cursor record);
-void due_work_add_tracks(struct recording_reader *reader);
-void due_work_add_holes(struct recording_reader *reader);
+void due_work_finish(struct recording_reader *reader);
 
 /* losses.c. */
 void losses_take_reading(struct recording_reader *reader, int64_t time_ns);
@@ -196,12 +198,21 @@ void recording_note_newer(struct recording_reader *reader);
 /* Call it before any other entry of a chunk: the stacks that it did not begin with are empty. */
 void recording_settle_stacks(struct recording_reader *reader);
 
-open_span_lister recording_list_open_regions;
+/* pacing.c. Call the first between frames. */
+void recording_pace(struct recording_reader *reader);
+open_span_lister recording_list_open_spans;
+
+void recording_list_open_regions(const struct recording_reader *reader, span_list *open);
+
+/* Gives the projection the begins of the regions that are open. */
+void recording_project_open_regions(struct recording_reader *reader);
 
 /* Ends what is still open, and frees the writers. */
 void recording_finish_regions(struct recording_reader *reader);
 
-/* Adds the waits that recording_take_event_use held back. */
+/* Adds the waits that recording_take_event_use held back: those that came `lag_steps` calls ago, or all. */
+void recording_join_old_event_waits(struct recording_reader *reader, size_t lag_steps);
+void recording_list_event_waits(const struct recording_reader *reader, span_list *open);
 bool recording_join_event_waits(struct recording_reader *reader, struct error *error);
 
 int64_t recording_ticks_to_ns(const struct recording_reader *reader, uint64_t ticks);

@@ -108,6 +108,7 @@ static void read_records(struct recording_reader *reader, struct slice records, 
         if (!take_record(reader, head.type, cursor_over((struct slice){records.data + at, size})))
             note_damage(reader, offset + at);
         at += size;
+        reader->entries_since_pace++;
     }
 }
 
@@ -126,6 +127,7 @@ static void read_entries(struct recording_reader *reader, struct slice entries, 
         if (!(record.size ? take_record(reader, head.type, cursor_over(record))
                           : recording_take_edge(reader, &entry)))
             note_damage(reader, offset + at);
+        reader->entries_since_pace++;
     }
     writer->offset += (uint32_t)at;
     if (at < entries.size && whole)
@@ -203,6 +205,7 @@ static void read_frames(struct recording_reader *reader, uint64_t end, bool is_l
         struct slice contents = {window->at, MIN_OF(header.frame.size, window_left(window))};
         read_frame(reader, &header, contents, window_offset(window));
         window->at += contents.size;
+        recording_pace(reader);
     }
 }
 
@@ -332,8 +335,11 @@ struct recording_reader *recording_open(struct import *import, struct recording_
     sink_clock(reader->sink, reader->host_clock)->epoch_offset_ns = reader->epoch_offset_ns;
     reader->correlation_key = sink_intern(reader->sink, slice_of("correlation"));
     import_source(import);
-    sink_expect_order(reader->sink);
-    sink_ask_for_open_spans(reader->sink, recording_list_open_regions, reader);
+    if (part.from_ns)
+        sink_expect_order(reader->sink);
+    else
+        sink_expect_running_order(reader->sink, reader->host_clock);
+    sink_ask_for_open_spans(reader->sink, recording_list_open_spans, reader);
     window_open(&reader->window, import->stream);
     reader->window.storage_offset = sizeof header;
     return reader;
@@ -353,6 +359,7 @@ bool recording_finish(struct recording_reader *reader, struct error *error)
     snapshots_finish(reader);
     losses_finish(reader);
     recording_finish_regions(reader);
+    due_work_finish(reader);
     recording_finish_stacks(reader);
     bool ok = recording_join_event_waits(reader, error);
     notes_add(sink_notes(reader->sink), "write-failed", reader->unwritten,
@@ -360,9 +367,7 @@ bool recording_finish(struct recording_reader *reader, struct error *error)
               import->name);
     note_outcome(reader, window_offset(&reader->window));
     ok = (!reader->projection || projection_finish(reader->projection, error)) && ok;
-    due_work_add_tracks(reader);
     recording_join_devices(reader);
-    due_work_add_holes(reader);
     gpu_counters_finish(reader);
 
     window_close(&reader->window);

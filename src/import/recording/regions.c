@@ -6,14 +6,22 @@
 /* In all, since a damaged depth must not fill the memory. */
 #define UNKNOWN_REGIONS_MAX 100000
 
-static void project(struct recording_reader *reader, uint32_t process, const struct span *span)
+/* Operators and modules would bury the program's own ranges on the device's rows. */
+static bool is_projected(const struct recording_reader *reader, const struct open_span *open)
 {
+    return reader->projection && reader->uses_devices && open->span.kind == KIND_REGION &&
+           !open->is_of_framework && !open->is_unknown;
+}
+
+static void project_begin(struct recording_reader *reader, uint32_t process, struct open_span *open)
+{
+    if (open->range_key)
+        return;
     /* Above any key of a range. */
-    uint64_t key = UINT64_C(1) << 63 | reader->host_events;
-    projection_add_range(reader->projection, (struct host_moment){process, span->track, span->start_ns}, key,
-                         false, span->name);
-    projection_add_range(reader->projection, (struct host_moment){process, span->track, span->end_ns}, key,
-                         true, span->name);
+    open->range_key = UINT64_C(1) << 63 | reader->projected_regions++;
+    projection_add_range(reader->projection,
+                         (struct host_moment){process, open->span.track, open->span.start_ns}, open->range_key,
+                         false, open->span.name);
 }
 
 static void close_innermost(struct recording_reader *reader, struct recorded_writer *writer,
@@ -28,10 +36,12 @@ static void close_innermost(struct recording_reader *reader, struct recorded_wri
         reader->unfinished += is_unfinished;
         sink_add(reader->sink,
                  &(struct sink_event){open->span, slice_from(buffer_slice(&stack->args), open->args_offset)});
-        /* Operators and modules would bury the program's own ranges on the device's rows. */
-        if (reader->projection && reader->uses_devices && open->span.kind == KIND_REGION &&
-            !open->is_of_framework)
-            project(reader, writer->process, &open->span);
+        if (is_projected(reader, open)) {
+            project_begin(reader, writer->process, open);
+            projection_add_range(reader->projection,
+                                 (struct host_moment){writer->process, open->span.track, open->span.end_ns},
+                                 open->range_key, true, open->span.name);
+        }
     }
     stack->args.size = open->args_offset;
 }
@@ -166,15 +176,28 @@ bool recording_take_operator(struct recording_reader *reader, struct cursor curs
     return stack->open.count && operators_spell(&reader->operators, reader->sink, cursor, &stack->args);
 }
 
-void recording_list_open_regions(void *context, span_list *open)
+void recording_project_open_regions(struct recording_reader *reader)
 {
-    const struct recording_reader *reader = context;
+    for (size_t i = 0; i < reader->writers.count; i++) {
+        struct recorded_writer *writer = &reader->writers.items[i];
+        for (struct span_stack *stack = writer->stacks; stack < writer->stacks + STACK_COUNT; stack++)
+            for (size_t depth = 0; depth < stack->open.count; depth++)
+                if (is_projected(reader, &stack->open.items[depth]))
+                    project_begin(reader, writer->process, &stack->open.items[depth]);
+    }
+}
+
+void recording_list_open_regions(const struct recording_reader *reader, span_list *open)
+{
     for (size_t i = 0; i < reader->writers.count; i++) {
         const struct recorded_writer *writer = &reader->writers.items[i];
         for (const struct span_stack *stack = writer->stacks; stack < writer->stacks + STACK_COUNT; stack++)
             for (size_t depth = 0; depth < stack->open.count; depth++)
                 if (!stack->open.items[depth].is_unknown && !stack->open.items[depth].stands_in)
-                    *ARRAY_PUSH(*open) = stack->open.items[depth].span;
+                    *ARRAY_PUSH(*open) =
+                        (struct coming_span){.track = stack->open.items[depth].span.track,
+                                             .start_ns = stack->open.items[depth].span.start_ns,
+                                             .least_end_ns = OUTLASTS_ALL};
     }
 }
 

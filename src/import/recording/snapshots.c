@@ -153,6 +153,9 @@ void snapshots_settle(struct recording_reader *reader)
 
 void snapshots_begin(struct recording_reader *reader, struct time_range window)
 {
+    /* Records are held back and taken again here, so nothing can be joined as it comes. */
+    if (sink_patience(reader->sink))
+        sink_note_too_late(reader->sink);
     struct snapshots *snapshots = &reader->snapshots;
     snapshots_settle(reader);
     sink_expect_no_order(reader->sink);

@@ -74,14 +74,16 @@ ALWAYS_INLINE uint32_t *put_offsets(uint32_t *out, uint64_t tokens, uint32_t bas
     return end;
 }
 
-ALWAYS_INLINE uint32_t *index_with(struct classes (*classify)(const char *), struct slice text, uint32_t *out)
+ALWAYS_INLINE uint32_t *index_with(struct classes (*classify)(const char *),
+                                   uint32_t *(*put)(uint32_t *, uint64_t, uint32_t), struct slice text,
+                                   uint32_t *out)
 {
     struct carry carry = {0};
     for (size_t at = 0; at < text.size; at += BLOCK_BYTES) {
         uint64_t tokens = tokens_of(classify(text.data + at), &carry);
         if (text.size - at < BLOCK_BYTES)
             tokens &= (UINT64_C(1) << (text.size - at)) - 1;
-        out = put_offsets(out, tokens, (uint32_t)at);
+        out = put(out, tokens, (uint32_t)at);
     }
     return out;
 }
@@ -118,10 +120,51 @@ AVX2 ALWAYS_INLINE struct classes classify_vectors(const char *block)
 
 AVX2 static uint32_t *index_by_vectors(struct slice text, uint32_t *out)
 {
-    return index_with(classify_vectors, text, out);
+    return index_with(classify_vectors, put_offsets, text, out);
 }
 
 #define HAS_VECTORS (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi"))
+
+#define AVX512 __attribute__((target("avx512bw,avx512vbmi2,bmi,bmi2,popcnt")))
+
+AVX512 ALWAYS_INLINE uint64_t equal_bits(__m512i bytes, char c)
+{
+    return _mm512_cmpeq_epi8_mask(bytes, _mm512_set1_epi8(c));
+}
+
+AVX512 ALWAYS_INLINE struct classes classify_wide(const char *block)
+{
+    __m512i bytes = _mm512_loadu_si512(block), folded = bytes | _mm512_set1_epi8(0x20);
+    return (struct classes){.quotes = equal_bits(bytes, '"'),
+                            .backslashes = equal_bits(bytes, '\\'),
+                            .spaces = equal_bits(bytes, ' ') | equal_bits(bytes, '\n') |
+                                      equal_bits(bytes, '\r') | equal_bits(bytes, '\t'),
+                            .signs = equal_bits(bytes, ',') | equal_bits(bytes, ':') | equal_bits(folded, '{') |
+                                     equal_bits(folded, '}')};
+}
+
+/* One instruction gathers the tokens' places out of the bytes 0 to 63. They are then widened in sixteens. */
+AVX512 ALWAYS_INLINE uint32_t *put_offsets_wide(uint32_t *out, uint64_t tokens, uint32_t base)
+{
+    const int64_t first = 0x0706050403020100, step = 0x0808080808080808;
+    __m512i places = _mm512_maskz_compress_epi8(tokens, first + step * (__m512i){0, 1, 2, 3, 4, 5, 6, 7});
+    uint32_t *end = out + __builtin_popcountll(tokens);
+    do {
+        for (unsigned i = 0; i < 2; i++, out += 16, places = _mm512_alignr_epi32(places, places, 4))
+            _mm512_storeu_si512(out, _mm512_add_epi32(_mm512_cvtepu8_epi32(_mm512_castsi512_si128(places)),
+                                                      _mm512_set1_epi32((int)base)));
+    } while (out < end);
+    return end;
+}
+
+AVX512 static uint32_t *index_by_wide_vectors(struct slice text, uint32_t *out)
+{
+    return index_with(classify_wide, put_offsets_wide, text, out);
+}
+
+#define HAS_WIDE_VECTORS                                                                                       \
+    (__builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vbmi2") &&                            \
+     __builtin_cpu_supports("bmi2"))
 
 #elif defined(__aarch64__)
 
@@ -154,7 +197,7 @@ ALWAYS_INLINE struct classes classify_vectors(const char *block)
 
 static uint32_t *index_by_vectors(struct slice text, uint32_t *out)
 {
-    return index_with(classify_vectors, text, out);
+    return index_with(classify_vectors, put_offsets, text, out);
 }
 
 #define HAS_VECTORS true
@@ -164,10 +207,17 @@ static uint32_t *index_by_vectors(struct slice text, uint32_t *out)
 #define HAS_VECTORS false
 #endif
 
+#ifndef HAS_WIDE_VECTORS
+#define index_by_wide_vectors(text, out) NULL
+#define HAS_WIDE_VECTORS false
+#endif
+
 size_t json_index(struct slice text, enum json_vectors vectors, uint32_t *offsets)
 {
-    uint32_t *end = vectors == VECTORS_BEST && HAS_VECTORS ? index_by_vectors(text, offsets)
-                                                           : index_with(classify_bytes, text, offsets);
+    uint32_t *end = vectors == VECTORS_BEST && HAS_WIDE_VECTORS ? index_by_wide_vectors(text, offsets)
+                    : vectors != VECTORS_NONE && HAS_VECTORS
+                        ? index_by_vectors(text, offsets)
+                        : index_with(classify_bytes, put_offsets, text, offsets);
     for (size_t i = 0; i < END_MARKS; i++)
         end[i] = (uint32_t)text.size;
     return (size_t)(end - offsets);

@@ -7,7 +7,8 @@
 
 enum json_vectors {
     VECTORS_NONE,
-    VECTORS_BEST, /* AVX2 or NEON, else none */
+    VECTORS_NARROW, /* AVX2 or NEON, else none */
+    VECTORS_BEST,   /* AVX-512, else those */
 };
 
 /* Writes the offset of each quote, backslash, bracket, comma and colon that counts, and of the start of each

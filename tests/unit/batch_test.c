@@ -23,8 +23,10 @@ TEST(vectors_find_the_same_tokens)
             buffer_put_char(&text, round % 8 ? likely[random_below(&seed, sizeof likely - 1)]
                                              : (char)random_next(&seed));
         size_t count = json_index(padded(&text), VECTORS_NONE, found[0]);
-        assert_int_equal(json_index(padded(&text), VECTORS_BEST, found[1]), count);
-        assert_memory_equal(found[0], found[1], (count + 1) * sizeof(uint32_t));
+        for (enum json_vectors vectors = VECTORS_NARROW; vectors <= VECTORS_BEST; vectors++) {
+            assert_int_equal(json_index(padded(&text), vectors, found[1]), count);
+            assert_memory_equal(found[0], found[1], (count + 1) * sizeof(uint32_t));
+        }
         buffer_free(&text);
     }
 }

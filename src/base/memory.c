@@ -9,7 +9,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define HUGE_PAGES_FROM_BYTES (8 * MIB)
+#define HUGE_PAGE_BYTES (2 * MIB)
 
 static void (*exhausted_handler)(void);
 
@@ -55,6 +55,15 @@ void *xrealloc(void *memory, size_t count, size_t size)
     if (count * size >= HUGE_PAGES_FROM_BYTES)
         prefer_huge_pages(memory);
     return memory;
+}
+
+void *xmove_to_huge_pages(void *memory, size_t used, size_t size)
+{
+    void *moved = checked(aligned_alloc(HUGE_PAGE_BYTES, size));
+    prefer_huge_pages(moved);
+    memcpy(moved, memory, used);
+    free(memory);
+    return moved;
 }
 
 char *xstrdup(const char *text)

@@ -11,6 +11,9 @@
 #define KIB ((size_t)1 << 10)
 #define MIB ((size_t)1 << 20)
 
+/* So large an allocation asks for huge pages. */
+#define HUGE_PAGES_FROM_BYTES (8 * MIB)
+
 void memory_set_exhausted_handler(void (*handler)(void));
 _Noreturn void memory_exhausted(void);
 
@@ -19,6 +22,10 @@ void *xcalloc(size_t count, size_t size) __attribute__((returns_nonnull));
 void *xrealloc(void *memory, size_t count, size_t size) __attribute__((returns_nonnull));
 char *xstrdup(const char *text) __attribute__((returns_nonnull));
 char *xprintf(const char *format, ...) PRINTF_LIKE(1) __attribute__((returns_nonnull));
+
+/* As xrealloc, for memory that is likely to fill: even its start gets huge pages. `size` is whole such pages.
+ */
+void *xmove_to_huge_pages(void *memory, size_t used, size_t size) __attribute__((returns_nonnull));
 
 /* Frees the string in *slot and puts `owned` there. */
 void string_replace(char **slot, char *owned);

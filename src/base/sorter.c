@@ -16,6 +16,9 @@
 #define BATCH_MAX_BYTES (128 * MIB)
 /* Of the records that the worker merges at a time. They should still be in the cache when they are used. */
 #define MERGED_MAX_BYTES (512 * KIB)
+/* A batch of so many gets huge pages, if two of those are little of the budget. */
+#define HUGE_PAGES_FROM_RECORDS 8192
+#define HUGE_PAGES_BUDGET_BYTES (64 * MIB)
 
 /* On disk a record is four varints (each key part as a change from the record before, then the payload's
  * size) and the payload. */
@@ -227,6 +230,20 @@ static void spill(struct sorter *sorter)
     worker_start(&sorter->worker, write_full_batch, sorter);
 }
 
+/* Growing there by small pages would cost a fault for each. */
+static void give_huge_pages(struct batch *batch)
+{
+    if (batch->entries.capacity * sizeof(struct sort_entry) >= HUGE_PAGES_FROM_BYTES ||
+        batch->payloads.capacity >= HUGE_PAGES_FROM_BYTES)
+        return;
+    batch->entries.items = xmove_to_huge_pages(
+        batch->entries.items, batch->entries.count * sizeof(struct sort_entry), HUGE_PAGES_FROM_BYTES);
+    batch->entries.capacity = HUGE_PAGES_FROM_BYTES / sizeof(struct sort_entry);
+    batch->payloads.data =
+        xmove_to_huge_pages(batch->payloads.data, batch->payloads.size, HUGE_PAGES_FROM_BYTES);
+    batch->payloads.capacity = HUGE_PAGES_FROM_BYTES;
+}
+
 void sorter_push_parts(struct sorter *sorter, uint64_t major, uint64_t middle, uint64_t minor,
                        struct slice payload)
 {
@@ -235,6 +252,8 @@ void sorter_push_parts(struct sorter *sorter, uint64_t major, uint64_t middle, u
         return;
     batch_add(batch, &(struct sort_key){major, middle, minor}, payload);
     sorter->count++;
+    if (batch->entries.count == HUGE_PAGES_FROM_RECORDS && sorter->budget_bytes >= HUGE_PAGES_BUDGET_BYTES)
+        give_huge_pages(batch);
     /* There are two batches, and spare entries for one. */
     if (3 * batch->entries.count * sizeof(struct sort_entry) + 2 * batch->payloads.size >= sorter->budget_bytes)
         spill(sorter);

@@ -31,12 +31,16 @@ static inline uint64_t cursor_varint(struct cursor *cursor)
     /* Most are of one byte, or two. */
     if (__builtin_expect(cursor->at < cursor->end && (uint8_t)*cursor->at < 0x80, 1))
         return (uint8_t)*cursor->at++;
-    if (cursor_left(cursor) >= 2 && (uint8_t)cursor->at[1] < 0x80) {
-        cursor->at += 2;
-        return (uint64_t)(cursor->at[-2] & 0x7f) | (uint64_t)cursor->at[-1] << 7;
+    if (cursor_left(cursor) < 2) {
+        cursor_fail(cursor);
+        return 0;
     }
-    uint64_t value = 0;
-    for (unsigned shift = 0; shift < 64 && cursor->at < cursor->end; shift += 7) {
+    uint8_t second = (uint8_t)cursor->at[1];
+    uint64_t value = (uint64_t)(cursor->at[0] & 0x7f) | (uint64_t)(second & 0x7f) << 7;
+    cursor->at += 2;
+    if (second < 0x80)
+        return value;
+    for (unsigned shift = 14; shift < 64 && cursor->at < cursor->end; shift += 7) {
         uint8_t byte = (uint8_t)*cursor->at++;
         value |= (uint64_t)(byte & 0x7f) << shift;
         if (byte < 0x80)

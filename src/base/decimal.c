@@ -1,5 +1,6 @@
 #include "base/decimal.h"
 
+#include <endian.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -84,11 +85,29 @@ static enum decimal_status parse_any(struct slice text, int shift, int64_t *valu
     return DECIMAL_OK;
 }
 
+/* Eight digits at once, as timestamps have sixteen or more. False if any is something else. */
+static inline bool parse_eight(const char *at, uint64_t *value)
+{
+    const uint64_t each = UINT64_C(0x0101010101010101);
+    uint64_t word;
+    memcpy(&word, at, sizeof word);
+    word = le64toh(word) ^ '0' * each;
+    if ((word | (word + 6 * each)) & 0xf0 * each)
+        return false;
+    /* Neighbours are joined: into pairs, into fours, and then into one. */
+    word = (word * 10 + (word >> 8)) & UINT64_C(0x00ff00ff00ff00ff);
+    word = (word * 100 + (word >> 16)) & UINT64_C(0x0000ffff0000ffff);
+    *value = (word * 10000 + (word >> 32)) & UINT32_MAX;
+    return true;
+}
+
 /* Reads "digits[.digits]" of at most 19 digits, which cannot overflow 64 bits. */
 static inline bool parse_plain(struct slice text, uint64_t *digits, unsigned *places)
 {
     const char *at = text.data, *end = at + text.size;
     uint64_t sum = 0;
+    for (uint64_t eight; end - at >= 8 && parse_eight(at, &eight); at += 8)
+        sum = sum * 100000000 + eight;
     for (; at < end && is_digit(*at); at++)
         sum = sum * 10 + (uint64_t)(*at - '0');
     size_t whole_size = (size_t)(at - text.data);
@@ -125,6 +144,12 @@ bool decimal_parse_exact(struct slice text, int64_t *digits, unsigned *places)
 
 bool integer_parse(struct slice text, int64_t *value)
 {
+    uint64_t digits;
+    unsigned places;
+    if (parse_plain(text, &digits, &places) && places == 0 && digits <= INT64_MAX) {
+        *value = (int64_t)digits;
+        return true;
+    }
     struct slice rest = text;
     take_minus(&rest);
     return take_digits(&rest).size && rest.size == 0 && decimal_parse(text, 0, value) == DECIMAL_OK;

@@ -6,6 +6,8 @@
 
 #include "base/memory.h"
 
+#define SHORT_BYTES 64
+
 bool slice_is_ignoring_case(struct slice slice, const char *text)
 {
     return slice.size == strlen(text) && strncasecmp(slice.data, text, slice.size) == 0;
@@ -58,10 +60,24 @@ struct slice slice_trim(struct slice slice)
     return slice;
 }
 
+/* memmem first builds a table, which takes longer than a look through a name. */
+static const char *find_text(struct slice slice, const char *text, size_t size)
+{
+    if (slice.size == 0 || slice.size < size)
+        return NULL;
+    if (slice.size > SHORT_BYTES || size == 0)
+        return memmem(slice.data, slice.size, text, size);
+    const char *end = slice.data + slice.size - size + 1;
+    for (const char *at = slice.data; (at = memchr(at, text[0], (size_t)(end - at))); at++)
+        if (memcmp(at, text, size) == 0)
+            return at;
+    return NULL;
+}
+
 bool slice_skip_past(struct slice *slice, const char *text)
 {
     size_t size = strlen(text);
-    const char *found = slice->size ? memmem(slice->data, slice->size, text, size) : NULL;
+    const char *found = find_text(*slice, text, size);
     if (found)
         *slice = slice_from(*slice, (size_t)(found - slice->data) + size);
     return found != NULL;

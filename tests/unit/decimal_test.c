@@ -1,5 +1,8 @@
 #include "support.h"
 
+#include <errno.h>
+#include <stdlib.h>
+
 #include "base/decimal.h"
 #include "base/units.h"
 
@@ -72,6 +75,23 @@ TEST(reads_and_writes_units)
     assert_string_equal(percent_text(99999, 100000).text, ">99.9%");
 }
 
-RUN_TESTS(cmocka_unit_test(parses_exactly_and_rounds_half_to_even),
+TEST(long_integers_are_read_as_the_c_library_reads_them)
+{
+    uint64_t seed = 3;
+    for (int round = 0; round < 20000; round++) {
+        char text[24] = "", *end;
+        for (int64_t at = 1 + random_below(&seed, 21); at-- > 0;)
+            text[at] = (char)(random_below(&seed, 30) ? '0' + random_below(&seed, 10)
+                                                      : "/:?@\xb5\xfa"[random_below(&seed, 6)]);
+        errno = 0;
+        int64_t expected = strtoll(text, &end, 10), value = 0;
+        bool is_integer = !*end && errno == 0;
+        assert_int_equal(integer_parse(slice_of(text), &value), is_integer);
+        assert_true(!is_integer || value == expected);
+    }
+}
+
+RUN_TESTS(cmocka_unit_test(long_integers_are_read_as_the_c_library_reads_them),
+          cmocka_unit_test(parses_exactly_and_rounds_half_to_even),
           cmocka_unit_test(refuses_what_is_no_number_or_too_large),
           cmocka_unit_test(written_decimals_read_back), cmocka_unit_test(reads_and_writes_units))

@@ -64,7 +64,24 @@ TEST(names_are_demangled_and_shortened)
     check_short("mat_mult(float*) [clone .kd]", 40, "mat_mult");
 }
 
-RUN_TESTS(cmocka_unit_test(control_bytes_are_spelled_out), cmocka_unit_test(cells_cannot_become_formulas),
+TEST(a_text_is_found_where_the_c_library_finds_it)
+{
+    uint64_t seed = 4;
+    for (int round = 0; round < 5000; round++) {
+        char whole[100] = "", part[7] = "";
+        for (int64_t at = 1 + random_below(&seed, sizeof whole - 1); at-- > 0;)
+            whole[at] = "ab"[random_below(&seed, 2)];
+        for (int64_t at = random_below(&seed, sizeof part); at-- > 0;)
+            part[at] = "ab"[random_below(&seed, 2)];
+        struct slice rest = slice_of(whole);
+        const char *expected = strstr(whole, part);
+        assert_int_equal(slice_skip_past(&rest, part), expected != NULL);
+        assert_ptr_equal(rest.data, expected ? expected + strlen(part) : whole);
+    }
+}
+
+RUN_TESTS(cmocka_unit_test(a_text_is_found_where_the_c_library_finds_it),
+          cmocka_unit_test(control_bytes_are_spelled_out), cmocka_unit_test(cells_cannot_become_formulas),
           cmocka_unit_test(loose_json_is_written_strictly),
           cmocka_unit_test(wide_characters_are_cut_by_columns),
           cmocka_unit_test(names_are_demangled_and_shortened))

@@ -21,13 +21,15 @@ static bool parse_real(struct slice text, double *value)
     return strpbrk(copy, ".eE") && isfinite(*value);
 }
 
-static bool parse_number(uint32_t key, struct slice text, bool may_be_real, struct arg *arg)
+/* Inlined, or the argument would be written in parts and read whole, which stalls the processor. */
+static inline __attribute__((always_inline)) bool parse_number(uint32_t key, struct slice text,
+                                                               bool may_be_real, struct arg *arg)
 {
     unsigned places;
     double real;
-    *arg = (struct arg){.key = key, .type = ARG_NUMBER};
-    if (decimal_parse_exact(text, &arg->value, &places))
-        arg->places = (uint8_t)places;
+    int64_t digits;
+    if (decimal_parse_exact(text, &digits, &places))
+        *arg = (struct arg){.key = key, .type = ARG_NUMBER, .places = (uint8_t)places, .value = digits};
     else if (may_be_real && parse_real(text, &real))
         *arg = arg_of_real(key, real);
     else

@@ -60,6 +60,15 @@ def test_begins_and_ends_pair_in_time_order_and_merge_arguments(trace):
     assert spans(path)[1]["args"] == {"a": 1, "b": 3}
 
 
+def test_an_argument_owes_nothing_to_those_of_the_events_before(trace):
+    chance = random.Random(1)
+    keys = ["", "a", "k" * 47, "k" * 48, 'q"', *(f"a{i}mid{i}z" for i in range(10))]
+    values = [1, "1", [], "[]", True, "true", "", 'x"y', "v" * 47, "v" * 48, [1], None]
+    given = [{key: chance.choice(values) for key in chance.sample(keys, 4)} for _ in range(500)]
+    path = trace(*(region("r", 1 + i, 1, args=args) for i, args in enumerate(given)))
+    assert json.dumps([span["args"] for span in spans(path)]) == json.dumps(given)
+
+
 def test_async_spans_pair_by_id_and_name(trace):
     path = trace(
         event("b", 1, "x", id=1),

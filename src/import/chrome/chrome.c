@@ -193,6 +193,9 @@ static void take_property(struct chrome_reader *reader, struct slice key, struct
     if (slice_is(key, "deviceProperties") || slice_is(key, "computeProperties")) {
         reader->device_properties.size = 0;
         buffer_put_slice(&reader->device_properties, value.text);
+        /* Kineto lists a thread's calls to those devices after all its operators. */
+        if (reader->event_count == 0 && slice_contains(value.text, "{"))
+            sink_expect_no_order(reader->sink);
     }
     if (slice_is(key, "displayTimeUnit") || value.text.size == 0)
         return;
@@ -374,6 +377,7 @@ bool chrome_read(struct import *import, struct error *error)
         catalog_forget_last_source(sink_catalog(sink));
 
     free(reader.event.args.items);
+    free(reader.recent_args);
     dictionary_free(&reader.categories);
     buffer_free(&reader.args);
     buffer_free(&reader.text);

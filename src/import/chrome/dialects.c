@@ -39,6 +39,8 @@ static const struct kineto_category *read_category(struct chrome_reader *reader,
 {
     struct slice text = chrome_text(reader, reader->event.head.category);
     span->category = sink_intern(reader->sink, text);
+    if (span->category == reader->last_category)
+        return &kineto_categories[reader->last_category_row];
     if (dictionary_bytes(&reader->categories) > CATEGORIES_MAX_BYTES)
         dictionary_clear(&reader->categories);
     uint32_t *index = dictionary_at(&reader->categories, KEY_OF(span->category));
@@ -46,6 +48,8 @@ static const struct kineto_category *read_category(struct chrome_reader *reader,
         for (*index = COUNT_OF(kineto_categories) - 1;
              *index > 0 && !slice_is(text, kineto_categories[*index].name);)
             --*index;
+    reader->last_category = span->category;
+    reader->last_category_row = *index;
     return &kineto_categories[*index];
 }
 

@@ -9,9 +9,10 @@ static void read_arg(struct json *json, struct chrome_event *event, const struct
 
 void chrome_event_clear(struct chrome_event *event)
 {
+    static const struct json_value absent = {.text = {"", 0}, .type = JSON_ABSENT};
+#pragma GCC unroll 16
     for (size_t place = 0; place < CHROME_NO_PLACE; place++)
-        *chrome_head_at(&event->head, place) =
-            (struct json_value){.text = {"", 0}, .type = JSON_ABSENT, .escaped = false};
+        memcpy(chrome_head_at(&event->head, place), &absent, sizeof absent);
     event->args.count = event->field_count = 0;
 }
 

@@ -7,27 +7,14 @@
 
 #include "base/decimal.h"
 
-struct slice chrome_text(struct chrome_reader *reader, struct json_value value)
+struct slice chrome_unescape(struct chrome_reader *reader, struct json_value value)
 {
-    if (!value.escaped)
-        return value.text;
     bool repaired = false;
     struct slice text = json_text(value, &reader->text, &repaired);
     if (repaired)
         chrome_note(reader, "raw-backslashes",
                     "a string has backslashes that are not escaped; they were kept as written");
     return text;
-}
-
-void chrome_pack_args(struct chrome_reader *reader, struct buffer *args)
-{
-    args->size = 0;
-    for (size_t i = 0; i < reader->event.args.count; i++) {
-        const struct chrome_field *field = &reader->event.args.items[i];
-        uint32_t key = sink_intern(reader->sink, chrome_text(reader, field->key));
-        args_put(args,
-                 import_json_arg(reader->sink, key, field->value.type, chrome_text(reader, field->value)));
-    }
 }
 
 /* A time in quotes with a decimal comma, by the rule of struct json_commas. */

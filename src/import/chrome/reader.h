@@ -2,6 +2,7 @@
  *   chrome.c    finds the events in the document, and gets past damage
  *   ahead.c     parses the regular ones in batches (batch.c), on a second thread
  *   phases.c    gives each phase its meaning
+ *   args.c      packs an event's arguments
  *   dialects.c  tells which spans are device work, by each tool's conventions
  *   tools.c     the same, for the tools whose work is told by its name
  *   merged.c    keeps apart the ranks of a file that holds several
@@ -93,12 +94,14 @@ struct chrome_reader {
     struct dictionary process_ids, thread_ids, named_tracks, categories;
     struct buffer thread_key; /* of the last event, which the next mostly shares */
     uint32_t last_thread;
+    uint32_t last_category, last_category_row; /* likewise */
     int32_t rank;
     struct buffer host, device_properties;
 
     bool whole_microseconds; /* flows are coarser than the spans that they point to */
     struct buffer args, text, key;
-    struct buffer name_args; /* those that came out of the current span's name */
+    struct buffer name_args;        /* those that came out of the current span's name */
+    struct recent_arg *recent_args; /* NULL until it is needed */
     struct own_export own;
     struct xla *xla; /* NULL until an event needs it */
     uint64_t xla_events;
@@ -108,8 +111,15 @@ struct chrome_reader {
 /* A counted note that names the file and the current event's place. */
 void chrome_note(struct chrome_reader *reader, const char *code, const char *message);
 
+struct slice chrome_unescape(struct chrome_reader *reader, struct json_value value);
+
 /* A value's text, valid until the next call. */
-struct slice chrome_text(struct chrome_reader *reader, struct json_value value);
+static inline struct slice chrome_text(struct chrome_reader *reader, struct json_value value)
+{
+    return value.escaped ? chrome_unescape(reader, value) : value.text;
+}
+
+/* args.c */
 void chrome_pack_args(struct chrome_reader *reader, struct buffer *args);
 
 /* Reads `ts` and `dur`; notes and returns false if the event has no usable time. */

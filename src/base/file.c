@@ -66,6 +66,12 @@ bool file_copy(int from, uint64_t size, int to)
     return true;
 }
 
+uint64_t file_size(int fd)
+{
+    struct stat status;
+    return fstat(fd, &status) == 0 ? (uint64_t)status.st_size : 0;
+}
+
 bool file_empty(int fd)
 {
     return ftruncate(fd, 0) == 0 && lseek(fd, 0, SEEK_SET) == 0;

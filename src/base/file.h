@@ -10,6 +10,9 @@ bool file_write_all(int fd, const void *data, size_t size);
 bool file_read_at(int fd, void *data, size_t size, uint64_t offset);
 bool file_copy(int from, uint64_t size, int to);
 
+/* 0 if it cannot be told. */
+uint64_t file_size(int fd);
+
 /* To write it anew. False, with errno set, on failure. */
 bool file_empty(int fd);
 

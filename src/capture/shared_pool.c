@@ -9,8 +9,9 @@
 #include <sys/random.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
-#include <sys/un.h>
 #include <unistd.h>
+
+#include "base/local_socket.h"
 
 /* So that a stream of callers cannot keep signals waiting. */
 #define ANSWERS_AT_ONCE 64
@@ -33,15 +34,9 @@ static bool map_pool(struct shared_pool *pool, uint32_t waiting_limit)
 
 static int listen_for_processes(uint32_t own_pid)
 {
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    int length = snprintf(address.sun_path + 1, sizeof address.sun_path - 1, POOL_SOCKET_FORMAT, own_pid);
-    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    socklen_t size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)length);
-    if (fd >= 0 && (bind(fd, (struct sockaddr *)&address, size) != 0 || listen(fd, SOMAXCONN) != 0)) {
-        close(fd);
-        return -1;
-    }
-    return fd;
+    char name[64];
+    snprintf(name, sizeof name, POOL_SOCKET_FORMAT, own_pid);
+    return local_socket_listen(name);
 }
 
 bool shared_pool_open(struct shared_pool *pool, size_t buffer_bytes, uint32_t own_pid, struct error *error)
@@ -77,21 +72,12 @@ void shared_pool_close(struct shared_pool *pool)
 /* The pool is opened anew for each, since a life lock belongs to one open file. */
 static void send_pool(const struct shared_pool *pool, int connection)
 {
-    char path[32], byte = 0;
+    char path[32];
     snprintf(path, sizeof path, "/proc/self/fd/%d", pool->fd);
     int fd = open(path, O_RDWR | O_CLOEXEC);
     if (fd < 0)
         return;
-    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof fd)] = {0};
-    struct msghdr message = {.msg_iov = &(struct iovec){.iov_base = &byte, .iov_len = 1},
-                             .msg_iovlen = 1,
-                             .msg_control = control,
-                             .msg_controllen = sizeof control};
-    struct cmsghdr *header = CMSG_FIRSTHDR(&message);
-    *header =
-        (struct cmsghdr){.cmsg_len = CMSG_LEN(sizeof fd), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-    memcpy(CMSG_DATA(header), &fd, sizeof fd);
-    sendmsg(connection, &message, MSG_NOSIGNAL | MSG_DONTWAIT);
+    local_socket_send_fd(connection, fd);
     close(fd);
 }
 

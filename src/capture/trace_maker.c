@@ -1,6 +1,5 @@
 #include "capture/trace_maker.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <sched.h>
@@ -14,18 +13,16 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/local_socket.h"
 #include "base/memory.h"
 #include "base/worker.h"
 #include "capture/helper_process.h"
-#include "import/recording/following.h"
+#include "import/recording/trace_so_far.h"
 
 /* Less is imported in no time. */
 #define RECORDING_MIN_BYTES (2 * MIB)
 #define STEP_BYTES (256 * KIB)
 #define REST_MS 100
-/* The launcher waits for the end of a step for about a quarter of the time that it would need itself. */
-#define PATIENCE_MIN_MS 100
-#define PATIENCE_BYTES_PER_MS (128 * KIB)
 /* The trace is synced before it gets its name, which should find little left to write. */
 #define UNSYNCED_MAX_BYTES (16 * MIB)
 
@@ -40,32 +37,6 @@ struct work {
     enum following_state state;
 };
 
-static uint64_t size_of(int fd)
-{
-    struct stat status;
-    return fstat(fd, &status) == 0 ? (uint64_t)status.st_size : 0;
-}
-
-/* Also true if the other side has gone. */
-static bool has_word(int socket, int patience_ms)
-{
-    int ready;
-    do
-        ready = poll(&(struct pollfd){.fd = socket, .events = POLLIN}, 1, patience_ms);
-    while (ready < 0 && errno == EINTR);
-    return ready > 0;
-}
-
-static bool say_word(int socket)
-{
-    return send(socket, "", 1, MSG_NOSIGNAL) == 1;
-}
-
-static bool hear_word(int socket, int patience_ms)
-{
-    return has_word(socket, patience_ms) && read(socket, &(char){0}, 1) == 1;
-}
-
 static void take_idle_step(void *context)
 {
     struct work *work = context;
@@ -75,31 +46,43 @@ static void take_idle_step(void *context)
         return;
     }
     work->state = following_step(work->following, STEP_BYTES);
-    if (size_of(OUTPUT_FD) > work->synced_bytes + UNSYNCED_MAX_BYTES) {
-        work->synced_bytes = size_of(OUTPUT_FD);
+    if (file_size(OUTPUT_FD) > work->synced_bytes + UNSYNCED_MAX_BYTES) {
+        work->synced_bytes = file_size(OUTPUT_FD);
         sync_file_range(OUTPUT_FD, 0, 0, SYNC_FILE_RANGE_WRITE);
     }
 }
 
 static bool make_trace(const struct trace_maker_setup *setup, int recording_fd)
 {
-    while (size_of(recording_fd) < RECORDING_MIN_BYTES)
-        if (has_word(SOCKET_FD, REST_MS) && size_of(recording_fd) < RECORDING_MIN_BYTES)
+    while (file_size(recording_fd) < RECORDING_MIN_BYTES)
+        if (local_socket_has_word(SOCKET_FD, REST_MS) && file_size(recording_fd) < RECORDING_MIN_BYTES)
             return false;
     struct work work = {.following =
                             following_new(recording_fd, setup->recording_path, OUTPUT_FD, setup->memory_bytes)};
+    struct trace_so_far_maker answering = {.following = work.following,
+                                           .recording_fd = recording_fd,
+                                           .output_fd = OUTPUT_FD,
+                                           .listener = trace_so_far_listen(recording_fd),
+                                           .launcher = SOCKET_FD};
     struct worker idle = {0};
-    while (work.state != FOLLOWING_FAILED &&
-           !has_word(SOCKET_FD, work.state == FOLLOWING_CAUGHT_UP ? REST_MS : 0)) {
+    while (work.state != FOLLOWING_FAILED) {
+        trace_so_far_answer(&answering);
+        if (local_socket_has_word(SOCKET_FD, 0))
+            break;
         worker_start(&idle, take_idle_step, &work);
         worker_wait(&idle);
+        struct pollfd callers[] = {{.fd = SOCKET_FD, .events = POLLIN},
+                                   {.fd = answering.listener, .events = POLLIN}};
+        if (work.state == FOLLOWING_CAUGHT_UP)
+            poll(callers, COUNT_OF(callers), REST_MS);
     }
-    if (work.state == FOLLOWING_FAILED || !hear_word(SOCKET_FD, 0) || !say_word(SOCKET_FD))
+    close(answering.listener);
+    if (work.state == FOLLOWING_FAILED || !local_socket_hear(SOCKET_FD, 0) || !local_socket_say(SOCKET_FD))
         return false;
     setup->on_finishing();
     bool is_made = following_finish(work.following);
     setup->on_finished();
-    return is_made && say_word(SOCKET_FD);
+    return is_made && local_socket_say(SOCKET_FD);
 }
 
 static void leave_quietly(void)
@@ -134,10 +117,11 @@ static _Noreturn void be_maker(const struct trace_maker_setup *setup, int socket
     /* If memory runs out, this is the process to lose. */
     int score = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
     file_write_all(score, "1000", strlen("1000"));
+    close(score);
     if (make_trace(setup, open_recording_anew(setup, &recording)))
         _exit(EXIT_SUCCESS);
     /* The recording may need the room. */
-    if (size_of(OUTPUT_FD))
+    if (file_size(OUTPUT_FD))
         file_empty(OUTPUT_FD);
     _exit(EXIT_FAILURE);
 }
@@ -170,11 +154,12 @@ enum making trace_maker_finish(struct trace_maker *maker, bool is_wanted)
 {
     if (!maker->pid)
         return MAKING_NOT_BEGUN;
-    uint64_t size = size_of(maker->recording_fd);
-    int patience_ms = (int)MIN_OF(PATIENCE_MIN_MS + size / PATIENCE_BYTES_PER_MS, INT32_MAX);
-    bool has_begun = size >= RECORDING_MIN_BYTES || size_of(maker->output_fd);
-    bool took_over = is_wanted && has_begun && say_word(maker->socket) && hear_word(maker->socket, patience_ms);
-    bool is_made = took_over && hear_word(maker->socket, -1);
+    uint64_t size = file_size(maker->recording_fd);
+    int patience_ms = trace_so_far_patience_ms(maker->recording_fd);
+    bool has_begun = size >= RECORDING_MIN_BYTES || file_size(maker->output_fd);
+    bool took_over = is_wanted && has_begun && local_socket_say(maker->socket) &&
+                     local_socket_hear(maker->socket, patience_ms);
+    bool is_made = took_over && local_socket_hear(maker->socket, -1);
     /* It may have ended long ago, and its pid be another's. A starved one is slow even to die. */
     if (waitpid(maker->pid, NULL, WNOHANG) == 0 && kill(maker->pid, SIGKILL) == 0 && (took_over || !has_begun))
         waitpid(maker->pid, NULL, 0);

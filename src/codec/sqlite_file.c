@@ -46,7 +46,7 @@ static int truncate_file(sqlite3_file *file, sqlite3_int64 size)
     return ftruncate(((struct file *)file)->fd, size) == 0 ? SQLITE_OK : SQLITE_IOERR_TRUNCATE;
 }
 
-static int file_size(sqlite3_file *file, sqlite3_int64 *size)
+static int tell_size(sqlite3_file *file, sqlite3_int64 *size)
 {
     struct stat status = {0};
     int result = fstat(((struct file *)file)->fd, &status) == 0 ? SQLITE_OK : SQLITE_IOERR_FSTAT;
@@ -80,7 +80,7 @@ static int open_file(sqlite3_vfs *self, const char *name, sqlite3_file *file, in
                                                .xWrite = write_file,
                                                .xTruncate = truncate_file,
                                                .xSync = do_nothing,
-                                               .xFileSize = file_size,
+                                               .xFileSize = tell_size,
                                                .xLock = do_nothing,
                                                .xUnlock = do_nothing,
                                                .xFileControl = control,

@@ -8,6 +8,7 @@
 
 #include "base/file.h"
 #include "base/ordered_work.h"
+#include "import/recording/trace_so_far.h"
 #include "import/repeats.h"
 #include "import/unwrapping.h"
 #include "ingest/assembly.h"
@@ -190,9 +191,21 @@ static bool write_as_one(struct importing *importing, int fd, const char *name, 
     return ok;
 }
 
+/* A run that is still going has a process that has imported most of it. */
+static bool may_ask_maker(const struct inputs *inputs, const struct input_files *files)
+{
+    return files->all.count == 1 && files->all.items[0].form == INPUT_RECORDING &&
+           !row_patterns_given(inputs->rows) && !getenv(SORT_ALL_VARIABLE);
+}
+
 static bool write_files(const struct inputs *inputs, const struct input_files *files, int fd, const char *name,
                         struct error *error)
 {
+    bool asks = may_ask_maker(inputs, files);
+    if (asks && trace_so_far_ask(files->all.items[0].path, fd))
+        return true;
+    if (asks && !file_empty(fd))
+        return error_set(error, ERROR_OUTPUT, "cannot write %s: %s", name, strerror(errno));
     struct importing importing = {.inputs = inputs,
                                   .files = files,
                                   .traces_read = xcalloc(files->all.count, sizeof(size_t)),

@@ -66,6 +66,16 @@ enum following_state following_step(struct following *following, size_t bytes)
                                                                      : FOLLOWING_CAUGHT_UP;
 }
 
+bool following_finish_so_far(struct following *following, uint64_t size)
+{
+    struct error error = {0};
+    if (!following->reader)
+        return false;
+    recording_stop_at(following->reader, size);
+    return recording_finish(following->reader, &error) && !stream_problem(following->import.stream) &&
+           sink_finish(following->import.sink, &error);
+}
+
 bool following_finish(struct following *following)
 {
     bool reads_again, is_made = end_try(following, &reads_again);

@@ -3,6 +3,7 @@
 #pragma once
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 enum following_state {
     FOLLOWING_BEHIND,
@@ -20,3 +21,6 @@ enum following_state following_step(struct following *following, size_t bytes);
 
 /* Reads the rest, completes the trace, and frees it. False if that fails, for whatever cause. */
 bool following_finish(struct following *following);
+
+/* The same for the first `size` bytes of a recording that goes on, in a process that ends afterwards. */
+bool following_finish_so_far(struct following *following, uint64_t size);

@@ -345,6 +345,12 @@ struct recording_reader *recording_open(struct import *import, struct recording_
     return reader;
 }
 
+void recording_stop_at(struct recording_reader *reader, uint64_t size)
+{
+    reader->part.is_going = true;
+    reader->part.size = size;
+}
+
 bool recording_finish(struct recording_reader *reader, struct error *error)
 {
     struct import *import = reader->import;

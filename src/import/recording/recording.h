@@ -27,3 +27,6 @@ bool recording_read_part(struct import *import, struct recording_part part, stru
 struct recording_reader *recording_open(struct import *import, struct recording_part part, struct error *error);
 bool recording_read_more(struct recording_reader *reader, size_t bytes);
 bool recording_finish(struct recording_reader *reader, struct error *error);
+
+/* Before recording_finish: it is still going after all, and what lies past `size` is not to be read. */
+void recording_stop_at(struct recording_reader *reader, uint64_t size);

@@ -65,12 +65,18 @@ static bool make_trace(const struct trace_maker_setup *setup, int recording_fd)
                                            .listener = trace_so_far_listen(recording_fd),
                                            .launcher = SOCKET_FD};
     struct worker idle = {0};
+    uint64_t seen_size = 0;
     while (work.state != FOLLOWING_FAILED) {
         trace_so_far_answer(&answering);
         if (local_socket_has_word(SOCKET_FD, 0))
             break;
-        worker_start(&idle, take_idle_step, &work);
-        worker_wait(&idle);
+        /* A step can starve, and no command is answered meanwhile. */
+        uint64_t size = file_size(recording_fd);
+        if (work.state == FOLLOWING_BEHIND || size != seen_size) {
+            worker_start(&idle, take_idle_step, &work);
+            worker_wait(&idle);
+        }
+        seen_size = size;
         struct pollfd callers[] = {{.fd = SOCKET_FD, .events = POLLIN},
                                    {.fd = answering.listener, .events = POLLIN}};
         if (work.state == FOLLOWING_CAUGHT_UP)

@@ -1,9 +1,10 @@
-/* Stores the host's tracks while events are still coming, if they come nearly in order, so that they need no
+/* Stores tracks while events are still coming, if they come nearly in order, so that they need no
  * sort of the whole and little is left to do at the end. The trace is the same either way.
  *
  * Each track's events gather in memory. When they fill a round, a second thread stores those of the busy tracks
  * (rounds.h). A quiet track, a device's track, and one that needs all events to be known are *held*: their
- * events go to the sink's sorter. Links are made at the end for both kinds (early_links.h).
+ * events go to the sink's sorter. Links are made at the end for both kinds (early_links.h). But in a recording,
+ * devices' tracks and quiet ones with links are stored early too, and linked at once (running/running.h).
  *
  * Storing early rests on guesses: the trace's origin, that the clock needs no fit, and that no event comes too
  * late. Each is checked. If one was wrong, the sink fails, and its lessons say what not to guess the next time.

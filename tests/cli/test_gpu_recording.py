@@ -6,9 +6,9 @@ import pytest
 from support import BUILD, notes, summary
 
 
-def generate(path, seed, *words):
+def generate(path, seed, *words, events=30000):
     """Returns the words that name what the run has."""
-    command = [BUILD / "tests" / "gpu_recording", path, str(seed), "30000", *words]
+    command = [BUILD / "tests" / "gpu_recording", path, str(seed), str(events), *words]
     return subprocess.run(command, check=True, capture_output=True, text=True).stdout.split()
 
 

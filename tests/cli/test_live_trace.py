@@ -24,12 +24,14 @@ from support import (
     summary,
     write_trace,
 )
+from test_gpu_recording import generate
 from test_live import Run, until
 
 KEEP = {"GPULINE_KEEP_RECORDING": "1"}
 SORT_ALL = {"GPULINE_SORT_ALL": "1"}
 # A round then has a few thousand events.
 MEMORY_MIB = 16
+CATALOG, SPANS, LINKS = 2, 3, 5
 MEMORY = ("--memory", f"{MEMORY_MIB}M")
 
 
@@ -41,10 +43,10 @@ def contents(trace):
     return hashlib.sha256(exported.read_bytes()).hexdigest(), report["events"], report
 
 
-def stored_early(trace):
-    """Whether a block of spans comes before the last catalog."""
-    types = re.findall(rb"\xb7GLk....([\x02\x03])[\0\1]\0\0", trace.read_bytes(), re.DOTALL)
-    return b"\x03" in types and b"\x02" in types[types.index(b"\x03") :]
+def stored_early(trace, block=SPANS):
+    """Whether a block of that type comes before the last catalog."""
+    types = b"".join(re.findall(rb"\xb7GLk....([\x02\x03\x05])[\0\1]\0\0", trace.read_bytes(), re.DOTALL))
+    return block in types[: types.rindex(CATALOG)]
 
 
 def afterwards(source):
@@ -54,9 +56,9 @@ def afterwards(source):
     return contents(trace)
 
 
-def followed(recording, seed=0):
+def followed(recording, seed=0, memory_mib=MEMORY_MIB):
     trace = recording.with_name("followed.gpuline")
-    start(BUILD / "tests" / "follow_recording", recording, recording.with_name("copy"), trace, seed, MEMORY_MIB)
+    start(BUILD / "tests" / "follow_recording", recording, recording.with_name("copy"), trace, seed, memory_mib)
     return trace
 
 
@@ -168,6 +170,69 @@ def test_late_device_records_and_long_ranges_are_linked_and_projected_alike(vers
         tmp_path, REPLAY, standin, input="\n".join([*lines, ""]).encode(), env={"STANDIN_VERSION": str(version)}
     )
     assert_followed_alike(recording)
+
+
+def picture(trace):
+    """It is drawn from the tiles."""
+    return run("timeline", trace).out.replace(trace.name, "")
+
+
+@pytest.mark.records
+@pytest.mark.parametrize(
+    "words",
+    [
+        "all processes=1 -allocations",
+        "opencl regions streams events syncs copies offset",
+        "processes=3 unordered collectives nccl drift",
+        "processes=2 nvtx messages pause shared-device cut-off",
+        "regions streams events allocations old-event no-work no-launch capture",
+    ],
+)
+def test_gpu_work_and_links_are_stored_as_they_come(words, tmp_path):
+    recording = tmp_path / "run.recording"
+    generate(recording, len(words), *words.split(), events=200_000)
+    trace = followed(recording, len(words), 32)
+    assert stored_early(trace, LINKS)
+    assert contents(trace) == afterwards(recording)
+    assert picture(trace) == picture(recording.with_name("afterwards.gpuline"))
+
+
+@pytest.mark.records
+@pytest.mark.parametrize("word", ["late-thread", "late-stream", "long-kernel"])
+def test_records_that_come_far_too_late_give_the_same_trace(word, tmp_path):
+    recording = tmp_path / "run.recording"
+    generate(recording, 1, "nvtx", "streams", "events", word, events=150_000)
+    assert contents(followed(recording)) == afterwards(recording)
+
+
+def bytes_read(pid, path):
+    fd = next(fd for fd in Path(f"/proc/{pid}/fd").iterdir() if fd.readlink() == path)
+    return int(Path(f"/proc/{pid}/fdinfo/{fd.name}").read_text().split()[1])
+
+
+@needs_cuda
+@pytest.mark.records
+def test_a_command_has_the_trace_so_far_from_its_maker(tmp_path):
+    command = ("sh", "-c", f"{BUILD}/bench/cuda_loop 150000 1000000; cat")
+    with Run(tmp_path, "--memory", "32M", command=command) as going:
+        going.process.stdout.readline()
+        maker = maker_of(going)
+        until(lambda: summary(going.trace)["events"] >= 149_000)
+        os.kill(going.process.pid, signal.SIGSTOP)
+        until(lambda: bytes_read(maker, going.recording) == going.recording.stat().st_size)
+        expected, so_far = afterwards(going.trace), tmp_path / "so-far.gpuline"
+        # Only the maker still knows what was there.
+        with going.recording.open("r+b") as recording:
+            recording.seek(1 << 20)
+            original = recording.read(4096)
+            os.pwrite(recording.fileno(), bytes(4096), 1 << 20)
+            run("convert", going.trace, "-o", so_far)
+            os.pwrite(recording.fileno(), original, 1 << 20)
+        assert contents(so_far) == expected and "run-not-over" in notes(expected[2])
+        os.kill(going.process.pid, signal.SIGCONT)
+        going.finish()
+    assert stored_early(going.trace, LINKS)
+    assert contents(going.trace) == afterwards(going.recording)
 
 
 def steps(count, phases):

@@ -15,7 +15,7 @@
 #include "base/local_socket.h"
 #include "base/memory.h"
 
-#define PATIENCE_MIN_MS 100
+#define PATIENCE_MIN_MS 500
 #define PATIENCE_BYTES_PER_MS (128 * KIB)
 #define COMMAND_PATIENCE_MS 1000
 

@@ -146,6 +146,13 @@ static void replace_blocks(block_list *blocks, size_t first, size_t end, const b
     blocks->count = first + fresh->count + after;
 }
 
+static struct sort_key last_block_start(const struct output *output)
+{
+    if (output->links.count)
+        return key_of(output->lanes, output->links.items);
+    return output->blocks->count ? output->blocks->items[output->blocks->count - 1].first : AFTER_ALL;
+}
+
 /* Blocks that start with the same span are read in the order of the file, so the later ones are written anew
  * too. */
 static void merge_into_written(struct link_lanes *lanes, struct link_lane *lane, struct incoming *incoming)
@@ -158,9 +165,8 @@ static void merge_into_written(struct link_lanes *lanes, struct link_lane *lane,
         size_t old_count = take_back(lanes, lane->blocks.items[end++].offset, old);
         merge(&output, old, old_count, incoming,
               end < count ? lane->blocks.items[end].first : lane->last_written);
-        write_all(&output);
-    } while (end < count && fresh.count &&
-             lane->blocks.items[end].first.middle == fresh.items[fresh.count - 1].first.middle);
+    } while (end < count && lane->blocks.items[end].first.middle == last_block_start(&output).middle);
+    write_all(&output);
     replace_blocks(&lane->blocks, first, end, &fresh);
     free(output.links.items);
     free(fresh.items);

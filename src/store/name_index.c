@@ -68,9 +68,16 @@ static inline uint64_t term_of(const struct span *span)
            span->kind;
 }
 
+static inline size_t home_of(const struct name_indexer *indexer, uint64_t term)
+{
+    /* Names count up, and the top bits of this product spread those most evenly. */
+    uint64_t hash = (term << 32 | term >> 32) * UINT64_C(0x9e3779b97f4a7c15);
+    return (hash >> 32) * indexer->slot_count >> 32;
+}
+
 static inline struct term_slot *slot_of(const struct name_indexer *indexer, uint64_t term)
 {
-    for (size_t i = (term ^ term >> 27) * UINT64_C(0x9e3779b97f4a7c15) >> 40;; i++) {
+    for (size_t i = home_of(indexer, term);; i++) {
         struct term_slot *slot = &indexer->slots[i & (indexer->slot_count - 1)];
         if (slot->term == term || slot->term == 0)
             return slot;
@@ -107,6 +114,7 @@ static bool tally_block(struct name_indexer *indexer, struct shape_sums sums)
     size_t first = indexer->tallies.count;
     for (const struct shape_sum *sum = sums.items; sum < sums.items + sums.count; sum++) {
         const struct span *span = &sums.spans[sum->first_span];
+        __builtin_prefetch(&indexer->slots[home_of(indexer, term_of(shape_ahead(sums, sum)))]);
         struct term_slot *slot = slot_of(indexer, term_of(span));
         if (slot->term == 0 && !(slot = add_term(indexer, term_of(span)))) {
             indexer->tallies.count = first;

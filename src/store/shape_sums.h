@@ -15,3 +15,10 @@ struct shape_sums {
     const struct shape_sum *items;
     size_t count;
 };
+
+/* A span of a shape some way after `sum`. With many names, its place in a table is worth fetching early. */
+static inline const struct span *shape_ahead(struct shape_sums sums, const struct shape_sum *sum)
+{
+    const ptrdiff_t distance = 12;
+    return &sums.spans[sum[sums.items + sums.count - sum > distance ? distance : 0].first_span];
+}

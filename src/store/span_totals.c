@@ -12,11 +12,16 @@ static uint32_t class_bits(const struct span *span)
     return span->kind | span->flags << 8 | (uint32_t)span->direction << 24;
 }
 
-static inline uint32_t *slot_of(const struct span_totals *totals, const struct span *span, int64_t peer)
+static inline size_t home_of(const struct span_totals *totals, const struct span *span, int64_t peer)
 {
     uint64_t hash = (((uint64_t)class_bits(span) << 32 | span->name) + (uint64_t)peer * 0x10001) *
                     UINT64_C(0x9e3779b97f4a7c15);
-    for (size_t i = hash >> 40;; i++) {
+    return hash >> 40 & (totals->slot_count - 1);
+}
+
+static inline uint32_t *slot_of(const struct span_totals *totals, const struct span *span, int64_t peer)
+{
+    for (size_t i = home_of(totals, span, peer);; i++) {
         uint32_t *slot = &totals->slots[i & (totals->slot_count - 1)];
         if (*slot == 0)
             return slot;
@@ -71,8 +76,10 @@ void span_totals_add(struct span_totals *totals, const struct span *span, int64_
 
 void span_totals_add_block(struct span_totals *totals, struct shape_sums sums, size_t count)
 {
-    for (const struct shape_sum *sum = sums.items; sum < sums.items + sums.count; sum++)
+    for (const struct shape_sum *sum = sums.items; sum < sums.items + sums.count; sum++) {
         add_sum(totals, &sums.spans[sum->first_span], NO_PEER, sum);
+        __builtin_prefetch(&totals->slots[home_of(totals, shape_ahead(sums, sum), NO_PEER)]);
+    }
     extend_label(&totals->label, sums.spans, count);
 }
 

@@ -46,8 +46,9 @@ set_source_files_properties(serve/assets.c PROPERTIES
                             COMPILE_OPTIONS "-Wa,-I${viewer};-Wa,-I${CMAKE_CURRENT_BINARY_DIR}"
                             OBJECT_DEPENDS "${script};${viewer}/index.html;${viewer}/viewer.css")
 
-# GCC would gather the offsets into vectors, which is slower than storing each.
-set_source_files_properties(codec/json_index.c PROPERTIES COMPILE_OPTIONS -fno-tree-vectorize)
+# GCC would gather single values into vectors, which is slower than storing each, and stalls on fresh stores.
+set_source_files_properties(codec/json_index.c ingest/lanes.c import/recording/regions.c PROPERTIES
+                            COMPILE_OPTIONS -fno-tree-vectorize)
 
 add_library(gpuline-core STATIC ${core_sources})
 set_target_properties(gpuline-core PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)

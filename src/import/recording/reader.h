@@ -48,10 +48,10 @@ struct open_span {
     struct span span;
     uint64_t ticks;
     size_t args_offset;
-    bool is_of_framework;
-    bool stands_in;     /* for a call, which has a record of its own if it returns */
     uint64_t range_key; /* not 0 once the projection has its begin */
-    bool is_unknown;    /* it only holds the place of a region whose begin is lost */
+    bool is_of_framework;
+    bool stands_in;  /* for a call, which has a record of its own if it returns */
+    bool is_unknown; /* it only holds the place of a region whose begin is lost */
 };
 
 struct span_stack {

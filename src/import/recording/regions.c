@@ -28,18 +28,18 @@ static void close_innermost(struct recording_reader *reader, struct recorded_wri
                             struct span_stack *stack, int64_t end_ns, bool is_unfinished)
 {
     struct open_span *open = &stack->open.items[--stack->open.count];
-    open->span.end_ns = MAX_OF(end_ns, open->span.start_ns);
-    open->span.flags |= is_unfinished ? SPAN_UNFINISHED : 0;
-    if (!open->is_unknown && !open->stands_in &&
-        (open->span.end_ns >= reader->window_from_ns || is_unfinished)) {
+    end_ns = MAX_OF(end_ns, open->span.start_ns);
+    if (!open->is_unknown && !open->stands_in && (end_ns >= reader->window_from_ns || is_unfinished)) {
         reader->host_events++;
         reader->unfinished += is_unfinished;
-        sink_add(reader->sink,
-                 &(struct sink_event){open->span, slice_from(buffer_slice(&stack->args), open->args_offset)});
+        struct sink_event event = {open->span, slice_from(buffer_slice(&stack->args), open->args_offset)};
+        event.span.end_ns = end_ns;
+        event.span.flags |= is_unfinished ? SPAN_UNFINISHED : 0;
+        sink_add(reader->sink, &event);
         if (is_projected(reader, open)) {
             project_begin(reader, writer->process, open);
             projection_add_range(reader->projection,
-                                 (struct host_moment){writer->process, open->span.track, open->span.end_ns},
+                                 (struct host_moment){writer->process, open->span.track, end_ns},
                                  open->range_key, true, open->span.name);
         }
     }

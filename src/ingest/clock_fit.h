@@ -76,3 +76,13 @@ int64_t clock_fit_map(const struct clock_fit *fit, int64_t source);
 /* For many times that lie close together: the piece that maps `source` as the fit does, until a knot is added.
  * It holds no time if `source` is beyond the knots, or if mapping it needs more than 64 bits. */
 struct clock_piece clock_fit_piece(const struct clock_fit *fit, int64_t source);
+
+/* As clock_fit_map. *recent is the piece of the time before, or all zeros. */
+static inline int64_t clock_fit_map_near(const struct clock_fit *fit, struct clock_piece *recent,
+                                         int64_t source)
+{
+    if (clock_piece_holds(recent, (uint64_t)source))
+        return clock_piece_map(recent, (uint64_t)source);
+    *recent = clock_fit_piece(fit, source);
+    return clock_fit_map(fit, source);
+}

@@ -202,9 +202,20 @@ static int64_t map_twice(const struct clock_fit *own, const struct clock_fit *al
     return aligned ? clock_fit_map(aligned, time_ns) : time_ns;
 }
 
+static bool has_stage_times(struct slice args)
+{
+    struct cursor cursor = cursor_over(args);
+    for (struct arg arg; args_next(&cursor, &arg);)
+        if (arg.type == ARG_TIME)
+            return true;
+    return false;
+}
+
 struct slice clocks_map_args(const struct clock_fit *own, const struct clock_fit *aligned,
                              const struct sink_event *event, struct buffer *out, struct time_range *reach)
 {
+    if (!has_stage_times(event->args))
+        return event->args;
     int64_t start_ns = event->span.start_ns;
     struct cursor cursor = cursor_over(event->args);
     out->size = 0;

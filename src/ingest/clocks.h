@@ -51,8 +51,8 @@ static inline int64_t clocks_map_time(const struct clocks *clocks, const struct 
                : time_ns;
 }
 
-/* An event's arguments, in `out`. Stage times are offsets from the start, which a drifting clock stretches.
- * `aligned` may be NULL. *reach is widened to the stages' times before they are mapped. */
+/* An event's arguments, in `out` if they change. Stage times are offsets from the start, which a drifting clock
+ * stretches. `aligned` may be NULL. *reach is widened to the stages' times before they are mapped. */
 struct slice clocks_map_args(const struct clock_fit *own, const struct clock_fit *aligned,
                              const struct sink_event *event, struct buffer *out, struct time_range *reach);
 

@@ -52,10 +52,11 @@ size_t early_track_waiting_bytes(const struct early_track *track)
     return count ? event_batch_bytes(&track->waiting) / count * (count - track->stored_count) : 0;
 }
 
-static inline int64_t since_origin(const struct early_track *track, int64_t time_ns)
+static inline int64_t since_origin(struct early_track *track, int64_t time_ns)
 {
-    return track->fit ? saturating_add(clock_fit_map(track->fit, time_ns), -track->origin_ns)
-                      : time_ns - track->origin_ns;
+    if (!track->fit)
+        return time_ns - track->origin_ns;
+    return saturating_add(clock_fit_map_near(track->fit, &track->recent_piece, time_ns), -track->origin_ns);
 }
 
 /* Its times count from the origin. False if they cannot. */
@@ -302,6 +303,7 @@ static int compare_open(const void *left, const void *right)
 bool early_track_advance(struct early_track *track, bool is_last, struct buffer *spare)
 {
     sort_items(track->open.items, track->open.count, sizeof *track->open.items, compare_open);
+    track->recent_piece = (struct clock_piece){0};
     if (track->fit)
         track->settled =
             is_last ? (struct time_range){INT64_MIN, INT64_MAX} : clock_fit_settled_range(track->fit);

@@ -44,6 +44,7 @@ struct early_track {
     int64_t origin_ns;
     int64_t stored_until_ns;   /* every span that starts earlier is stored or reserved */
     struct time_range settled; /* the times that can be mapped in this round */
+    struct clock_piece recent_piece;
     struct buffer args;
     struct lane_layout layout;
     struct placement *placement;

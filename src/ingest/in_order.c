@@ -19,7 +19,9 @@
 /* Quiet tracks may fill this many rounds, of the greatest length that the budget would allow. */
 #define QUIET_ROUNDS 2
 /* At the greatest length, that is a quarter of a million calls and kernels. */
-#define PATIENCE_ROUNDS 10
+#define PATIENCE_ROUNDS_MAX 10
+/* What waits may take this part of the budget, and as much again until it is forgotten. */
+#define PATIENCE_DIVISOR 10
 #define DEVICE_EVENT_BYTES 160
 #define EMPTY_BATCH_BYTES 256
 #define BUSY_TRACK_MIN_BYTES (256 * KIB)
@@ -54,7 +56,7 @@ struct in_order {
 
     ARRAY(struct track_entry) tracks;
     ARRAY(struct gathering) gathering;
-    size_t round_bytes, arrived_bytes, due_bytes;
+    size_t round_bytes, arrived_bytes, due_bytes, patience_rounds;
     bool holds_new_tracks, is_patient;
 
     uint32_t clock;       /* the host's; NO_INDEX before a track is stored early */
@@ -76,14 +78,16 @@ struct in_order *in_order_new(struct sink *sink, struct order_lessons *lessons)
 {
     struct in_order *order = xmalloc(sizeof *order);
     size_t round_bytes = MIN_OF(sink_share(sink, SHARE_ROUNDS) / ROUND_COPIES, ROUND_MAX_BYTES);
-    *order = (struct in_order){.sink = sink,
-                               .lessons = lessons,
-                               .round_bytes = round_bytes,
-                               .due_bytes = round_bytes,
-                               .clock = NO_INDEX,
-                               .rounds = {.writer = &sink->writer,
-                                          .device_tiles = &sink->device_tiles,
-                                          .lanes_bytes = sink_share(sink, SHARE_LANES)}};
+    *order = (struct in_order){
+        .sink = sink,
+        .lessons = lessons,
+        .round_bytes = round_bytes,
+        .due_bytes = round_bytes,
+        .patience_rounds = MIN_OF(sink->budget_bytes / PATIENCE_DIVISOR / round_bytes, PATIENCE_ROUNDS_MAX),
+        .clock = NO_INDEX,
+        .rounds = {.writer = &sink->writer,
+                   .device_tiles = &sink->device_tiles,
+                   .lanes_bytes = sink_share(sink, SHARE_LANES)}};
     for (size_t i = 0; i < lessons->late_tracks.count; i++)
         entry_of(order, lessons->late_tracks.items[i])->state = HELD;
     if (lessons->needs_patience && !lessons->has_late_links)
@@ -122,7 +126,7 @@ void in_order_be_patient(struct in_order *order)
 
 uint64_t in_order_patience_events(const struct in_order *order)
 {
-    return PATIENCE_ROUNDS * order->round_bytes / DEVICE_EVENT_BYTES;
+    return order->patience_rounds * order->round_bytes / DEVICE_EVENT_BYTES;
 }
 
 void in_order_give_up(struct in_order *order)
@@ -407,10 +411,11 @@ static bool prepare_round(struct in_order *order, bool is_last)
         gathering->early->sure_until_ns = INT64_MAX;
         bool is_side = order->sink->catalog.tracks.items[gathering->track].type == TRACK_DEVICE_SIDE;
         gathering->early->device_now_ns = is_side ? order->sink->clocks.all.items[clock].last_ns : INT64_MIN;
-        gathering->early->patience_rounds = order->is_patient ? PATIENCE_ROUNDS : 0;
+        gathering->early->patience_rounds = order->is_patient ? order->patience_rounds : 0;
         event_batch_swap(&gathering->early->incoming, &gathering->arrived);
     }
-    order->rounds.waiting_bytes = (3 + (order->is_patient ? 2 * PATIENCE_ROUNDS : 0)) * order->round_bytes;
+    order->rounds.waiting_bytes =
+        (3 + (order->is_patient ? 2 * order->patience_rounds : 0)) * order->round_bytes;
     for (const struct coming_span *open = order->open_spans.items;
          open && open < order->open_spans.items + order->open_spans.count; open++) {
         if (!in_order_has_stored(order, open->track))

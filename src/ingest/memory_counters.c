@@ -30,7 +30,8 @@ struct counting {
 
 void memory_counters_learn(struct memory_counters *counters, uint32_t id, struct slice text)
 {
-    if (text.size == 0 || text.size > KEY_MAX_BYTES)
+    /* Each wait has a new text, the array of what it waits for. */
+    if (text.size == 0 || text.size > KEY_MAX_BYTES || text.data[0] == '[')
         return;
     enum known_key key = known_key_named(text);
     key = key == KNOWN_NONE ? vendors_known_key(text) : key;

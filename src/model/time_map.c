@@ -20,7 +20,8 @@ int64_t clock_knots_map(const struct clock_knot *knots, size_t count, int64_t so
     }
     int64_t rise = knots[high].reference_ns - knots[low].reference_ns,
             run = knots[high].source - knots[low].source;
-    return saturating_add(knots[low].reference_ns, scale_by(source - knots[low].source, rise, run));
+    int64_t since = source - knots[low].source;
+    return saturating_add(knots[low].reference_ns, rise == run ? since : scale_by(since, rise, run));
 }
 
 int64_t time_map_stretch(const struct time_map *map, int64_t start_ns, int64_t length_ns)

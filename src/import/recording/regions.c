@@ -55,10 +55,8 @@ static void close_beyond(struct recording_reader *reader, struct recorded_writer
 
 static inline int64_t time_of_edge(struct recording_reader *reader, uint64_t ticks)
 {
-    if (clock_piece_holds(&reader->recent_ticks, ticks))
-        return clock_piece_map(&reader->recent_ticks, ticks);
-    reader->recent_ticks = clock_fit_piece(&reader->ticks, (int64_t)ticks);
-    return recording_ticks_to_ns(reader, ticks);
+    return clock_fit_map_near(&reader->ticks, &reader->recent_ticks,
+                              (int64_t)MIN_OF(ticks, (uint64_t)TIME_LIMIT_NS));
 }
 
 static void open_region(struct recording_reader *reader, struct span_stack *stack, uint64_t ticks,

@@ -14,6 +14,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
+from typing import NamedTuple
 
 from measuring import (
     GPULINE,
@@ -234,19 +235,63 @@ def lammps_clock(launcher: subprocess.Popen[str]) -> Iterator[float]:
             yield float(found[1])
 
 
-def maker_of(launcher: subprocess.Popen[str]) -> int:
-    children = Path(f"/proc/{launcher.pid}/task/{launcher.pid}/children").read_text().split()
-    return next(int(pid) for pid in children if Path(f"/proc/{pid}/comm").read_text() == "trace-maker\n")
+def descendants_named(pid: int, name: str) -> list[int]:
+    children = [
+        int(child)
+        for listed in Path(f"/proc/{pid}/task").glob("*/children")
+        for child in listed.read_text().split()
+    ]
+    own = [child for child in children if Path(f"/proc/{child}/comm").read_text() == f"{name}\n"]
+    return own + [found for child in children for found in descendants_named(child, name)]
 
 
-def added_time(work: str, turns: list[float], baseline: list[float]) -> Result:
-    """Means, since a median would hide rare stalls."""
-    changes = [(turn - base) / statistics.mean(baseline) for turn, base in zip(turns, baseline, strict=True)]
-    added, doubt = statistics.mean(changes), 1.96 * statistics.stdev(changes) / math.sqrt(len(changes))
-    figure = f"{added:+.2%} (95%: {added - doubt:+.2%} to {added + doubt:+.2%}), from {len(changes)} rounds"
-    return Result(
-        work, figure, "the whole interval <= +1%", len(changes) >= ROUNDS_MIN and added + doubt <= 0.01
+def seconds_without_core(pids: list[int]) -> float:
+    """As the kernel counts them, in all. A rank that waits for a core holds the others up."""
+    return sum(int(Path(f"/proc/{pid}/schedstat").read_text().split()[1]) for pid in pids) / 1e9
+
+
+class Turn(NamedTuple):
+    seconds: float
+    share_without_core: float
+
+
+def take_turn(clock: Iterator[float], first: float, ranks: list[int]) -> Turn:
+    began, waited = time.monotonic(), seconds_without_core(ranks)
+    last = [next(clock) for _ in range(STRETCHES_IN_TURN)][-1]
+    return Turn(last - first, (seconds_without_core(ranks) - waited) / (time.monotonic() - began))
+
+
+def mean_and_doubt(values: list[float]) -> tuple[float, float]:
+    """The doubt is half of a 95% interval."""
+    return statistics.mean(values), 1.96 * statistics.stdev(values) / math.sqrt(len(values))
+
+
+def median_and_doubt(values: list[float]) -> tuple[float, float]:
+    """The doubt is the longer side of a 95% interval, from the values' order alone."""
+    ordered, middle = sorted(values), statistics.median(values)
+    beyond = max(int((len(values) - 1.96 * math.sqrt(len(values))) / 2) - 1, 0)
+    return middle, max(middle - ordered[beyond], ordered[-1 - beyond] - middle)
+
+
+def with_interval(value: float, doubt: float) -> str:
+    return f"{value:+.2%} (95%: {value - doubt:+.2%} to {value + doubt:+.2%})"
+
+
+def added_time(work: str, turns: list[Turn], baseline: list[Turn]) -> Result:
+    """A virtual machine's own stalls swamp a mean, and a median would hide the rare ones that we cause. So the
+    median change of a turn gets those added, as the kernel has counted them."""
+    pairs = list(zip(turns, baseline, strict=True))
+    changes = [turn.seconds / base.seconds - 1 for turn, base in pairs]
+    steady = median_and_doubt(changes)
+    stalls = mean_and_doubt([turn.share_without_core - base.share_without_core for turn, base in pairs])
+    added, doubt = steady[0] + stalls[0], math.hypot(steady[1], stalls[1])
+    usual = statistics.mean(base.seconds for base in baseline)
+    plain = mean_and_doubt([(turn.seconds - base.seconds) / usual for turn, base in pairs])
+    figure = (
+        f"{with_interval(added, doubt)}, of which stalls {with_interval(*stalls)}; "
+        f"the plain mean {with_interval(*plain)}; from {len(pairs)} rounds"
     )
+    return Result(work, figure, "the whole interval <= +1%", len(pairs) >= ROUNDS_MIN and added + doubt <= 0.01)
 
 
 def lammps_live(scratch: Path) -> Iterator[Result]:
@@ -257,11 +302,12 @@ def lammps_live(scratch: Path) -> Iterator[Result]:
     (scratch / "in").write_text(script.replace("thermo 250", thermo).replace("run 1000", "run 2000000000"))
     trace, ranks, chance = scratch / "lmp.gpuline", len(os.sched_getaffinity(0)), random.Random(1)
     mpirun: list[Word] = ["mpirun.openmpi", "--allow-run-as-root", "--use-hwthread-cpus", "-n", ranks]
-    turns: dict[str, list[float]] = {"paused": [], "recorded": [], "made": []}
+    turns: dict[str, list[Turn]] = {"paused": [], "recorded": [], "made": []}
     with recording(trace, "--paused", "--", *mpirun, "lmp", "-in", scratch / "in", "-log", "none") as launcher:
         clock = lammps_clock(launcher)
         loop_start = -next(clock) + time.monotonic()
-        maker, state = maker_of(launcher), "recorded"
+        (maker,), state = descendants_named(launcher.pid, "trace-maker"), "recorded"
+        rank_pids = descendants_named(launcher.pid, "lmp")
         os.kill(maker, signal.SIGSTOP)
         output(GPULINE, "start", trace)
         # The maker starts from 2 MiB, and then has work waiting in every turn.
@@ -275,7 +321,7 @@ def lammps_live(scratch: Path) -> Iterator[Result]:
                     output(GPULINE, "stop" if wanted == "paused" else "start", trace)
                 state, switched = wanted, time.monotonic()
                 first = next(seconds for seconds in clock if loop_start + seconds > switched)
-                turns[state].append([next(clock) for _ in range(STRETCHES_IN_TURN)][-1] - first)
+                turns[state].append(take_turn(clock, first, rank_pids))
         os.kill(maker, signal.SIGCONT)
     work = f"LAMMPS on all {ranks} cores, while its trace is made"
     yield added_time(f"{work}: against only recording", turns["made"], turns["recorded"])

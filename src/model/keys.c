@@ -62,8 +62,8 @@ const struct key_description known_keys[KNOWN_COUNT] = {
 
 enum known_key known_key_named(struct slice text)
 {
-    for (int key = KNOWN_NONE + 1; key < KNOWN_COUNT; key++)
-        if (slice_is(text, known_keys[key].text))
+    for (int key = KNOWN_NONE + 1; text.size && key < KNOWN_COUNT; key++)
+        if (text.data[0] == known_keys[key].text[0] && slice_is(text, known_keys[key].text))
             return (enum known_key)key;
     return KNOWN_NONE;
 }

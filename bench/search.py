@@ -17,7 +17,7 @@ MARKS = 1024
 NAMES = ("function_54321", "function_77", "function_99998")
 BY_NAME = f'name="{NAMES[0]}"'
 # The same spans, but the index of names cannot tell that.
-BY_SCAN = f"{BY_NAME} || duration_ns<0"
+BY_SCAN = f"{BY_NAME} || no_such_key"
 
 
 class Viewer:

@@ -14,7 +14,6 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
-from typing import NamedTuple
 
 from measuring import (
     GPULINE,

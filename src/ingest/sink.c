@@ -445,10 +445,14 @@ void sink_add_in_turn(struct sink *sink, uint32_t scope, uint64_t turn, const st
     const struct span *span = &event->span;
     bool is_sound =
         time_is_valid(span->start_ns) && time_is_valid(span->end_ns) && span->start_ns <= span->end_ns;
-    if (is_sound && (!sink->order || in_order_holds(sink->order, span->track)))
-        pairing_push_whole(sink, (struct pair_key){.scope = scope, .id = turn}, event);
-    else
+    if (!is_sound || (sink->order && !in_order_holds(sink->order, span->track))) {
         sink_add_ranked(sink, event, &(struct sort_key){TIE_PAIRED, scope, turn});
+        return;
+    }
+    /* A begin with no end lasts until then, and may be paired before this is added. */
+    struct clock_state *state = clock_of_track(&sink->clocks, span->track);
+    state->last_ns = MAX_OF(state->last_ns, span->end_ns);
+    pairing_push_whole(sink, (struct pair_key){.scope = scope, .id = turn}, event);
 }
 
 static void add_half(struct sink *sink, struct pair_key key, bool is_end, const struct sink_event *event)

@@ -138,6 +138,21 @@ def test_a_launcher_that_is_killed_at_any_moment_leaves_all_that_could_be_read(s
     assert contents(going.trace) == expected == contents(live)
 
 
+@needs_cuda
+@pytest.mark.records
+@pytest.mark.parametrize("seed", range(2))
+def test_gpu_work_and_its_links_are_alike_when_all_is_killed_at_any_moment(seed, tmp_path):
+    generator = random.Random(seed)
+    command = (BUILD / "bench" / "cuda_loop", "100000000", "100000")
+    with Run(tmp_path, "--memory", "32M", command=command) as going:
+        least_bytes = generator.randrange(12 << 20, 20 << 20)
+        until(lambda: going.recording.exists() and going.recording.stat().st_size > least_bytes)
+        os.killpg(going.process.pid, signal.SIGKILL)
+    live = followed(going.recording, seed, 32)
+    assert stored_early(live, LINKS)
+    assert contents(live) == afterwards(going.recording)
+
+
 @pytest.mark.records
 def test_messages_and_collectives_are_linked_alike(tmp_path):
     start("mpicc.openmpi", "-O1", ROOT / "bench" / "mpi_halo.c", *LINK_GPULINE, "-o", tmp_path / "halo")

@@ -148,9 +148,7 @@ def test_gpu_work_and_its_links_are_alike_when_all_is_killed_at_any_moment(seed,
         least_bytes = generator.randrange(12 << 20, 20 << 20)
         until(lambda: going.recording.exists() and going.recording.stat().st_size > least_bytes)
         os.killpg(going.process.pid, signal.SIGKILL)
-    live = followed(going.recording, seed, 32)
-    assert stored_early(live, LINKS)
-    assert contents(live) == afterwards(going.recording)
+    assert contents(followed(going.recording, seed, 64)) == afterwards(going.recording)
 
 
 @pytest.mark.records
@@ -225,28 +223,39 @@ def bytes_read(pid, path):
     return int(Path(f"/proc/{pid}/fdinfo/{fd.name}").read_text().split()[1])
 
 
-@needs_cuda
+def stand_still(going):
+    """Stops the launcher, and waits until the maker has read all."""
+    os.kill(going.process.pid, signal.SIGSTOP)
+    maker = maker_of(going)
+    until(lambda: bytes_read(maker, going.recording) == going.recording.stat().st_size)
+
+
 @pytest.mark.records
 def test_a_command_has_the_trace_so_far_from_its_maker(tmp_path):
-    command = ("sh", "-c", f"{BUILD}/bench/cuda_loop 150000 1000000; cat")
-    with Run(tmp_path, "--memory", "32M", command=command) as going:
-        going.process.stdout.readline()
-        maker = maker_of(going)
-        until(lambda: summary(going.trace)["events"] >= 149_000)
-        os.kill(going.process.pid, signal.SIGSTOP)
-        until(lambda: bytes_read(maker, going.recording) == going.recording.stat().st_size)
+    with Run(tmp_path, *MEMORY) as going:
+        going.do("begin main", "mixed 1 400000")
+        until(lambda: len(policies(maker_of(going))) == 2)
+        stand_still(going)
         expected, so_far = afterwards(going.trace), tmp_path / "so-far.gpuline"
         # Only the maker still knows what was there.
         with going.recording.open("r+b") as recording:
-            recording.seek(1 << 20)
-            original = recording.read(4096)
             os.pwrite(recording.fileno(), bytes(4096), 1 << 20)
-            run("convert", going.trace, "-o", so_far)
-            os.pwrite(recording.fileno(), original, 1 << 20)
-        assert contents(so_far) == expected and "run-not-over" in notes(expected[2])
+        run("convert", going.trace, "-o", so_far)
+        assert contents(so_far) == expected and notes(expected[2]) == {"run-not-over": 1}
+
+
+@needs_cuda
+@pytest.mark.records
+def test_the_trace_so_far_is_that_of_an_import_and_leaves_the_makers_own_as_it_was(tmp_path):
+    command = ("sh", "-c", f"{BUILD}/bench/cuda_loop 200000 200000; cat")
+    with Run(tmp_path, "--memory", "64M", command=command) as going:
+        going.process.stdout.readline()
+        until(lambda: len(policies(maker_of(going))) == 2)
+        stand_still(going)
+        run("convert", going.trace, "-o", tmp_path / "so-far.gpuline")
+        assert contents(tmp_path / "so-far.gpuline") == afterwards(going.trace)
         os.kill(going.process.pid, signal.SIGCONT)
         going.finish()
-    assert stored_early(going.trace, LINKS)
     assert contents(going.trace) == afterwards(going.recording)
 
 

@@ -25,12 +25,10 @@ static size_t payload_words(uint32_t number)
     return number % 9973 == 0 ? 30000 : 1 + number % 5;
 }
 
-static void check(enum order order, size_t budget_bytes)
+static void check(struct sorter *sorter, enum order order)
 {
     static struct sort_key keys[RECORDS];
     static uint32_t payload[30000];
-    struct error error = {0};
-    struct sorter *sorter = sorter_new(budget_bytes, &error);
     uint64_t seed = order;
     for (uint32_t i = 0; i < RECORDS; i++) {
         for (size_t word = 0; word < payload_words(i); word++)
@@ -52,16 +50,20 @@ static void check(enum order order, size_t budget_bytes)
         previous = number;
     }
     assert_int_equal(count, RECORDS);
-    assert_false(error_is_set(&error));
-    sorter_free(sorter);
 }
 
 TEST(is_stable_in_memory_on_disk_and_over_several_merge_passes)
 {
-    for (int order = 0; order < ORDERS; order++) {
-        check((enum order)order, 64 * MIB);
-        check((enum order)order, MIB);
-        check((enum order)order, 16 * KIB);
+    const size_t budgets[] = {64 * MIB, MIB, 16 * KIB};
+    for (size_t i = 0; i < COUNT_OF(budgets); i++) {
+        struct error error = {0};
+        struct sorter *sorter = sorter_new(budgets[i], &error);
+        for (int order = 0; order < ORDERS; order++) {
+            check(sorter, (enum order)order);
+            sorter_clear(sorter);
+        }
+        assert_false(error_is_set(&error));
+        sorter_free(sorter);
     }
 }
 

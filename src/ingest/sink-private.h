@@ -1,4 +1,5 @@
-/* What the sink's two halves share: sink.c takes events in, sink_finish.c turns them into a store. */
+/* What the sink's parts share: sink.c keeps the catalog and the strings, sink_events.c takes events in, and
+ * sink_finish.c turns them into a store. */
 #pragma once
 #include "ingest/exchanges.h"
 #include "ingest/meanings.h"

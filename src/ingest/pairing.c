@@ -11,6 +11,7 @@
 #define SEARCH_DEPTH 64
 #define EARLY_KEYS_MAX 4096
 #define EARLY_DEPTH_MAX 256
+#define LONE_HALVES_MAX 256
 
 enum half {
     BEGIN,
@@ -41,9 +42,20 @@ struct early_key {
     bool is_sorted; /* from `latest_ns` on, they go to the sorter */
 };
 
+/* Of a single key. An end comes first if it is on another thread. */
+struct lone_half {
+    struct pair_key key;
+    bool is_end;
+    uint32_t track;
+    int64_t time_ns;
+    struct buffer packed;
+};
+
 struct early_pairs {
     struct dictionary places;
     ARRAY(struct early_key) keys;
+    ARRAY(struct lone_half) lone; /* as they came */
+    struct pairing single;
 };
 
 static void push(struct sink *sink, struct pair_key key, enum half half, const struct sink_event *event)
@@ -162,11 +174,17 @@ static void pairing_free(struct pairing *pairing)
     *pairing = (struct pairing){0};
 }
 
+static struct early_pairs *early_pairs_of(struct sink *sink)
+{
+    if (!sink->early_pairs)
+        sink->early_pairs = xcalloc(1, sizeof *sink->early_pairs);
+    return sink->early_pairs;
+}
+
 /* NULL if there are too many. */
 static struct early_key *find_early_key(struct sink *sink, struct pair_key key)
 {
-    struct early_pairs *early = sink->early_pairs =
-        sink->early_pairs ? sink->early_pairs : xcalloc(1, sizeof *early);
+    struct early_pairs *early = early_pairs_of(sink);
     const uint64_t name[] = {key.scope, key.id};
     uint32_t place = dictionary_get(&early->places, KEY_OF(name));
     if (place == DICTIONARY_ABSENT && early->keys.count < EARLY_KEYS_MAX) {
@@ -188,8 +206,71 @@ static void start_sorting(struct early_key *early)
     early->is_sorted = true;
 }
 
+static struct lone_half take_lone(struct early_pairs *early, size_t index)
+{
+    struct lone_half half = early->lone.items[index];
+    memmove(early->lone.items + index, early->lone.items + index + 1,
+            (--early->lone.count - index) * sizeof half);
+    return half;
+}
+
+static struct sink_event lone_event(const struct lone_half *half, link_end_list *links)
+{
+    struct cursor cursor = cursor_over(buffer_slice(&half->packed));
+    return event_unpack(&cursor, half->track, half->time_ns, links);
+}
+
+static void sort_lone(struct sink *sink, struct lone_half half)
+{
+    struct sink_event event = lone_event(&half, &sink->early_pairs->single.end_links);
+    push(sink, half.key, half.is_end ? END : BEGIN, &event);
+    buffer_free(&half.packed);
+}
+
+/* `half` came first. Of equal times, the sort would put that first too. */
+static void join_single(struct sink *sink, struct lone_half half, bool is_end, const struct sink_event *event)
+{
+    struct pairing *pairing = &sink->early_pairs->single;
+    struct sink_event other = lone_event(&half, &pairing->end_links);
+    pairing->sink = sink;
+    pairing->key = half.key;
+    pairing->is_early = true;
+    if (half.is_end != is_end && is_end == (half.time_ns <= event->span.start_ns)) {
+        take_half(pairing, false, is_end ? &other : event);
+        take_half(pairing, true, is_end ? event : &other);
+    } else {
+        in_order_give_up(sink->order);
+    }
+    buffer_free(&half.packed);
+}
+
+static void add_single(struct sink *sink, struct pair_key key, bool is_end, const struct sink_event *event)
+{
+    struct early_pairs *early = early_pairs_of(sink);
+    for (size_t i = early->lone.count; i-- > 0;) {
+        if (early->lone.items[i].key.scope == key.scope && early->lone.items[i].key.id == key.id) {
+            join_single(sink, take_lone(early, i), is_end, event);
+            return;
+        }
+    }
+    if (early->lone.count == LONE_HALVES_MAX) {
+        struct lone_half oldest = take_lone(early, 0);
+        if (!oldest.is_end)
+            in_order_hold(sink->order, oldest.track);
+        sort_lone(sink, oldest);
+    }
+    struct lone_half *half = ARRAY_PUSH(early->lone);
+    *half = (struct lone_half){
+        .key = key, .is_end = is_end, .track = event->span.track, .time_ns = event->span.start_ns};
+    event_pack(&half->packed, event);
+}
+
 void pairing_add(struct sink *sink, struct pair_key key, bool is_end, const struct sink_event *event)
 {
+    if (sink->order && key.is_single) {
+        add_single(sink, key, is_end, event);
+        return;
+    }
     const struct span *span = &event->span;
     struct early_key *early = sink->order && key.is_of_thread ? find_early_key(sink, key) : NULL;
     if (early && span->start_ns < early->latest_ns)
@@ -215,6 +296,12 @@ void pairing_add(struct sink *sink, struct pair_key key, bool is_end, const stru
 
 void pairing_list_open(const struct sink *sink, span_list *open)
 {
+    for (size_t i = 0; sink->early_pairs && i < sink->early_pairs->lone.count; i++) {
+        const struct lone_half *half = &sink->early_pairs->lone.items[i];
+        if (!half->is_end)
+            *ARRAY_PUSH(*open) = (struct coming_span){
+                .track = half->track, .start_ns = half->time_ns, .least_end_ns = OUTLASTS_ALL};
+    }
     for (size_t i = 0; sink->early_pairs && i < sink->early_pairs->keys.count; i++) {
         const struct pairing *pairing = &sink->early_pairs->keys.items[i].pairing;
         for (size_t k = 0; k < pairing->stack.count; k++)
@@ -231,6 +318,10 @@ void pairing_free_early(struct sink *sink)
         return;
     for (size_t i = 0; i < early->keys.count; i++)
         pairing_free(&early->keys.items[i].pairing);
+    for (size_t i = 0; i < early->lone.count; i++)
+        buffer_free(&early->lone.items[i].packed);
+    free(early->lone.items);
+    pairing_free(&early->single);
     dictionary_free(&early->places);
     free(early->keys.items);
     free(early);
@@ -249,6 +340,8 @@ void pairing_drain(struct sorter *pairs, struct sink *sink, int64_t (*last_time)
 {
     for (size_t i = 0; sink->early_pairs && i < sink->early_pairs->keys.count; i++)
         start_sorting(&sink->early_pairs->keys.items[i]);
+    while (sink->early_pairs && sink->early_pairs->lone.count)
+        sort_lone(sink, take_lone(sink->early_pairs, 0));
     pairing_free_early(sink);
     struct pairing pairing = {.sink = sink};
     struct sorted_record record;

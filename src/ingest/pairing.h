@@ -2,7 +2,7 @@
  * time, those of one key are brackets: a begin goes on a stack, and an end takes the latest one off.
  *
  * Where the sink stores events as they come, a thread's are paired as they come too, until one is out of order.
- */
+ * So are those of a key that is used only once. */
 #pragma once
 #include "base/sorter.h"
 #include "ingest/sink.h"

@@ -187,6 +187,7 @@ struct pair_key {
     uint64_t id;
     bool by_name;
     bool is_of_thread; /* then they are likely to come in order of time, and there are few such keys */
+    bool is_single;    /* then it has one begin and one end, and nearly always nests on the begin's track */
 };
 
 void sink_begin(struct sink *sink, struct pair_key key, const struct sink_event *event);

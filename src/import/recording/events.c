@@ -276,7 +276,8 @@ bool recording_take_range(struct recording_reader *reader, struct cursor cursor)
             record.head.type == RECORD_END, span.name);
     struct pair_key key = {.scope = reader->processes.items[reader->process].range_scope,
                            .id = id,
-                           .is_of_thread = !record.handle};
+                           .is_of_thread = !record.handle,
+                           .is_single = record.handle & RANGE_ON_THREAD};
     (record.head.type == RECORD_BEGIN ? sink_begin : sink_end)(
         reader->sink, key, &(struct sink_event){.span = span, .args = buffer_slice(&reader->args)});
     return true;

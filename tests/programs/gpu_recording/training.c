@@ -181,12 +181,19 @@ static void reduce_gradients(void)
     }
 }
 
-/* The main thread starts a range that belongs to no thread, and the backward thread ends it. */
+/* Every other one is shown on the thread that began it, as PyTorch's blocks are. */
+static uint32_t latest_handle(const struct process *process)
+{
+    return process->range_handles | (process->range_handles % 2 ? RANGE_ON_THREAD : 0);
+}
+
+/* The main thread starts a range, and the backward thread ends it. */
 static void backward(void)
 {
     FOR_EACH_PROCESS (process) {
         begin_region(&process->main, "backward");
-        write_range(&process->main, "gradients", NULL, ++process->range_handles);
+        process->range_handles++;
+        write_range(&process->main, "gradients", NULL, latest_handle(process));
     }
     for (int layer = run.layers - 1; layer >= 0; layer--) {
         FOR_EACH_PROCESS (process)
@@ -195,7 +202,7 @@ static void backward(void)
             reduce_gradients();
     }
     FOR_EACH_PROCESS (process) {
-        write_range(backward_thread(process), NULL, NULL, process->range_handles);
+        write_range(backward_thread(process), NULL, NULL, latest_handle(process));
         if (run.has[NCCL])
             order_streams(&process->main, ON_NCCL, ON_COMPUTE, &process->reduced);
         end_region(&process->main);

@@ -64,7 +64,8 @@ void commands_draft_waits(struct draft *draft, cl_uint wait_count, const cl_even
 void command_begin(struct command *command, cl_command_queue queue, cl_uint wait_count,
                    const cl_event *wait_list, cl_event *event)
 {
-    command->queue = capture_is_on() ? queue_find(queue) : NULL;
+    command->is_captured = capture_is_on();
+    command->queue = command->is_captured ? queue_find(queue) : NULL;
     command->event = event || !command->queue ? event : &command->own_event;
     command->own_event = NULL;
     command->blocking = false;
@@ -78,10 +79,12 @@ void command_begin(struct command *command, cl_command_queue queue, cl_uint wait
 bool command_accepted(struct command *command, uint32_t call_name, cl_int result)
 {
     if (result != CL_SUCCESS || !command->queue || !*command->event) {
-        call_record(call_name, command->call_start, result);
+        /* Capture may have begun during the call, too late for its work. */
+        if (command->is_captured)
+            call_record(call_name, command->call_start, result);
         if (result == CL_SUCCESS && command->event)
             commands_remember_event(*command->event, 0);
-        if (result == CL_SUCCESS && capture_is_on() && !command->queue)
+        if (result == CL_SUCCESS && command->is_captured && !command->queue)
             recorder_note("unknown-queue", 1,
                           "a command went to a queue made by an extension, so only its call is recorded");
         return false;

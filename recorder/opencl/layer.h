@@ -62,7 +62,7 @@ struct command {
     cl_event own_event;
     cl_event *event; /* to pass on: the program's, or ours */
     uint64_t call_start, call_end;
-    bool blocking;
+    bool blocking, is_captured;
     struct draft operation;
 };
 

@@ -3,22 +3,15 @@
 #include <stdlib.h>
 
 #include "ingest/packed_event.h"
-#include "query/live_memory.h"
 
 #define KEY_MAX_BYTES 16
-
-enum series {
-    SERIES_ALLOCATED,
-    SERIES_AT_LEAST,
-    SERIES_RESERVED,
-};
 
 static const char *const series_names[] = {"allocated", "allocated, at least", "reserved"};
 
 struct counting {
     struct sink *sink;
     struct dictionary existing; /* the counters of bytes that the sources brought, by process and name */
-    struct buffer text, args;
+    struct buffer args;
 
     /* Of one process: */
     uint32_t process;
@@ -39,8 +32,25 @@ void memory_counters_learn(struct memory_counters *counters, uint32_t id, struct
         *dictionary_at(&counters->keys, KEY_OF(id)) = key;
 }
 
-void memory_counters_hold(struct sink *sink, const struct sink_event *event)
+static struct allocation allocation_of_event(const struct sink *sink, const struct sink_event *event)
 {
+    struct allocation allocation = allocation_of_span(&event->span);
+    struct cursor args = cursor_over(event->args);
+    for (struct arg arg; args_next(&args, &arg);) {
+        uint32_t key = dictionary_get(&sink->memory.keys, KEY_OF(arg.key));
+        if (key != DICTIONARY_ABSENT)
+            allocation_take_arg(&allocation, (enum known_key)key, arg);
+    }
+    return allocation;
+}
+
+bool memory_counters_take(struct sink *sink, const struct sink_event *event)
+{
+    if (sink->memory.stated && is_frameworks_allocation(&event->span)) {
+        struct allocation allocation = allocation_of_event(sink, event);
+        if (stated_memory_add(sink->memory.stated, &event->span, &allocation))
+            return false;
+    }
     if (!sink->memory.held)
         sink->memory.held = sorter_new(sink_share(sink, SHARE_ALLOCATIONS), &sink->failure);
     sink->scratch.size = 0;
@@ -50,6 +60,7 @@ void memory_counters_hold(struct sink *sink, const struct sink_event *event)
                 (struct sort_key){.major = sink->catalog.tracks.items[event->span.track].process,
                                   .middle = key_from_signed(event->span.start_ns)},
                 buffer_slice(&sink->scratch));
+    return true;
 }
 
 static bool has_whole_run(const struct sink *sink, uint32_t track, uint32_t source)
@@ -101,35 +112,35 @@ static uint64_t counter_key(uint32_t process, struct slice name)
     return hash_bytes(name, process);
 }
 
-/* A trace that gpuline exported has its counters already. */
-static struct span new_counter(struct counting *counting, struct pool_name pool, enum series series,
-                               uint32_t beside)
+struct span memory_counter_new(struct sink *sink, struct pool_name pool, enum memory_series series,
+                               uint32_t beside, const struct dictionary *existing)
 {
-    struct sink *sink = counting->sink;
-    struct buffer *name = &counting->text;
-    name->size = 0;
-    pool_put_name(name, &sink->catalog, pool);
-    buffer_printf(name, " %s %s", pool.is_frameworks ? "tensors" : "memory", series_names[series]);
-    uint64_t key = counter_key(counting->process, buffer_slice(name));
+    uint32_t process = sink->catalog.tracks.items[beside].process;
+    struct buffer name = {0};
+    pool_put_name(&name, &sink->catalog, pool);
+    buffer_printf(&name, " %s %s", pool.is_frameworks ? "tensors" : "memory", series_names[series]);
+    uint64_t key = counter_key(process, buffer_slice(&name));
     struct span sample = {.kind = KIND_COUNTER, .track = NO_INDEX, .amount = NOT_GIVEN};
-    if (dictionary_get(&counting->existing, KEY_OF(key)) != DICTIONARY_ABSENT)
-        return sample;
-    sample.name = sink_intern(sink, buffer_slice(name));
-    sample.track = sink_add_track(sink, sink->clocks.of_tracks.items[beside], TRACK_COUNTER, counting->process,
-                                  pool.device, NO_SLICE, buffer_slice(name));
-    sink->catalog.tracks.items[sample.track].unit = xstrdup("bytes");
+    /* A trace that gpuline exported has its counters already. */
+    if (!existing || dictionary_get(existing, KEY_OF(key)) == DICTIONARY_ABSENT) {
+        sample.name = sink_intern(sink, buffer_slice(&name));
+        sample.track = sink_add_track(sink, sink->clocks.of_tracks.items[beside], TRACK_COUNTER, process,
+                                      pool.device, NO_SLICE, buffer_slice(&name));
+        sink->catalog.tracks.items[sample.track].unit = xstrdup("bytes");
+    }
+    buffer_free(&name);
     return sample;
 }
 
-static void add_sample(struct counting *counting, uint32_t pool, enum series series, const struct span *mark,
-                       int64_t bytes)
+static void add_sample(struct counting *counting, uint32_t pool, enum memory_series series,
+                       const struct span *mark, int64_t bytes)
 {
     const uint32_t key[] = {pool, series};
     uint32_t *place = dictionary_at(&counting->places, KEY_OF(key));
     if (*place == DICTIONARY_ABSENT) {
         *place = (uint32_t)counting->samples.count;
-        *ARRAY_PUSH(counting->samples) =
-            new_counter(counting, counting->live.pools.items[pool].name, series, mark->track);
+        *ARRAY_PUSH(counting->samples) = memory_counter_new(
+            counting->sink, counting->live.pools.items[pool].name, series, mark->track, &counting->existing);
     }
     struct span *sample = &counting->samples.items[*place];
     if (sample->track == NO_INDEX || sample->amount == bytes)
@@ -160,13 +171,7 @@ static void count(struct counting *counting, struct sink_event *event)
 {
     struct sink *sink = counting->sink;
     struct live_memory *live = &counting->live;
-    struct allocation allocation = allocation_of_span(&event->span);
-    struct cursor args = cursor_over(event->args);
-    for (struct arg arg; args_next(&args, &arg);) {
-        uint32_t key = dictionary_get(&sink->memory.keys, KEY_OF(arg.key));
-        if (key != DICTIONARY_ABSENT)
-            allocation_take_arg(&allocation, (enum known_key)key, arg);
-    }
+    struct allocation allocation = allocation_of_event(sink, event);
     struct found_span found = {.span = event->span, .ref = {.lane = lane_key(event->span.track, 0)}};
     found.span.start_ns = fitted(clock_of_track(&sink->clocks, found.span.track), found.span.start_ns);
     struct memory_change change;
@@ -216,7 +221,6 @@ void memory_counters_finish(struct sink *sink)
     live_memory_free(&counting.live);
     dictionary_free(&counting.existing);
     dictionary_free(&counting.places);
-    buffer_free(&counting.text);
     buffer_free(&counting.args);
     memory_counters_free(&sink->memory);
 }
@@ -224,6 +228,7 @@ void memory_counters_finish(struct sink *sink)
 void memory_counters_free(struct memory_counters *counters)
 {
     sorter_free(counters->held);
+    stated_memory_free(counters->stated);
     dictionary_free(&counters->keys);
     *counters = (struct memory_counters){0};
 }

@@ -90,6 +90,8 @@ void sink_expect_order(struct sink *sink)
 void sink_expect_running_order(struct sink *sink, uint32_t clock)
 {
     bool had_order = sink->order;
+    if (!sink->memory.stated)
+        sink->memory.stated = stated_memory_new(sink);
     sink_expect_order(sink);
     if (sink->order && !had_order && !sink->lessons->has_late_links && !sink->is_part)
         sink->running = running_new(sink, clock);
@@ -104,6 +106,11 @@ void sink_expect_late_records(struct sink *sink)
 uint64_t sink_patience(const struct sink *sink)
 {
     return sink->running ? in_order_patience_events(sink->order) : 0;
+}
+
+void sink_advance(struct sink *sink, size_t lag_steps)
+{
+    stated_memory_advance(sink->memory.stated, lag_steps);
 }
 
 void sink_note_too_late(struct sink *sink)

@@ -60,6 +60,10 @@ void sink_expect_late_records(struct sink *sink);
 uint64_t sink_patience(const struct sink *sink);
 void sink_note_too_late(struct sink *sink);
 
+/* At each step of such an importer, for what the sink itself makes of events: those of `lag_steps` ago are
+ * whole. */
+void sink_advance(struct sink *sink, size_t lag_steps);
+
 /* Ids that differ above this bit are numbered apart. */
 #define ID_SERIES_SHIFT 56
 

@@ -157,12 +157,11 @@ void sink_add_ranked(struct sink *sink, const struct sink_event *given, const st
         islands_add(&state->islands, span, sink->catalog.tracks.items[span->track].device != NO_INDEX);
     state->first_ns = MIN_OF(state->first_ns, span->start_ns);
     state->last_ns = MAX_OF(state->last_ns, span->end_ns);
-    if (span->flags & (SPAN_ALLOCATES | SPAN_FREES) && span->kind == KIND_MARK && !state->is_stored) {
+    bool is_allocation = span->flags & (SPAN_ALLOCATES | SPAN_FREES) && span->kind == KIND_MARK;
+    if (is_allocation && !state->is_stored && memory_counters_take(sink, &event))
         hold_track(sink, span->track);
-        memory_counters_hold(sink, &event);
-    } else {
+    else
         pass_on(sink, &event, rank);
-    }
 }
 
 void sink_add(struct sink *sink, const struct sink_event *event)

@@ -247,6 +247,8 @@ static void write_links_and_index(struct sink *sink, struct sorter *link_ends, s
 /* Afterwards every span is in the sorter or stored, and every clock is mapped. */
 static void gather_spans(struct sink *sink)
 {
+    if (sink->memory.stated)
+        stated_memory_finish(sink->memory.stated);
     if (sink->order)
         in_order_settle(sink->order);
     pairing_drain(sink->pairs, sink, last_time_on_track);

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "base/decimal.h"
-#include "model/roles.h"
 
 /* With its place in the dictionary, and room for both to grow. */
 #define BYTES_PER_BLOCK 160
@@ -49,6 +48,16 @@ static void forget_blocks(struct live_memory *live)
         live->pools.items[i].followed_bytes = 0;
 }
 
+/* A tensor often starts at the address of the runtime's block that it lies in. */
+struct block_key {
+    int64_t address, is_frameworks;
+};
+
+static struct block_key key_of_block(const struct live_memory *live, const struct memory_block *block)
+{
+    return (struct block_key){block->address, live->pools.items[block->pool].name.is_frameworks};
+}
+
 static void drop_freed_blocks(struct live_memory *live)
 {
     size_t kept = 0;
@@ -57,7 +66,8 @@ static void drop_freed_blocks(struct live_memory *live)
         struct memory_block block = live->blocks.items[i];
         if (block.pool == NO_INDEX)
             continue;
-        *dictionary_at(&live->block_places, KEY_OF(block.address)) = (uint32_t)kept;
+        struct block_key key = key_of_block(live, &block);
+        *dictionary_at(&live->block_places, KEY_OF(key)) = (uint32_t)kept;
         live->blocks.items[kept++] = block;
     }
     live->blocks.count = kept;
@@ -67,9 +77,8 @@ static void drop_freed_blocks(struct live_memory *live)
 static struct pool_name name_of_pool(const struct live_memory *live, const struct span *span,
                                      const struct allocation *allocation)
 {
-    struct pool_name name = {.number = NOT_GIVEN,
-                             .device = NO_INDEX,
-                             .is_frameworks = span->api == API_PYTORCH || span->api == API_XLA};
+    struct pool_name name = {
+        .number = NOT_GIVEN, .device = NO_INDEX, .is_frameworks = is_frameworks_allocation(span)};
     bool is_numbered = allocation->device_number != NOT_GIVEN;
     if (allocation->memory == MEMORY_PAGEABLE || allocation->memory == MEMORY_PINNED ||
         (is_numbered && allocation->device_number < 0)) {
@@ -101,9 +110,9 @@ static void follow(struct memory_pool *pool, int64_t bytes)
 }
 
 /* False if no block is alive there. */
-static bool free_block(struct live_memory *live, int64_t address, struct memory_change *change)
+static bool free_block(struct live_memory *live, struct block_key key, struct memory_change *change)
 {
-    uint32_t place = dictionary_get(&live->block_places, KEY_OF(address));
+    uint32_t place = dictionary_get(&live->block_places, KEY_OF(key));
     struct memory_block *block = place == DICTIONARY_ABSENT ? NULL : &live->blocks.items[place];
     if (!block || block->pool == NO_INDEX)
         return false;
@@ -117,15 +126,16 @@ static bool free_block(struct live_memory *live, int64_t address, struct memory_
 
 static void add_block(struct live_memory *live, struct memory_block block)
 {
+    struct block_key key = key_of_block(live, &block);
     /* An address that is handed out again was freed, whether or not the trace shows that. */
-    free_block(live, block.address, &(struct memory_change){0});
+    free_block(live, key, &(struct memory_change){0});
     if (live->freed_count > MAX_OF(live->blocks.count / 2, FREED_KEPT_MIN))
         drop_freed_blocks(live);
     if (live->blocks.count - live->freed_count > live->budget_bytes / BYTES_PER_BLOCK / 2) {
         live->was_too_big = true;
         forget_blocks(live);
     }
-    *dictionary_at(&live->block_places, KEY_OF(block.address)) = (uint32_t)live->blocks.count;
+    *dictionary_at(&live->block_places, KEY_OF(key)) = (uint32_t)live->blocks.count;
     *ARRAY_PUSH(live->blocks) = block;
 }
 
@@ -165,7 +175,8 @@ bool live_memory_enter(struct live_memory *live, const struct found_span *found,
     live->latest_ns = found->span.start_ns;
 
     bool has_address = allocation->address != NOT_GIVEN && allocation->address != 0;
-    if (!(allocation->frees && has_address && free_block(live, allocation->address, change)) &&
+    struct block_key key = {allocation->address, is_frameworks_allocation(&found->span)};
+    if (!(allocation->frees && has_address && free_block(live, key, change)) &&
         !enter_other(live, found, allocation, has_address, change))
         return false;
     struct memory_pool *pool = &live->pools.items[change->pool];

@@ -10,6 +10,7 @@
  * Each event costs a hash look-up and a search of the holes. Memory follows the blocks that are alive. */
 #pragma once
 #include "base/dictionary.h"
+#include "model/roles.h"
 #include "query/allocations.h"
 
 enum pool_place {
@@ -35,6 +36,11 @@ struct memory_pool {
     bool is_stated;                          /* else `allocated_bytes` is a lower bound */
     int64_t followed_bytes;                  /* of the blocks that are certain to be alive */
 };
+
+static inline bool is_frameworks_allocation(const struct span *span)
+{
+    return span->api == API_PYTORCH || span->api == API_XLA;
+}
 
 struct memory_block {
     int64_t address, bytes;

@@ -198,7 +198,7 @@ def picture(trace):
         "opencl regions streams events syncs copies offset",
         "processes=3 unordered collectives nccl drift",
         "processes=2 nvtx messages pause shared-device cut-off",
-        "regions streams events allocations old-event no-work no-launch capture",
+        "operators backward streams events allocations old-event no-work no-launch capture",
     ],
 )
 def test_gpu_work_and_links_are_stored_as_they_come(words, tmp_path):

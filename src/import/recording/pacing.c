@@ -29,6 +29,7 @@ void recording_pace(struct recording_reader *reader)
     if (patience == 0)
         return;
     size_t lag_steps = MAX_OF(MIN_OF(patience / STEP_ENTRIES, LAG_STEPS_MAX), 1);
+    sink_advance(reader->sink, lag_steps);
     recording_join_old_event_waits(reader, lag_steps);
     if (reader->projection) {
         recording_project_open_regions(reader);

@@ -103,6 +103,7 @@ struct process {
     struct stream streams[STREAM_USES];
     struct event copied, forked, joined, gradients, reduced, old;
     uint64_t correlations, generations, queued;
+    int64_t tensor_bytes, reserved_bytes;
     int64_t queue_ends_ns[QUEUE_DEPTH]; /* of the last operations on ON_COMPUTE */
     int lost_works, lost_launches;      /* how many of the next have no record */
 };

@@ -3,6 +3,7 @@
 #include "simulation.h"
 
 #define GRAPH_NODES 60
+#define TENSOR_ADDRESS 0x7f0000000000
 #define LAYERS_PER_BUCKET 4
 #define BLOCK_ADDRESS UINT64_C(0x7f0000000000)
 
@@ -79,6 +80,26 @@ static struct work copy(enum stream_use stream, enum direction direction, int64_
                          .duration_ns = US + bytes / 20};
 }
 
+/* As PyTorch reports it. The reserve only ever grows. */
+static void change_tensors(struct thread *thread, int64_t bytes)
+{
+    struct process *process = thread->process;
+    if (!run.has[OPERATORS] || !run.has[ALLOCATIONS])
+        return;
+    uint64_t now = ticks_at(process_spend(process, 200));
+    struct record mark = span_record(KIND_MARK, process_string(process, "[memory]"), now, now);
+    mark.span.roles = SPAN_IN_TICKS;
+    process->tensor_bytes += bytes;
+    process->reserved_bytes = MAX_OF(process->reserved_bytes, process->tensor_bytes);
+    add_integer(process, &mark, "Total Reserved", process->reserved_bytes);
+    add_integer(process, &mark, "Total Allocated", process->tensor_bytes);
+    add_integer(process, &mark, "Bytes", bytes);
+    add_integer(process, &mark, "Addr", TENSOR_ADDRESS);
+    add_integer(process, &mark, "Device Id", 0);
+    add_integer(process, &mark, "Device Type", 1);
+    thread_write(thread, &mark);
+}
+
 static void run_operation(struct thread *thread, enum stream_use stream, const struct operation *operation)
 {
     struct process *process = thread->process;
@@ -88,7 +109,9 @@ static void run_operation(struct thread *thread, enum stream_use stream, const s
                      output_intern(&process->definitions, RECORD_LABEL, label, operation->name));
     }
     process_spend(process, 2 * US);
+    change_tensors(thread, operation->duration_ns);
     runtime->launch(thread, kernel(stream, operation->kernel, operation->duration_ns));
+    change_tensors(thread, -operation->duration_ns);
     if (run.has[OPERATORS])
         thread_end(thread, STACK_REGIONS);
 }

@@ -5,7 +5,7 @@
 void standstill_write_json(struct json_writer *json, struct trace_reader *reader,
                            const struct standstill *standstill)
 {
-    if (!standstill->due_ns && !standstill->idle_devices && !standstill->gpu_calls &&
+    if (!standstill->is_paused && !standstill->due_ns && !standstill->idle_devices && !standstill->gpu_calls &&
         !standstill->waiting_ranks) {
         json_write_null(json, "standstill");
         return;

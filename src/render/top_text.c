@@ -138,6 +138,8 @@ static void put_waiting(struct screen *screen)
 {
     const struct run_status *status = screen->status;
     const struct standstill *standstill = &status->standstill;
+    if (describe_standstill(screen, STANDSTILL_PAUSE))
+        put_paragraph(screen, "Paused   ");
     if (describe_standstill(screen, STANDSTILL_DUE_WORK))
         put_paragraph(screen, "Running  ");
     if (describe_standstill(screen, STANDSTILL_GPU_CALLS))
@@ -149,7 +151,7 @@ static void put_waiting(struct screen *screen)
             buffer_printf(&screen->text, ", in the last %s", duration_text(status->recent_ns).text);
         buffer_put_string(&screen->text, ": ");
         describe_fix(&screen->text, screen->reader, run_status_present(status), fix);
-    } else if (standstill->due_ns || standstill->waiting_ranks ||
+    } else if (standstill->is_paused || standstill->due_ns || standstill->waiting_ranks ||
                (standstill->gpu_calls && status->summary.devices.count == 0)) {
         return; /* the cause is known only when the wait has ended */
     } else if (standstill->idle_devices && standstill->idle_devices >= status->summary.devices.count) {

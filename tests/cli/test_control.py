@@ -100,6 +100,18 @@ def test_with_a_duration_each_start_ends_by_itself(tmp_path):
     assert names(trace) == []
 
 
+def test_top_says_when_capture_is_off(tmp_path):
+    trace = tmp_path / "run.gpuline"
+    with Run(trace, "--paused") as program:
+        wait_for(lambda: "Paused" in run("top", "--once", trace).out)
+        run("start", trace)
+        program.do("first")
+        wait_for(lambda: "Paused" not in run("top", "--once", trace).out)
+        run("stop", trace)
+        wait_for(lambda: "Capture is off now" in run("top", "--once", trace).out)
+    assert "Capture is off" not in run("summary", trace).out
+
+
 def test_a_run_that_is_never_started_says_so(tmp_path):
     trace, result = record(tmp_path, *PUPPET, flags=["--paused"], input=b"unseen\n")
     assert f"paused until gpuline start {trace}" in result.err and "before gpuline start was run" in result.err

@@ -37,6 +37,15 @@ static void find_due_work(const struct catalog *catalog, int64_t end_ns, struct 
     }
 }
 
+static bool ends_in_pause(const struct catalog *catalog)
+{
+    for (const struct hole *hole = catalog->holes.items; hole < catalog->holes.items + catalog->holes.count;
+         hole++)
+        if (hole->scope == HOLE_IN_SOURCE && hole->cause == HOLE_NOT_RECORDED && hole->time.to_ns == INT64_MAX)
+            return true;
+    return false;
+}
+
 static bool read_last_span(struct trace_reader *reader, const struct lane *lane, struct span *span)
 {
     return reader_span(reader, (struct span_ref){lane->key, lane->count - 1}, span);
@@ -149,8 +158,10 @@ struct standstill standstill_find(struct trace_reader *reader, struct time_range
     int64_t end_ns = find_end_ns(reader, range);
     if (notes_tell_of_due_work(reader_notes(reader)))
         find_due_work(reader_catalog(reader), end_ns, &standstill);
-    if (notes_tell_of_going_run(reader_notes(reader)))
+    if (notes_tell_of_going_run(reader_notes(reader))) {
+        standstill.is_paused = ends_in_pause(reader_catalog(reader));
         find_idle_devices(reader, end_ns, &standstill);
+    }
     find_gpu_calls(reader, range, &standstill);
     find_ranks(reader, range, &standstill);
     return standstill;
@@ -237,6 +248,11 @@ bool standstill_describe(struct buffer *out, struct trace_reader *reader, const 
 {
     size_t size = out->size;
     switch (part) {
+    case STANDSTILL_PAUSE:
+        buffer_put_string(out, standstill->is_paused
+                                   ? "Capture is off now, so what the program is doing is not recorded."
+                                   : "");
+        break;
     case STANDSTILL_DUE_WORK: describe_due_work(out, reader, standstill); break;
     case STANDSTILL_IDLE_DEVICES: describe_idle_devices(out, reader, standstill); break;
     case STANDSTILL_GPU_CALLS: describe_gpu_calls(out, reader, standstill); break;

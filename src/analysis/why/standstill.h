@@ -4,6 +4,8 @@
 #include "query/spans.h"
 
 struct standstill {
+    bool is_paused; /* the run is still going, and nothing is being captured */
+
     uint32_t device; /* on which launched work has been due for longest, or NO_INDEX */
     int64_t due_ns;
 
@@ -34,6 +36,7 @@ static inline int32_t standstill_absent_rank(const struct standstill *standstill
 }
 
 enum standstill_part {
+    STANDSTILL_PAUSE,
     STANDSTILL_DUE_WORK,
     STANDSTILL_IDLE_DEVICES,
     STANDSTILL_GPU_CALLS,

@@ -84,7 +84,7 @@ const struct clock_fit *running_fit(struct running *running, uint32_t clock, boo
 {
     const struct clock_fit *fit = &running->sink->clocks.all.items[clock].clock.fit;
     while (running->fits.count <= clock)
-        *ARRAY_PUSH(running->fits) = NULL;
+        *ARRAY_PUSH(running->fits) = NULL; /* NOLINT(bugprone-sizeof-expression): its items are pointers */
     if (!running->fits.items[clock])
         running->fits.items[clock] = xcalloc(1, sizeof *fit);
     if (is_last)

@@ -108,6 +108,7 @@ static struct stretch begin_stretch(struct running_links *links, struct sort_key
     uint32_t *place = dictionary_at(&links->places, KEY_OF(name));
     if (*place == DICTIONARY_ABSENT) {
         *place = (uint32_t)links->series.count;
+        /* NOLINTNEXTLINE(bugprone-sizeof-expression): its items are pointers */
         *ARRAY_PUSH(links->series) = xcalloc(1, sizeof(struct series));
     }
     return (struct stretch){.series = links->series.items[*place], .space = name[0], .prefix = name[1]};

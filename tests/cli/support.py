@@ -38,6 +38,11 @@ needs_cuda = pytest.mark.skipif(
 )
 
 
+def with_ids(cases, id_of):
+    """For cases from the corpus. If there are none, pytest would call an `ids` function with a placeholder."""
+    return [pytest.param(case, id=id_of(case)) for case in cases]
+
+
 def start(*command, status=0, env=None, input=None, **options):
     """Runs any program. `status` is the exit status to expect, or None for any."""
     environment = {k: v for k, v in os.environ.items() if k not in ("COLUMNS", "NO_COLOR")} | (env or {})

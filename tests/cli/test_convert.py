@@ -93,7 +93,6 @@ def test_an_interrupted_write_leaves_the_old_output_and_nothing_else(number, tmp
         [GPULINE, "convert", "-", "-o", tmp_path / "out.gpuline", "--memory", "4M"],
         stdin=subprocess.PIPE,
         env={"TMPDIR": str(tmp_path)},
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     process.stdin.write(
         b"[" + b"".join(json.dumps(kernel(f"k{i}", i + 1)).encode() + b"," for i in range(60000))

@@ -5,7 +5,20 @@ import json
 import shlex
 
 import pytest
-from support import CORPUS, EPOCH_US, ROOT, kernel, needs_corpus, notes, pick, region, run, summary, write_trace
+from support import (
+    CORPUS,
+    EPOCH_US,
+    ROOT,
+    kernel,
+    needs_corpus,
+    notes,
+    pick,
+    region,
+    run,
+    summary,
+    with_ids,
+    write_trace,
+)
 from test_ftrace import frames, job
 
 MS = 10**6
@@ -221,7 +234,7 @@ def reported_cases():
 
 
 @needs_corpus
-@pytest.mark.parametrize("case", reported_cases(), ids=lambda case: f"{case['file']} {case['command']}")
+@pytest.mark.parametrize("case", with_ids(reported_cases(), lambda case: f"{case['file']} {case['command']}"))
 def test_reported_cases(case):
     report = json.loads(run(*shlex.split(case["command"]), REPORTED / case["file"]).out)
     for path, right in json.loads(case["right"]).items():

@@ -163,7 +163,6 @@ def test_signals_leave_a_readable_trace(number, send, tmp_path):
         [GPULINE, "record", "-o", trace, "--", CASES, "idles"],
         stdout=subprocess.PIPE,
         start_new_session=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
         assert process.stdout.readline() == b"ready\n"
         send(process.pid, number)

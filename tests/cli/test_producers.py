@@ -4,7 +4,7 @@ import csv
 import json
 
 import pytest
-from support import CORPUS, needs_corpus, run, summary
+from support import CORPUS, needs_corpus, run, summary, with_ids
 
 pytestmark = needs_corpus
 PRODUCERS, REPORTED = CORPUS / "producers", CORPUS / "reported"
@@ -22,7 +22,7 @@ def value_at(value, path):
     return value
 
 
-@pytest.mark.parametrize("row", rows_of(PRODUCERS / "EXPECTED.tsv"), ids=lambda row: row["file"])
+@pytest.mark.parametrize("row", with_ids(rows_of(PRODUCERS / "EXPECTED.tsv"), lambda row: row["file"]))
 def test_a_producers_totals_match(row):
     expected = {key: int(value) for key, value in row.items() if key != "file" and value != "-"}
     totals = summary(PRODUCERS / row["file"])["gpu"]
@@ -31,8 +31,10 @@ def test_a_producers_totals_match(row):
 
 @pytest.mark.parametrize(
     "case",
-    [case for case in rows_of(REPORTED / "CASES.tsv") if case["topic"] == "formats"],
-    ids=lambda case: f"{case['file']}-{case['command'].split()[0]}",
+    with_ids(
+        [case for case in rows_of(REPORTED / "CASES.tsv") if case["topic"] == "formats"],
+        lambda case: f"{case['file']}-{case['command'].split()[0]}",
+    ),
 )
 def test_a_reported_file_reads_rightly(case):
     output = run(*case["command"].split(), REPORTED / case["file"]).out

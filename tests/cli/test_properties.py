@@ -8,7 +8,7 @@ import pytest
 from conclusions import corpus_traces
 from planted import advice_of, saving_of
 from simulated_job import COLLECTIVES, COPIES, KERNELS, Job
-from support import CORPUS, kernel, needs_corpus, region, run, sql, write_trace
+from support import CORPUS, kernel, needs_corpus, region, run, sql, with_ids, write_trace
 
 SEEDS = range(12)
 
@@ -372,7 +372,7 @@ def test_a_cut_is_seen_in_work_that_was_launched_before_the_trace(tmp_path):
 
 @needs_corpus
 @pytest.mark.unsanitized
-@pytest.mark.parametrize("path", corpus_traces(), ids=lambda path: str(path.relative_to(CORPUS)))
+@pytest.mark.parametrize("path", with_ids(corpus_traces(), lambda path: str(path.relative_to(CORPUS))))
 def test_every_trace_of_the_corpus(path, tmp_path):
     trace = tmp_path / "t.gpuline"
     run("convert", path, "-o", trace)

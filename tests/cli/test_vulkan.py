@@ -240,7 +240,7 @@ def test_a_late_frame_counts_its_pipelines_and_names_the_line(tmp_path):
     frames = report("frames", trace)
     hitch = frames["frames"][FRAMES // 2]
     assert hitch["cause"] == "compiling"
-    assert re.search(rf"ms in {int(out)} pipeline creations.*vulkan_setup\.h:\d+", hitch["message"])
+    assert re.search(rf"ms in {int(out):,} pipeline creations.*vulkan_setup\.h:\d+", hitch["message"])
     assert {row["name"]: row["count"] for row in frames["series"][0]["passes"]} == {
         "lighting": FRAMES,
         "upload": FRAMES,

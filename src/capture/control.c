@@ -10,8 +10,8 @@
 #include "base/buffer.h"
 #include "base/memory.h"
 #include "core/pool.h"
+#include "model/span.h"
 
-#define NS_PER_MS INT64_C(1000000)
 #define LOOK_EVERY_NS (10 * NS_PER_MS)
 #define ANSWER_LIMIT_NS (30000 * NS_PER_MS)
 /* With no lock on its file, a launcher is dead, or on a host whose locks do not reach this one. */

@@ -15,9 +15,9 @@
 #include "capture/kernel.h"
 #include "capture/program.h"
 #include "capture/shared_pool.h"
+#include "model/span.h"
 #include "query/allocations.h"
 
-#define NS_PER_MS 1000000
 #define FOLLOW_EVERY_NS (20 * NS_PER_MS)
 /* Helpers such as Python's resource tracker end just after the program does. */
 #define GRACE_NS (200 * NS_PER_MS)

@@ -9,8 +9,8 @@
 
 #include "capture/helper_process.h"
 #include "core/system.h"
+#include "model/span.h"
 
-#define NS_PER_MS 1000000L
 /* Only a witness that was stopped or killed takes this long. */
 #define ANSWER_LIMIT_MS 2000
 #define WATCH_EVERY_MS 20

@@ -7,6 +7,7 @@
 
 /* Times lie strictly within this of zero (146 years), so the difference of any two fits in 64 bits. */
 #define TIME_LIMIT_NS (INT64_C(1) << 62)
+#define NS_PER_MS INT64_C(1000000)
 #define NS_PER_SECOND INT64_C(1000000000)
 #define NS_PER_DAY (86400 * NS_PER_SECOND)
 

@@ -3,8 +3,7 @@
  *
  *   its link ends            running_links.h      a pass at a time
  *   a message or collective  running_messages.h   and then the same
- *   a collective kernel      exchanges.h          at the end, since only the whole run says if it can be
- * trusted
+ *   a collective kernel      exchanges.h          at the end: only the whole run shows if it can be trusted
  *
  * A wrong guess fails the sink, with the lesson that links come late. */
 #pragma once

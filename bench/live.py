@@ -24,6 +24,7 @@ from measuring import (
     against,
     in_browser,
     output,
+    seconds,
     seconds_and_peak,
     summary,
 )
@@ -35,7 +36,8 @@ MANY_NAMES = PROGRAMS / "many_names"
 CUDA_LOOP = PROGRAMS / "cuda_loop"
 GPU_RECORDING = ROOT / "build" / "tests" / "gpu_recording"
 FAST_RATE = 3_000_000
-GPU_SECONDS_BY_RATE = {500_000: (3, 20), FAST_RATE: (2, 8)}
+STEADY_GPU_RATE = 500_000
+GPU_SECONDS_BY_RATE = {STEADY_GPU_RATE: (3, 20), FAST_RATE: (2, 8)}
 GPU_RECORDING_SIZES = {"10 M": 10**7, "100 M": 10**8}
 HALO_STEPS = (40_000, 240_000)
 AFTERWARDS = {"GPULINE_SORT_ALL": "1"}
@@ -169,6 +171,22 @@ def event_to_screen(scratch: Path) -> Iterator[Result]:
                 wait = longest_wait(watch(trace))
             work = f"from an event to {name}, at {rate:,} a second"
             yield Result(work, f"{wait:.2f} s at the worst of {SCREENS - 2} screens", "<= 2 s", wait <= 2)
+
+
+def whole_run_so_far(scratch: Path) -> Iterator[Result]:
+    trace = scratch / "a.gpuline"
+    for work, program, rate in (("regions", MANY_NAMES, FAST_RATE), ("CUDA work", CUDA_LOOP, STEADY_GPU_RATE)):
+        for length in (3, 20) if program.exists() else ():
+            with recording(trace, "--", program, 600 * rate, rate):
+                time.sleep(length)
+                # Both commands are to read the same run, and the second must not have to share its cores.
+                output(GPULINE, "stop", trace)
+                from_maker = seconds(GPULINE, "summary", trace)
+                alone = seconds("env", "GPULINE_SORT_ALL=1", GPULINE, "summary", trace)
+            yield Result(
+                f"summary of a running program, after {length} s of {work} at {rate:,} events a second",
+                f"{from_maker:.2f} s; {alone:.1f} s if it imports and sorts the run itself",
+            )
 
 
 def stored_recording(scratch: Path, events: int) -> tuple[Path, float, float]:
@@ -319,7 +337,7 @@ def lammps_live(scratch: Path) -> Iterator[Result]:
                 if (wanted == "paused") != (state == "paused"):
                     output(GPULINE, "stop" if wanted == "paused" else "start", trace)
                 state, switched = wanted, time.monotonic()
-                first = next(seconds for seconds in clock if loop_start + seconds > switched)
+                first = next(ran for ran in clock if loop_start + ran > switched)
                 turns[state].append(take_turn(clock, first, rank_pids))
         os.kill(maker, signal.SIGCONT)
     work = f"LAMMPS on all {ranks} cores, while its trace is made"

@@ -17,6 +17,7 @@ from live import (
     mpi_exit_to_trace,
     recorded,
     recorded_gpu,
+    whole_run_so_far,
 )
 from measuring import ROOT, Result
 from parallel import halo, lammps, regions
@@ -53,6 +54,7 @@ BENCHMARKS: list[Callable[[Path], Iterator[Result]]] = [
     gpu_exit_to_trace,
     mpi_exit_to_trace,
     event_to_screen,
+    whole_run_so_far,
     recorded,
     recorded_gpu,
     lammps_live,

@@ -9,11 +9,11 @@
 #include <unistd.h>
 
 #include "core/system.h"
+#include "model/span.h"
 
 /* Every line has this size, so one write replaces it whole. */
 #define LINE_BYTES 24
 #define WORD_BYTES 10
-#define NS_PER_MS 1000000
 
 static const char *const words[CONTROL_WORD_COUNT] = {"paused", "recording", "stop", "start"};
 

@@ -20,7 +20,6 @@
 /* The folder that holds sys and proc, if it is not the root. */
 #define ROOT_VARIABLE "GPULINE_SYSTEM_ROOT"
 #define GPUS_MAX 128
-#define NS_PER_MS UINT64_C(1000000)
 #define READ_EVERY_NS (100 * NS_PER_MS)
 #define FIND_CLIENTS_EVERY_MS 500
 #define PAST_SLEEP_DELAY_MS 1000

@@ -177,7 +177,9 @@ def whole_run_so_far(scratch: Path) -> Iterator[Result]:
     trace = scratch / "a.gpuline"
     for work, program, rate in (("regions", MANY_NAMES, FAST_RATE), ("CUDA work", CUDA_LOOP, STEADY_GPU_RATE)):
         for length in (3, 20) if program.exists() else ():
-            with recording(trace, "--", program, 600 * rate, rate):
+            with recording(trace, "--paused", "--", program, 600 * rate, rate):
+                time.sleep(1)
+                output(GPULINE, "start", trace)
                 time.sleep(length)
                 # Both commands are to read the same run, and the second must not have to share its cores.
                 output(GPULINE, "stop", trace)

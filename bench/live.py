@@ -36,7 +36,7 @@ MANY_NAMES = PROGRAMS / "many_names"
 CUDA_LOOP = PROGRAMS / "cuda_loop"
 GPU_RECORDING = ROOT / "build" / "tests" / "gpu_recording"
 FAST_RATE = 3_000_000
-STEADY_GPU_RATE = 500_000
+STEADY_GPU_RATE = 1_000_000
 GPU_SECONDS_BY_RATE = {STEADY_GPU_RATE: (3, 20), FAST_RATE: (2, 8)}
 GPU_RECORDING_SIZES = {"10 M": 10**7, "100 M": 10**8}
 HALO_STEPS = (40_000, 240_000)
@@ -183,10 +183,10 @@ def whole_run_so_far(scratch: Path) -> Iterator[Result]:
                 time.sleep(length)
                 # Both commands are to read the same run, and the second must not have to share its cores.
                 output(GPULINE, "stop", trace)
-                from_maker = seconds(GPULINE, "summary", trace)
-                alone = seconds("env", "GPULINE_SORT_ALL=1", GPULINE, "summary", trace)
+                convert: list[Word] = [GPULINE, "convert", trace, "-o", scratch / "so-far.gpuline"]
+                from_maker, alone = seconds(*convert), seconds("env", "GPULINE_SORT_ALL=1", *convert)
             yield Result(
-                f"summary of a running program, after {length} s of {work} at {rate:,} events a second",
+                f"the whole trace of a running program, after {length} s of {work} at {rate:,} events a second",
                 f"{from_maker:.2f} s; {alone:.1f} s if it imports and sorts the run itself",
             )
 

@@ -19,7 +19,9 @@ struct sink *sink_new(int fd, const char *name, size_t budget_bytes)
     block_writer_open(&sink->writer, fd);
     sink->writer.names = name_indexer_new(&sink->writer, budget_bytes);
     string_table_open(&sink->strings, &sink->writer, sink_share(sink, SHARE_STRINGS));
-    string_table_fix(&sink->strings, exchange_words + 1, WORD_END - 1);
+    /* These come first, so that the id of each is its exchange_word. */
+    for (int word = 1; word < WORD_END; word++)
+        string_table_intern(&sink->strings, slice_of(exchange_words[word]), &(bool){0});
     sink->clocks.catalog = &sink->catalog;
     sink->spans = sorter_new(sink_share(sink, SHARE_SPANS), &sink->failure);
     sink->pairs = sorter_new(sink_share(sink, SHARE_PAIRS), &sink->failure);

@@ -30,13 +30,17 @@ void allocation_take_arg(struct allocation *allocation, enum known_key key, stru
     }
 }
 
+uint16_t allocation_flags_of_name(struct slice name)
+{
+    return slice_is(name, ALLOCATE_NAME) ? SPAN_ALLOCATES : slice_is(name, FREE_NAME) ? SPAN_FREES : 0;
+}
+
 /* Traces that earlier releases stored have the recorders' marks without their flags. */
 static unsigned flags_by_name(struct trace_reader *reader, const struct span *span)
 {
     if (span->kind != KIND_MARK || reader_catalog(reader)->tracks.items[span->track].type != TRACK_DEVICE_SIDE)
         return 0;
-    struct slice name = reader_string(reader, span->name);
-    return slice_is(name, ALLOCATE_NAME) ? SPAN_ALLOCATES : slice_is(name, FREE_NAME) ? SPAN_FREES : 0;
+    return allocation_flags_of_name(reader_string(reader, span->name));
 }
 
 uint32_t query_allocation_flags(struct trace_reader *reader, const struct span *span)

@@ -8,6 +8,9 @@
 #define ALLOCATE_NAME "Allocate"
 #define FREE_NAME "Free"
 
+/* SPAN_ALLOCATES or SPAN_FREES for those two, else 0. */
+uint16_t allocation_flags_of_name(struct slice name);
+
 /* The property of a recording that began only so long after its program. */
 #define PROPERTY_DELAY "record.delay_ns"
 

@@ -5,19 +5,22 @@
 #include "base/credentials.h"
 
 #define BLOCK_TARGET_BYTES (256 * KIB)
+#define INDEX_MIN_BYTES (32 * KIB)
 #define INDEX_MAX_BYTES (1024 * MIB)
 
 void string_table_open(struct string_table *table, struct block_writer *writer, size_t budget_bytes)
 {
-    *table = (struct string_table){.writer = writer,
-                                   .budget_bytes = MIN_OF(budget_bytes, INDEX_MAX_BYTES),
-                                   .next_id = 1,
-                                   .first_pending_id = 1};
+    *table =
+        (struct string_table){.writer = writer,
+                              .budget_bytes = MAX_OF(MIN_OF(budget_bytes, INDEX_MAX_BYTES), INDEX_MIN_BYTES),
+                              .next_id = 1,
+                              .first_pending_id = 1};
 }
 
 void string_table_free(struct string_table *table)
 {
-    dictionary_free(&table->ids);
+    dictionary_free(&table->first_ids);
+    dictionary_free(&table->latest_ids);
     buffer_free(&table->pending);
 }
 
@@ -37,7 +40,11 @@ void string_table_flush(struct string_table *table)
 static __attribute__((noinline)) uint32_t find_or_add(struct string_table *table, struct slice text,
                                                       bool *is_new)
 {
-    uint32_t *slot = dictionary_at(&table->ids, text);
+    bool is_early = dictionary_bytes(&table->first_ids) < table->budget_bytes / 2;
+    uint32_t first_id = is_early ? DICTIONARY_ABSENT : dictionary_get(&table->first_ids, text);
+    if (first_id != DICTIONARY_ABSENT)
+        return first_id;
+    uint32_t *slot = dictionary_at(is_early ? &table->first_ids : &table->latest_ids, text);
     if (*slot != DICTIONARY_ABSENT)
         return *slot;
     if (table->next_id == DICTIONARY_ABSENT) {
@@ -51,11 +58,8 @@ static __attribute__((noinline)) uint32_t find_or_add(struct string_table *table
     if (table->pending.size >= BLOCK_TARGET_BYTES ||
         table->next_id - table->first_pending_id == BLOCK_STRINGS_MAX)
         string_table_flush(table);
-    if (dictionary_bytes(&table->ids) > table->budget_bytes) {
-        dictionary_clear(&table->ids);
-        for (uint32_t i = 0; i < table->fixed_count; i++)
-            *dictionary_at(&table->ids, slice_of(table->fixed[i])) = i + 1;
-    }
+    if (dictionary_bytes(&table->latest_ids) > table->budget_bytes / 2)
+        dictionary_clear(&table->latest_ids);
     return id;
 }
 
@@ -85,12 +89,4 @@ uint32_t string_table_intern(struct string_table *table, struct slice text, bool
         *recent = (struct short_string){
             {first, second, third, last}, (uint32_t)text.size, find_or_add(table, text, is_new)};
     return recent->id;
-}
-
-void string_table_fix(struct string_table *table, const char *const *texts, size_t count)
-{
-    table->fixed = texts;
-    for (table->fixed_count = 1; table->fixed_count <= count; table->fixed_count++)
-        string_table_intern(table, slice_of(texts[table->fixed_count - 1]), &(bool){0});
-    table->fixed_count = count;
 }

@@ -1,5 +1,6 @@
-/* Gives each string an id and writes it to the store. Only an index of recent strings stays in memory, so
- * under a tight budget one text can get several ids: readers compare texts, not ids. */
+/* Gives each string an id and writes it to the store. Only the first strings and the latest stay in memory. So
+ * the keys and names that a trace begins with keep their ids, however many values follow. But a later text can
+ * get several ids: readers compare texts, not ids. */
 #pragma once
 #include "base/dictionary.h"
 #include "base/worker.h"
@@ -18,9 +19,7 @@ struct string_table {
     struct block_writer *writer;
     struct worker *other_writer; /* if set, it has the writer while it is busy */
     size_t budget_bytes;
-    struct dictionary ids;
-    const char *const *fixed;
-    size_t fixed_count;
+    struct dictionary first_ids, latest_ids; /* each has half of the budget */
     struct buffer pending;
     uint32_t next_id, first_pending_id;
     uint64_t masked; /* credentials, which are never written */
@@ -30,9 +29,6 @@ struct string_table {
 void string_table_open(struct string_table *table, struct block_writer *writer, size_t budget_bytes);
 void string_table_free(struct string_table *table);
 
-/* Gives these, which it borrows, the ids from 1 for good. Call it first. */
-void string_table_fix(struct string_table *table, const char *const *texts, size_t count);
-
-/* The empty string is id 0. */
+/* The empty string is id 0, and the others count from 1. */
 uint32_t string_table_intern(struct string_table *table, struct slice text, bool *is_new);
 void string_table_flush(struct string_table *table);

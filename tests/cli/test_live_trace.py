@@ -218,6 +218,17 @@ def test_records_that_come_far_too_late_give_the_same_trace(word, tmp_path):
     assert contents(followed(recording)) == afterwards(recording)
 
 
+@pytest.mark.records
+def test_names_keep_their_meaning_when_the_strings_outgrow_the_budget(tmp_path):
+    """Each wait brings a new string."""
+    recording, tight, roomy = tmp_path / "run.recording", tmp_path / "tight.gpuline", tmp_path / "roomy.gpuline"
+    generate(recording, 1, "streams", "events", "allocations", "nccl", "processes=2", events=400_000)
+    run("convert", recording, "-o", tight, "--memory", "4M")
+    run("convert", recording, "-o", roomy)
+    expected = contents(roomy)
+    assert contents(tight) == expected
+
+
 def bytes_read(pid, path):
     fd = next(fd for fd in Path(f"/proc/{pid}/fd").iterdir() if fd.readlink() == path)
     return int(Path(f"/proc/{pid}/fdinfo/{fd.name}").read_text().split()[1])

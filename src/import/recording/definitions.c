@@ -5,6 +5,7 @@
 
 #include "codec/quote.h"
 #include "import/arguments.h"
+#include "query/allocations.h"
 
 /* Ids are handed out in order, so one far past those seen is damage. */
 #define ID_LEAP_MAX (1 << 22)
@@ -29,6 +30,7 @@ static bool define_string(struct recording_reader *reader, const struct text_rec
                                     : slice_is(text, "cpu_op") || slice_is(text, "python_function");
     struct recorded_string *string = &reader->strings.items[head.id];
     *string = (struct recorded_string){.id = named.name,
+                                       .allocation_flags = allocation_flags_of_name(text),
                                        .span_flags = named.flags,
                                        .kind = (uint8_t)label,
                                        .category = recording_string(reader, label >> 8).id,

@@ -4,7 +4,6 @@
 #include <math.h>
 
 #include "base/decimal.h"
-#include "query/allocations.h"
 
 static int64_t as_time(uint64_t value)
 {
@@ -179,14 +178,6 @@ static void offer_for_projection(struct recording_reader *reader, const struct s
                             (struct time_range){span->start_ns, span->end_ns});
 }
 
-/* A record has no room for these flags, so the recorders' marks on a device are known by their names. */
-static unsigned allocation_flags(struct recording_reader *reader, const struct span *mark)
-{
-    if (mark->name == sink_intern(reader->sink, slice_of(ALLOCATE_NAME)))
-        return SPAN_ALLOCATES;
-    return mark->name == sink_intern(reader->sink, slice_of(FREE_NAME)) ? SPAN_FREES : 0;
-}
-
 bool recording_take_span(struct recording_reader *reader, struct cursor cursor)
 {
     struct span_record record;
@@ -226,7 +217,7 @@ bool recording_take_span(struct recording_reader *reader, struct cursor cursor)
         return false;
     add_correlation(reader, &record);
     if (span.kind == KIND_MARK && record.roles & SPAN_ON_STREAM)
-        span.flags |= allocation_flags(reader, &span);
+        span.flags |= name.allocation_flags;
     if (span.kind == KIND_FRAME)
         args_put(&reader->args,
                  (struct arg){sink_intern(reader->sink, slice_of(ARG_KEY_PID)), ARG_NUMBER, 0, reader->tid});

@@ -12,6 +12,7 @@
 struct recorded_string {
     uint32_t text; /* where its start is in `short_texts`, to name a track by; 0 once that is full */
     uint32_t id;   /* in the sink */
+    uint16_t allocation_flags; /* of a device's mark with this name, as a record has no room for them */
     uint8_t span_flags;
     uint8_t kind; /* these two are a label's */
     uint32_t category;

@@ -241,6 +241,19 @@ def move_to_another_host(file, number, offset_ns, drift):
     file.write_bytes(data)
 
 
+def test_a_late_rank_is_late_once_a_step_and_for_its_usual_reason(mpi, tmp_path):
+    launcher, program = mpi
+    env = ENV | {"GPULINE_CONFIG": "event-trace,trace.mpi,outdir=out,output=%rank%"}
+    start(*launcher, program, "late-halo", env=env, cwd=tmp_path)
+    findings = json.loads(run("explain", "--json", tmp_path / "out").out)["findings"]
+    late = next(finding for finding in findings if finding["cause"] == "late-rank")
+    evidence = late["evidence"][0]
+    assert pick(evidence, "rank", "call", "doing") == (2, "MPI_Waitall", "solve")
+    assert 15 <= evidence["count"] <= 25
+    shown = spans(tmp_path / "out", "--from", f"{evidence['start_ns']}ns", "--to", f"{evidence['end_ns']}ns")
+    assert any(pick(row, "rank", "name") == (2, "solve") for row in shown)
+
+
 def test_a_non_blocking_collective_is_linked_from_the_rank_that_posted_last(mpi, tmp_path):
     launcher, program = mpi
     env = ENV | {"GPULINE_CONFIG": "event-trace,trace.mpi,outdir=out,output=%rank%"}

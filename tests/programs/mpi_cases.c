@@ -237,6 +237,23 @@ static void hangs_behind_a_slow_rank(void)
         sleep(60);
     MPI_Recv(in, 1, MPI_BYTE, previous, 1, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 }
+
+/* Rank 2 is late with eight messages in each of 20 steps. Its longest delay has another reason. */
+static void late_halo(void)
+{
+    for (int step = 0; step < 20; step++) {
+        gpuline_begin(step == 10 ? "checkpoint" : "solve");
+        usleep(rank != 2 ? 0 : step == 10 ? 100000 : 40000);
+        gpuline_end();
+        MPI_Request requests[16];
+        for (int i = 0; i < 8; i++) {
+            MPI_Irecv(in[i], 1, MPI_BYTE, i % 2 ? next : previous, i, MPI_COMM_WORLD, &requests[i]);
+            MPI_Isend(out, 1, MPI_BYTE, i % 2 ? previous : next, i, MPI_COMM_WORLD, &requests[8 + i]);
+        }
+        MPI_Waitall(16, requests, MPI_STATUSES_IGNORE);
+        MPI_Barrier(MPI_COMM_WORLD);
+    }
+}
 /* NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker) */
 
 static void run_case(const char *name)
@@ -246,6 +263,7 @@ static void run_case(const char *name)
         void (*run)(void);
     } cases[] = {{"steps", halo_steps},
                  {"non-blocking", non_blocking},
+                 {"late-halo", late_halo},
                  {"hangs", hangs},
                  {"hangs-sends", hangs_in_a_ring_of_sends},
                  {"hangs-waits", hangs_in_waits},

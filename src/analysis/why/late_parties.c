@@ -34,6 +34,8 @@ struct party {
     size_t encounter_count, debt_count;
     struct encounter encounters[REMEMBERED];
     struct debt debts[REMEMBERED];
+    uint64_t late_instance; /* the last time that its messages came late, and when the last of those came */
+    int64_t late_until_ns;
     uint32_t leader, place; /* of its team: the track that forked it, and the string that says where */
 };
 
@@ -205,6 +207,19 @@ static void measure_leads(struct inquiry *inquiry, const struct meeting *meeting
     inquiry->on_time_lead_ns = llround(total_ns / (double)MAX_OF(on_time, 1));
 }
 
+/* A rank that sends late is late once, however many of its messages the others were already waiting for. */
+static uint64_t instance_of(struct inquiry *inquiry, const struct meeting *meeting, const struct member *waiter,
+                            const struct member *late)
+{
+    if (meeting->type != MEETING_MESSAGE)
+        return inquiry->ledger->instances;
+    struct party *party = party_of(inquiry, late->track);
+    if (!party->late_instance || graph_span(inquiry->graph, waiter->span)->start_ns >= party->late_until_ns)
+        party->late_instance = inquiry->ledger->instances;
+    party->late_until_ns = MAX_OF(party->late_until_ns, late->arrived_ns);
+    return party->late_instance;
+}
+
 static void charge_late(struct inquiry *inquiry, const struct meeting *meeting, const struct member *waiter,
                         const struct member *late, struct time_range time)
 {
@@ -213,7 +228,7 @@ static void charge_late(struct inquiry *inquiry, const struct meeting *meeting, 
     int64_t since_ns = since_they_met(inquiry, party, party_of(inquiry, late->track)).time_ns;
     struct blame blame = {.key = site_of_wait(inquiry, meeting, waiter, late),
                           .span = spans[waiter->span].ref,
-                          .instance = inquiry->ledger->instances,
+                          .instance = instance_of(inquiry, meeting, waiter, late),
                           .thread = late->track,
                           .held = spans[late->span].ref,
                           .whole = {MIN_OF(since_ns, time.from_ns), late->arrived_ns},

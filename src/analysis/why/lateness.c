@@ -1,7 +1,9 @@
 /* What a rank was doing while the others waited need not be what made it late: it may have lost the time
  * earlier. So it is compared with them. A thread is compared with the one that waited longest for it, name by
  * name, since the two last met. A device is compared with the mean of the others, cause by cause, over the
- * window. */
+ * window.
+ *
+ * The longest case is often an accident, so several cases are judged, and the commonest reason is given. */
 #include "analysis/why/lateness.h"
 
 #include <stdlib.h>
@@ -166,12 +168,11 @@ static bool is_taking_turns(struct trace_reader *reader, struct host *host, cons
     return excess.span.name && made_up.span.name == excess.span.name && made_up.ns > excess.ns - excess.ns / 4;
 }
 
-struct lateness lateness_find(struct trace_reader *reader, struct host *host,
-                              const struct explanation *explanation, const struct ledger *ledger,
-                              const struct site *site)
+static struct lateness judge_case(struct trace_reader *reader, struct host *host,
+                                  const struct explanation *explanation, const struct ledger *ledger,
+                                  const struct site *site, const struct instance *example)
 {
     const struct catalog *catalog = reader_catalog(reader);
-    const struct instance *example = &site->longest;
     const struct track *late = &catalog->tracks.items[example->thread];
     if (late->type == TRACK_STREAM) {
         struct lateness lateness =
@@ -194,4 +195,43 @@ struct lateness lateness_find(struct trace_reader *reader, struct host *host,
     if (is_taking_turns(reader, host, example, excess))
         lateness.detail = DETAIL_IN_TURN;
     return lateness;
+}
+
+static bool is_same_reason(const struct lateness *a, const struct lateness *b)
+{
+    return a->is_known == b->is_known && (!a->is_known || (a->has_more_work == b->has_more_work &&
+                                                           a->cause == b->cause && a->doing == b->doing));
+}
+
+struct verdict {
+    struct lateness reason;
+    struct instance example; /* the longest case with that reason */
+    size_t votes;
+};
+
+struct lateness lateness_find(struct trace_reader *reader, struct host *host,
+                              const struct explanation *explanation, const struct ledger *ledger,
+                              struct site *site)
+{
+    struct verdict verdicts[1 + DRAWN_CASES] = {
+        {.reason = judge_case(reader, host, explanation, ledger, site, &site->longest),
+         .example = site->longest}};
+    struct verdict *best = verdicts, *end = verdicts + 1;
+    for (size_t i = 0; site->drawn && i < DRAWN_CASES && best->votes <= DRAWN_CASES / 2; i++) {
+        const struct instance *example = &site->drawn->cases[i];
+        struct lateness reason = judge_case(reader, host, explanation, ledger, site, example);
+        struct verdict *verdict = verdicts;
+        while (verdict < end && !is_same_reason(&verdict->reason, &reason))
+            verdict++;
+        end += verdict == end;
+        if (range_length(example->time) > range_length(verdict->example.time)) {
+            verdict->reason = reason;
+            verdict->example = *example;
+        }
+        if (++verdict->votes > best->votes)
+            best = verdict;
+    }
+    site->longest = best->example;
+    site->drawn = NULL;
+    return best->reason;
 }

@@ -167,19 +167,37 @@ void ledger_charge(struct ledger *ledger, const struct blame *blame, struct time
     total->latest_instance = blame->instance;
 }
 
+/* The chances are hashes, so a trace always gives the same answer. */
+static void draw_latest(const struct ledger *ledger, struct site *site, int64_t ns)
+{
+    if (!cause_is_lateness(site->key.cause) || site->latest.time.to_ns <= ledger->steady_from_ns || ns <= 0)
+        return;
+    if (!site->drawn)
+        site->drawn = xcalloc(1, sizeof *site->drawn);
+    struct drawn_cases *drawn = site->drawn;
+    drawn->among_ns = saturating_add(drawn->among_ns, ns);
+    for (uint64_t i = 0; i < DRAWN_CASES; i++)
+        if (hash_bytes(KEY_OF(drawn->among_ns), i) % (uint64_t)drawn->among_ns < (uint64_t)ns)
+            drawn->cases[i] = site->latest;
+}
+
 void ledger_charge_sampled(struct ledger *ledger, const struct blame *blame, struct time_range time,
                            double weight)
 {
-    if (range_length(range_within(time, ledger->window)) == 0)
+    int64_t ns = range_length(range_within(time, ledger->window));
+    if (ns == 0)
         return;
     if (site_of(ledger, blame->key)->latest.number != blame->instance)
         site_of(ledger, blame->key)->count += (uint64_t)llround(fmax(weight - 1, 0));
     ledger_charge(ledger, blame, time);
     ledger_add(ledger, blame->key, time, weight - 1);
+    draw_latest(ledger, site_of(ledger, blame->key), weighted(ns, weight));
 }
 
 void ledger_free(struct ledger *ledger)
 {
+    for (size_t i = 0; i < ledger->sites.count; i++)
+        free(ledger->sites.items[i].drawn);
     free(ledger->sites.items);
     dictionary_free(&ledger->places);
 }

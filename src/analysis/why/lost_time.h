@@ -118,11 +118,20 @@ struct instance {
     struct time_range whole;
 };
 
+#define DRAWN_CASES 15
+
+/* Of a site's cases after start-up. Each is drawn by itself, with a chance in proportion to its time. */
+struct drawn_cases {
+    int64_t among_ns;
+    struct instance cases[DRAWN_CASES];
+};
+
 struct site {
     struct site_key key;
     int64_t ns, startup_ns;
     uint64_t count;
     struct instance latest, longest;
+    struct drawn_cases *drawn; /* the ledger's; only of lateness, and else NULL */
 };
 
 struct cause_total {

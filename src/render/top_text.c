@@ -110,7 +110,10 @@ static void put_pace(struct screen *screen)
                       duration_text(steps->median_ns).text);
         put_paragraph(screen, "Steps    ");
     } else if (!frames->made.count) {
-        buffer_put_string(&screen->text, "None was found whole in this time; --from -60s looks further back.");
+        buffer_put_string(&screen->text,
+                          screen->status->standstill.due_ns
+                              ? "None can be timed until the work that is running has ended."
+                              : "None was found whole in this time; --from -60s looks further back.");
         put_paragraph(screen, "Steps    ");
     }
 }
@@ -123,12 +126,19 @@ static bool describe_standstill(struct screen *screen, enum standstill_part part
 static void put_ranks(struct screen *screen)
 {
     const struct finding *late = run_status_late_rank(screen->status);
+    const char *polling = run_status_polling_call(screen->status);
+    bool has_ranks = screen->status->summary.parallel.ranks.count > 1;
     if (screen->status->standstill.waiting_ranks)
         describe_standstill(screen, STANDSTILL_RANKS);
     else if (late)
         buffer_printf(&screen->text, "Rank %d is the slowest: the others waited %s for it in all.", late->rank,
                       duration_text(late->ns).text);
-    else if (screen->status->summary.parallel.ranks.count > 1)
+    else if (has_ranks && polling)
+        buffer_printf(&screen->text,
+                      "Whether one keeps the others waiting is not known: they poll with %s, and may be "
+                      "working in between.",
+                      polling);
+    else if (has_ranks)
         buffer_put_string(&screen->text, "No rank keeps the others waiting for long.");
     if (screen->text.size)
         put_paragraph(screen, "Ranks    ");

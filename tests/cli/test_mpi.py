@@ -133,7 +133,8 @@ def test_a_pause_is_not_a_ranks_own_work(tmp_path):
     ranks = summary(trace)["ranks"]
     assert len(ranks) == 2
     for rank in ranks:
-        assert rank["not_recorded_ns"] >= 299_000_000 and rank["work_ns"] >= 40_000_000
+        # A hole is the time in which both are paused, so one that is slow to get there shortens it.
+        assert rank["not_recorded_ns"] >= 200_000_000 and rank["work_ns"] >= 40_000_000
         assert sum(pick(rank, "work_ns", "mpi_ns", "setup_ns", "not_recorded_ns")) == rank["span_ns"]
 
 
@@ -252,6 +253,14 @@ def test_a_late_rank_is_late_once_a_step_and_for_its_usual_reason(mpi, tmp_path)
     assert 15 <= evidence["count"] <= 25
     shown = spans(tmp_path / "out", "--from", f"{evidence['start_ns']}ns", "--to", f"{evidence['end_ns']}ns")
     assert any(pick(row, "rank", "name") == (2, "solve") for row in shown)
+
+
+def test_top_does_not_deny_that_ranks_wait_if_they_poll(mpi, tmp_path):
+    launcher, program = mpi
+    env = ENV | {"GPULINE_CONFIG": "event-trace,trace.mpi,outdir=out,output=%rank%"}
+    start(*launcher, program, "slow-polling", env=env, cwd=tmp_path)
+    screen = run("top", merged(tmp_path, tmp_path / "out")).out
+    assert "they poll with MPI_Test" in " ".join(screen.split()) or " is the slowest" in screen
 
 
 def test_a_non_blocking_collective_is_linked_from_the_rank_that_posted_last(mpi, tmp_path):

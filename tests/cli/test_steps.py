@@ -67,6 +67,23 @@ def test_a_step_lasts_until_its_work_is_done_however_far_the_host_runs_ahead(tmp
     assert "took 1.000 ms" in run("check", trace, "--max-step", "500us", status=1).out
 
 
+def test_a_job_in_the_background_leaves_the_steps_their_lengths(tmp_path):
+    events = launch(1000, 505, 510, 2000, stream=8, name="background")
+    for step in range(40):
+        begin = 100 * (step + 1)
+        events += [region("step", begin, 20), *launch(step + 1, begin + 1, begin + 10, 50)]
+    assert column(steps(write_trace(tmp_path / "t.json", events)), "length_ns") == [60] + [100] * 39
+
+
+def test_a_backlog_is_no_background_where_its_last_kernels_are_missing(tmp_path):
+    events = []
+    for step in range(60):
+        begin = 10 * (step + 1)
+        events += [region("step", begin, 8), *launch(2 * step + 1, begin + 1, begin + 2, 1, stream=8)]
+        events += launch(2 * step + 2, begin + 3, 20 + 1000 * step, 1000) if step < 40 else []
+    assert column(steps(write_trace(tmp_path / "t.json", events)), "length_ns")[1:39] == [1000] * 38
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_steps_own_what_any_thread_of_their_process_launched_on_any_stream(seed, tmp_path):
     """The search along streams, against the definition. Some calls are lost, and another process runs too."""

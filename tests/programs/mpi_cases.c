@@ -238,6 +238,16 @@ static void hangs_behind_a_slow_rank(void)
     MPI_Recv(in, 1, MPI_BYTE, previous, 1, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 }
 
+/* Rank 0 is late, and the others sleep between their tests. */
+static void slow_polling(void)
+{
+    MPI_Request request;
+    usleep(rank == 0 ? 300000 : 0);
+    MPI_Ibarrier(MPI_COMM_WORLD, &request);
+    for (int is_done = 0; !is_done; usleep(500))
+        MPI_Test(&request, &is_done, MPI_STATUS_IGNORE);
+}
+
 /* Rank 2 is late with eight messages in each of 20 steps. Its longest delay has another reason. */
 static void late_halo(void)
 {
@@ -264,6 +274,7 @@ static void run_case(const char *name)
     } cases[] = {{"steps", halo_steps},
                  {"non-blocking", non_blocking},
                  {"late-halo", late_halo},
+                 {"slow-polling", slow_polling},
                  {"hangs", hangs},
                  {"hangs-sends", hangs_in_a_ring_of_sends},
                  {"hangs-waits", hangs_in_waits},

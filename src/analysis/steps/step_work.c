@@ -15,6 +15,9 @@
 #include "query/coverage.h"
 #include "query/links.h"
 
+/* Work that outlasts so many later steps, with all their work, is no part of the loop. */
+#define OVERTAKING_STEPS 8
+
 /* An operation, and the call that launched it. */
 struct launch {
     const struct lane *lane;
@@ -95,9 +98,23 @@ static bool move_to_first_from(struct trace_reader *reader, struct launch *next,
     return find_launch(reader, next->lane, next->index + 1, next->lane->count, next);
 }
 
-/* Extends the step to its work on one lane, and moves `next` past that work. False at the lane's end. */
-static bool take_from_lane(struct trace_reader *reader, struct launch *next, struct step *step)
+/* Of a step's work. */
+struct work_end {
+    int64_t without_last_lane_ns; /* the step's end, but for the lane on which it ends last; or 0 */
+    bool exists;
+};
+
+static void extend_step(struct step *step, struct work_end *work, int64_t end_ns)
 {
+    work->without_last_lane_ns = MAX_OF(work->without_last_lane_ns, MIN_OF(step->time.to_ns, end_ns));
+    step->time.to_ns = MAX_OF(step->time.to_ns, end_ns);
+}
+
+/* Extends the step to its work on one lane, and moves `next` past that work. False at the lane's end. */
+static bool take_from_lane(struct trace_reader *reader, struct launch *next, struct step *step,
+                           struct work_end *work)
+{
+    work->exists = true;
     /* What was done before the annotation ended cannot extend it. */
     uint64_t running = reader_lane_seek(reader, next->lane, step->host.to_ns);
     if (running > next->index && !find_launch(reader, next->lane, running, next->lane->count, next))
@@ -106,7 +123,7 @@ static bool take_from_lane(struct trace_reader *reader, struct launch *next, str
         return true;
     move_to_last_before(reader, next, step->host.to_ns);
     if (next->call.start_ns >= step->host.from_ns)
-        step->time.to_ns = MAX_OF(step->time.to_ns, operation_of(reader, next).end_ns);
+        extend_step(step, work, operation_of(reader, next).end_ns);
     return find_launch(reader, next->lane, next->index + 1, next->lane->count, next);
 }
 
@@ -115,19 +132,42 @@ static struct heap_entry entry_of(const struct launch *lanes, size_t lane)
     return (struct heap_entry){.key.major = key_from_signed(lanes[lane].call.start_ns), .source = lane};
 }
 
+/* Else one long job on a stream of its own would leave no length to any step that runs beside it. */
+static void leave_out_background_work(struct steps *steps, const struct work_end *ends)
+{
+    int64_t later_ends_ns[OVERTAKING_STEPS] = {0};
+    size_t later_count = 0;
+    for (size_t i = steps->all.count; i-- > 0;) {
+        struct step *step = &steps->all.items[i];
+        if (!ends[i].exists)
+            continue;
+        int64_t overtaken_ns = later_count < OVERTAKING_STEPS ? INT64_MAX : 0;
+        for (size_t k = 0; k < OVERTAKING_STEPS; k++)
+            overtaken_ns = MAX_OF(overtaken_ns, later_ends_ns[k]);
+        /* With all its work. Else a backlog whose last part is not recorded would all be left out in turn. */
+        later_ends_ns[later_count++ % OVERTAKING_STEPS] = step->time.to_ns;
+        int64_t rest_ns = ends[i].without_last_lane_ns <= overtaken_ns ? ends[i].without_last_lane_ns : 0;
+        if (step->time.to_ns > overtaken_ns)
+            step->time.to_ns = MAX_OF(step->host.to_ns, rest_ns);
+    }
+}
+
 static void take_from_streams(struct work *work, struct steps *steps)
 {
     heap waiting = {0};
+    struct work_end *ends = xcalloc(steps->all.count, sizeof *ends);
     for (size_t i = 0; i < work->lanes.count; i++)
         heap_push(&waiting, entry_of(work->lanes.items, i));
     for (struct step *step = steps->all.items; step < steps->all.items + steps->all.count; step++)
         while (waiting.count && key_to_signed(waiting.items[0].key.major) < step->host.to_ns) {
             size_t lane = waiting.items[0].source;
-            if (take_from_lane(work->reader, &work->lanes.items[lane], step))
+            if (take_from_lane(work->reader, &work->lanes.items[lane], step, &ends[step - steps->all.items]))
                 heap_replace_top(&waiting, entry_of(work->lanes.items, lane));
             else
                 heap_pop(&waiting);
         }
+    leave_out_background_work(steps, ends);
+    free(ends);
     free(waiting.items);
 }
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "query/coverage.h"
+#include "vendors/mpi.h"
 
 /* A cause has ceased if it has not happened for this long, nor for this many steps. */
 #define CEASED_NS NS_PER_SECOND
@@ -65,6 +66,15 @@ void run_status_free(struct run_status *status)
     explanation_free(&status->recent);
     explanation_free(&status->explanation);
     summary_free(&status->summary);
+}
+
+const char *run_status_polling_call(const struct run_status *status)
+{
+    const struct name_ranking *calls = &status->summary.rankings[GROUP_CALLS];
+    for (size_t i = 0; i < calls->top.count; i++)
+        if (mpi_is_test(slice_of(calls->top.items[i].name)))
+            return calls->top.items[i].name;
+    return NULL;
 }
 
 const struct finding *run_status_late_rank(const struct run_status *status)

@@ -29,6 +29,9 @@ void run_status_free(struct run_status *status);
 /* The finding that names the rank for which the others waited most; NULL if none was waited for. */
 const struct finding *run_status_late_rank(const struct run_status *status);
 
+/* MPI_Test or one of its kin, if that is among the top calls; else NULL. */
+const char *run_status_polling_call(const struct run_status *status);
+
 static inline const struct explanation *run_status_present(const struct run_status *status)
 {
     return status->recent_ns ? &status->recent : &status->explanation;

@@ -12,8 +12,9 @@
 
 #define LOOK_EVERY_NS 20000000
 #define REST_PER_LOOK 200
-/* A long run is looked at less often: after a tenth of its age, but at least this often. */
-#define LOOK_AT_LEAST_NS 1000000000
+/* A long run is looked at less often: after a tenth of its age, up to the longer of these two. */
+#define LONG_REST_NS 1000000000
+#define LONG_REST_PER_LOOK 1000
 #define NAMES_SHOWN 5
 
 struct unreached {
@@ -143,8 +144,8 @@ void descendants_look(struct descendants *descendants)
         look_at(descendants, all.items[i]);
     free(all.items);
     uint64_t cost_ns = own_processor_time_ns() - before_ns;
-    uint64_t now_ns = clock_now_ns(),
-             by_age_ns = MIN_OF((now_ns - descendants->opened_ns) / 10, LOOK_AT_LEAST_NS);
+    uint64_t now_ns = clock_now_ns(), long_rest_ns = MAX_OF(cost_ns * LONG_REST_PER_LOOK, LONG_REST_NS);
+    uint64_t by_age_ns = MIN_OF((now_ns - descendants->opened_ns) / 10, long_rest_ns);
     descendants->next_look_ns = now_ns + MAX_OF(MAX_OF(cost_ns * REST_PER_LOOK, by_age_ns), LOOK_EVERY_NS);
 }
 

@@ -19,6 +19,8 @@
 #include "query/allocations.h"
 
 #define FOLLOW_EVERY_NS (20 * NS_PER_MS)
+#define SETTLED_AFTER_NS (2 * NS_PER_SECOND)
+#define FOLLOW_SETTLED_EVERY_NS (250 * NS_PER_MS)
 /* Helpers such as Python's resource tracker end just after the program does. */
 #define GRACE_NS (200 * NS_PER_MS)
 
@@ -93,12 +95,21 @@ static bool would_end_a_process(int number)
     return number != SIGHUP || sigaction(SIGHUP, NULL, &hangup) != 0 || hangup.sa_handler != SIG_IGN;
 }
 
+/* Each look takes a core from a program that uses them all. Signals end the wait, but nothing tells when the
+ * shell gives us the terminal that a program in a group of its own needs. */
+static int64_t wait_between_looks_ns(const struct launch *launch)
+{
+    bool is_settled = launch->program.pid && !launch->program.own_group &&
+                      clock_now_ns() - launch->descendants.opened_ns > SETTLED_AFTER_NS;
+    return is_settled ? FOLLOW_SETTLED_EVERY_NS : FOLLOW_EVERY_NS;
+}
+
 /* Waits a moment, and deals with what came. True if a signal came that would end a process. */
 static bool attend(struct launch *launch)
 {
     struct pollfd sources[] = {{.fd = launch->program.signal_fd, .events = POLLIN},
                                {.fd = launch->pool.socket, .events = POLLIN}};
-    ppoll(sources, COUNT_OF(sources), &(struct timespec){.tv_nsec = FOLLOW_EVERY_NS}, NULL);
+    ppoll(sources, COUNT_OF(sources), &(struct timespec){.tv_nsec = wait_between_looks_ns(launch)}, NULL);
     bool is_told_to_end = false;
     for (struct signalfd_siginfo signal; program_next_signal(&launch->program, &signal);) {
         bool asks_for_snapshot = signal.ssi_signo == SIGUSR1 && launch->options->choices.window_ns;

@@ -23,9 +23,11 @@ static bool check_given_once(const struct options *options, enum option_id id, c
            error_set(error, ERROR_USAGE, "%s is given twice; join the patterns, as in 'A|B'", flag);
 }
 
+/* With --absolute too, unless the trace's own times go below zero. */
 static bool counts_from_end(const struct reading *reading, int64_t typed_ns)
 {
-    return !reading->absolute && typed_ns < 0 && typed_ns != INT64_MIN;
+    bool is_a_time = reading->absolute && (!reading->reader || reader_catalog(reading->reader)->origin_ns < 0);
+    return !is_a_time && typed_ns < 0 && typed_ns != INT64_MIN;
 }
 
 bool reading_prepare(struct reading *reading, const struct options *options, struct error *error)

@@ -65,7 +65,7 @@ static bool set_aside_earlier(const char *raw_path)
             in_use = !moved;
         }
         if (moved)
-            console_say("kept the recording of an interrupted run as %s", aside);
+            console_say("kept the recording of an earlier run as %s", aside);
         free(aside);
     }
     if (fd >= 0)

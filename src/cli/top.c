@@ -22,29 +22,54 @@ struct watch {
     struct terminal terminal;
     size_t top_count;
     int64_t window_ns;
-    struct run_tail *tail; /* NULL if the run had ended before */
-    char *whole_path;
+    struct run_tail **tails; /* by operand; NULL for a run that had ended before */
+    char **whole_paths;
+    size_t count;
+    bool was_going; /* at the start */
     struct load_history history;
     bool is_going;
 };
 
-/* The tail has one host's recording alone; any other run is read whole, as by other commands. */
+static size_t count_going(const struct watch *watch)
+{
+    size_t going = 0;
+    for (size_t i = 0; i < watch->count; i++)
+        going += watch->tails[i] && run_tail_is_going(watch->tails[i]);
+    return going;
+}
+
+/* A recording goes when its run ends, which may be just before it is read. */
+static bool open_whole(struct watch *watch, struct error *error)
+{
+    for (;;) {
+        size_t going = count_going(watch);
+        for (size_t i = 0; i < watch->count; i++)
+            string_replace(&watch->whole_paths[i], watch->tails[i]
+                                                       ? run_tail_whole_path(watch->tails[i])
+                                                       : xstrdup(watch->options->operands.items[i]));
+        watch->reading.inputs.paths = watch->whole_paths;
+        watch->reading.reader = NULL;
+        bool is_open = reading_open(&watch->reading, error);
+        if (is_open || count_going(watch) == going)
+            return is_open;
+        *error = (struct error){0};
+    }
+}
+
+/* A tail has one launcher's recording alone; any other run is read whole, as by other commands. */
 static struct trace_reader *read_end(struct watch *watch, struct time_range *range, struct error *error)
 {
-    watch->is_going = watch->tail && run_tail_is_going(watch->tail);
+    watch->is_going = count_going(watch) > 0;
     int64_t lag_ns = watch->is_going ? DEVICE_LAG_NS : 0;
     struct trace_reader *reader;
-    if (watch->is_going && run_tail_is_alone(watch->tail)) {
+    struct run_tail *tail = watch->tails[0];
+    if (watch->is_going && watch->count == 1 && run_tail_is_alone(tail)) {
         reader = watch->options->values[OPTION_FROM]
-                     ? run_tail_read(watch->tail, watch->window_ns + lag_ns, range, error)
-                     : run_tail_read_quickly(watch->tail, 0, watch->window_ns + lag_ns, range, error);
+                     ? run_tail_read(tail, watch->window_ns + lag_ns, range, error)
+                     : run_tail_read_quickly(tail, 0, watch->window_ns + lag_ns, range, error);
     } else {
-        if (watch->tail) {
-            string_replace(&watch->whole_path, run_tail_whole_path(watch->tail));
-            watch->reading.inputs.paths = &watch->whole_path;
-        }
         watch->reading.from_ns = -(watch->window_ns + lag_ns);
-        reader = reading_open(&watch->reading, error) ? watch->reading.reader : NULL;
+        reader = open_whole(watch, error) ? watch->reading.reader : NULL;
         console_stop_progress();
         *range = reader ? range_within(watch->reading.range, query_extent(reader, UINT32_MAX)) : ALL_TIME;
     }
@@ -56,11 +81,12 @@ static struct trace_reader *read_end(struct watch *watch, struct time_range *ran
     return reader;
 }
 
-/* Only a loss is worth the room on a screen that is drawn again each second. */
+/* Only what is missing is worth the room on a screen that is drawn again each second. */
 static void put_losses(struct buffer *out, const struct terminal *terminal, const note_list *notes)
 {
     for (size_t i = 0; i < notes->count; i++)
-        if (note_severity_of(&notes->items[i]) == SEVERITY_LOSS)
+        if (note_severity_of(&notes->items[i]) == SEVERITY_LOSS ||
+            strcmp(notes->items[i].code, "missing-ranks") == 0)
             terminal_put_paragraph(terminal, out, "Note     ", slice_of(notes->items[i].message));
 }
 
@@ -72,7 +98,7 @@ static void print(struct watch *watch, struct trace_reader *reader, const struct
     if (watch->options->values[OPTION_JSON]) {
         top_write_json(&writer.text, reader, status);
     } else {
-        bool redraws = !once && watch->tail;
+        bool redraws = !once && watch->was_going;
         if (redraws)
             buffer_put_string(&writer.text, isatty(STDOUT_FILENO) ? CLEAR_SCREEN : "\n");
         history_add(&watch->history, reader, status->range);
@@ -116,28 +142,37 @@ static int run(const struct options *options, struct error *error)
         !console_terminal(options, STDOUT_FILENO, &watch.terminal, error) ||
         !option_number(options, OPTION_TOP, 1, INT16_MAX, &watch.top_count, error))
         return EXIT_FINE;
-    if (options->operands.count > 1) {
-        error_set(error, ERROR_USAGE, "name one run, by what was given to -o");
-    } else if (options->values[OPTION_FROM] && watch.reading.from_ns >= 0) {
+    if (options->values[OPTION_FROM] && watch.reading.from_ns >= 0) {
         error_set(error, ERROR_USAGE, "--from counts back from the end here, as in --from -60s");
-    } else {
-        watch.window_ns =
-            options->values[OPTION_FROM] ? -MAX_OF(watch.reading.from_ns, -TIME_LIMIT_NS) : DEFAULT_WINDOW_NS;
-        watch.tail = run_tail_open(options->operands.items[0], watch.reading.inputs.memory_bytes);
-        follow(&watch, error);
+        return EXIT_FINE;
     }
-    run_tail_close(watch.tail);
-    free(watch.whole_path);
+    watch.window_ns =
+        options->values[OPTION_FROM] ? -MAX_OF(watch.reading.from_ns, -TIME_LIMIT_NS) : DEFAULT_WINDOW_NS;
+    watch.count = options->operands.count;
+    watch.tails = xcalloc(watch.count, sizeof(struct run_tail *));
+    watch.whole_paths = xcalloc(watch.count, sizeof(char *));
+    for (size_t i = 0; i < watch.count; i++) {
+        watch.tails[i] = run_tail_open(options->operands.items[i], watch.reading.inputs.memory_bytes);
+        watch.was_going |= watch.tails[i] != NULL;
+    }
+    follow(&watch, error);
+    for (size_t i = 0; i < watch.count; i++) {
+        run_tail_close(watch.tails[i]);
+        free(watch.whole_paths[i]);
+    }
+    free(watch.tails);
+    free(watch.whole_paths);
     history_free(&watch.history);
     return EXIT_FINE;
 }
 
 const struct command top_command = {
     .name = "top",
-    .usage = "[OPTIONS] TRACE",
+    .usage = "[OPTIONS] TRACE...",
     .summary = "a run that is still going: how busy its GPUs are now, and why they wait",
     .details = "TRACE is what was given to -o of gpuline record. The screen shows the last 5 s, or what\n"
-               "--from says, and is drawn again each second until the run ends or Ctrl-C.\n",
+               "--from says, and is drawn again each second until the run ends or Ctrl-C. Name each\n"
+               "rank's file if each has a gpuline record of its own.\n",
     .examples = "  gpuline top run.gpuline\n"
                 "  gpuline top run.gpuline --once --from -60s --json\n",
     .options = TEXT_OPTIONS | OPTION_BIT(OPTION_ONCE) | OPTION_BIT(OPTION_FROM) | OPTION_BIT(OPTION_TOP) |

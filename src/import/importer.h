@@ -26,7 +26,8 @@ struct import {
     struct stream *stream;
     const char *name;
     const char *format;
-    int fd; /* if the stream is just this regular file's bytes; else -1 */
+    int fd;               /* if the stream is just this regular file's bytes; else -1 */
+    uint64_t size_so_far; /* as in struct input_file */
     size_t memory_bytes;
     bool takes_profiles;
     struct named_rows *named_rows;

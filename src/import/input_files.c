@@ -266,6 +266,18 @@ static void mark_derived(struct input_files *files)
     dictionary_free(&originals);
 }
 
+/* Ranks that are read one after another must all end at one moment, or the last would seem the busiest. */
+static void measure_going_recordings(struct input_files *files)
+{
+    for (struct input_file *file = files->all.items; file < files->all.items + files->all.count; file++) {
+        int fd = file->form == INPUT_RECORDING ? open(file->path, O_RDONLY | O_CLOEXEC) : -1;
+        if (fd < 0)
+            continue;
+        file->size_so_far = file_is_locked(fd) ? file_size(fd) : 0;
+        close(fd);
+    }
+}
+
 bool input_files_list(const struct inputs *inputs, struct input_files *files, struct error *error)
 {
     *files = (struct input_files){0};
@@ -275,6 +287,8 @@ bool input_files_list(const struct inputs *inputs, struct input_files *files, st
         ok = add_operand(&listing, inputs->paths[listing.operand], error);
     dictionary_free(&listing.places);
     mark_derived(files);
+    if (files->all.count > 1)
+        measure_going_recordings(files);
     if (ok)
         find_parts(files);
     return ok;

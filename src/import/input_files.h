@@ -22,6 +22,7 @@ struct input_file {
     bool is_comparable; /* it can be read more than once, and was not named twice on purpose */
     enum input_form form;
     size_t part;
+    uint64_t size_so_far; /* of a recording that was being written when the files were listed; else 0 */
     const char *repeated; /* of a repeat, the path of the file that is read */
 };
 

@@ -23,6 +23,7 @@ struct reading {
     size_t memory_bytes;
     const struct inputs *inputs;
     size_t files_read;
+    uint64_t size_so_far; /* of the file at hand */
     file_sets sets;
 };
 
@@ -90,6 +91,7 @@ static bool read_plain(struct reading *reading, struct stream *stream, const cha
                             .name = name,
                             .format = best ? best->name : "",
                             .fd = fd,
+                            .size_so_far = reading->size_so_far,
                             .memory_bytes = reading->memory_bytes,
                             .takes_profiles = reading->inputs->takes_profiles,
                             .named_rows = &named_rows,
@@ -289,6 +291,7 @@ bool unwrap_and_import(const struct input_file *files, size_t count, struct sink
     bool ok = true;
     for (size_t i = 0; ok && i < count && !sink_failed(sink); i++) {
         reading.files_read = 0;
+        reading.size_so_far = files[i].size_so_far;
         /* The sink's failure is the cause, and finishing it says so. */
         ok = read_file(&reading, &files[i], error) || sink_failed(sink);
         traces_read[i] = reading.files_read;

@@ -110,10 +110,11 @@ static void put_pace(struct screen *screen)
                       duration_text(steps->median_ns).text);
         put_paragraph(screen, "Steps    ");
     } else if (!frames->made.count) {
-        buffer_put_string(&screen->text,
-                          screen->status->standstill.due_ns
-                              ? "None can be timed until the work that is running has ended."
-                              : "None was found whole in this time; --from -60s looks further back.");
+        buffer_put_string(
+            &screen->text,
+            screen->status->standstill.due_ns
+                ? "None can be timed until the work that is running has ended."
+                : "None was found in this time. --step names them, and --from -60s looks further back.");
         put_paragraph(screen, "Steps    ");
     }
 }
@@ -197,10 +198,29 @@ static void put_names(struct screen *screen)
     table_finish(&table, screen->out);
 }
 
+static void put_nothing_yet(struct screen *screen)
+{
+    terminal_put_heading(screen->terminal, screen->out,
+                         slice_of("Nothing has been recorded yet, and the run is still going"));
+    buffer_put_char(screen->out, '\n');
+    if (describe_standstill(screen, STANDSTILL_PAUSE)) {
+        put_paragraph(screen, "Paused   ");
+        return;
+    }
+    buffer_put_string(&screen->text, "No call or region has begun since capture did. If the program hangs in "
+                                     "one that began earlier, that is not seen.");
+    put_paragraph(screen, "Waiting  ");
+}
+
 void top_write_text(struct buffer *out, const struct terminal *terminal, struct trace_reader *reader,
                     const struct run_status *status, const struct load_history *history)
 {
     struct screen screen = {.out = out, .terminal = terminal, .reader = reader, .status = status};
+    if (status->is_going && reader_lanes(reader).count == 0) {
+        put_nothing_yet(&screen);
+        buffer_free(&screen.text);
+        return;
+    }
     buffer_printf(&screen.text, "The last %s of %s, %s", duration_text(range_length(status->range)).text,
                   duration_text(status->range.to_ns).text,
                   status->is_going ? "and still going" : "of a run that has ended");

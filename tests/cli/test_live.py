@@ -74,6 +74,32 @@ def test_a_run_is_read_by_its_name_while_it_goes_on_though_an_earlier_trace_has_
 
 
 @pytest.mark.records
+def test_several_runs_are_read_as_far_as_they_had_come_when_the_command_began(tmp_path):
+    """The command is held at a pipe, which is its first file."""
+    os.mkfifo(pipe := tmp_path / "pipe")
+    first = write_trace(tmp_path / "a.json", [region("first", 1, 1)])
+    with Run(tmp_path) as going:
+        going.do("regions 3")
+        until(lambda: summary(going.trace)["events"] == 3)
+        command = [
+            "taskset",
+            "-c",
+            str(min(os.sched_getaffinity(0))),
+            GPULINE,
+            "summary",
+            "--json",
+            pipe,
+            going.trace,
+        ]
+        with subprocess.Popen(command, stdout=subprocess.PIPE) as reading:
+            with open(pipe, "w") as held:
+                going.do("regions 5")
+                until(lambda: summary(going.trace)["events"] == 8)
+                held.write(first.read_text())
+            assert json.load(reading.stdout)["events"] == 1 + 3
+
+
+@pytest.mark.records
 def test_every_command_reads_a_run_that_is_going(tmp_path):
     with Run(tmp_path) as going:
         going.do("begin outer", "mixed 1 3000")
@@ -102,6 +128,18 @@ def test_top_does_not_end_on_an_earlier_trace_when_its_run_is_killed(tmp_path):
             os.killpg(going.process.pid, signal.SIGKILL)
             last_screen = top.stdout.read().split("The last")[-1]
     assert "has ended" in last_screen and "region" in last_screen and "earlier" not in last_screen
+
+
+@pytest.mark.records
+def test_a_capture_of_each_step_leaves_the_steps_whole(tmp_path):
+    with Run(tmp_path, "--capture-range", "step") as going:
+        going.tell("begin step")
+        for _ in range(5):
+            time.sleep(0.3)
+            going.tell("end", "begin step")
+        going.tell("end")
+        going.finish()
+    assert json.loads(run("explain", "--json", going.trace).out)["steps"]["count"] >= 3
 
 
 @pytest.mark.records

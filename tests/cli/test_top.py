@@ -78,6 +78,40 @@ def test_a_quiet_program_is_shown_as_quiet_and_the_screen_ends_with_the_run(tmp_
         os.close(ours)
 
 
+@pytest.mark.records
+def test_it_says_so_if_nothing_has_been_recorded(tmp_path):
+    with Run(tmp_path, "--paused") as going:
+        going.do("begin hangs")
+        until(lambda: "Capture is off" in run("top", "--once", going.trace).out)
+        run("start", going.trace)
+        until(lambda: "Capture is off" not in run("top", "--once", going.trace).out)
+        assert "would save much" not in run("top", "--once", going.trace).out
+
+
+@pytest.mark.records
+def test_it_follows_several_launchers_until_the_last_has_ended(tmp_path):
+    (tmp_path / "other").mkdir()
+    with Run(tmp_path) as first, Run(tmp_path / "other") as second:
+        first.do("regions 3")
+        second.do("regions 4")
+        both = (first.recording, second.recording, "--from", "-600s")
+        until(lambda: top(*both)["events"] == 7)
+        with subprocess.Popen([GPULINE, "top", *both], stdout=subprocess.PIPE, text=True) as watcher:
+            assert "still going" in until(lambda: watcher.stdout.readline().strip())
+            first.finish()
+            assert top(*both)["running"]
+            second.finish()
+            last_screen = watcher.stdout.read().split("The last")[-1]
+    assert watcher.returncode == 0 and "has ended" in last_screen and " 7  region" in last_screen
+
+
+def test_a_time_below_zero_counts_from_the_end_on_the_sources_clock_too():
+    assert (
+        summary(BEFORE, "--from", "-30ms", "--absolute")["events"]
+        == summary(BEFORE, "--from", "-30ms")["events"]
+    )
+
+
 def test_a_finished_trace_has_the_figures_of_summary():
     report = top(BEFORE, "--from", "-30ms", "--top", "10")
     whole = summary(BEFORE, "--from", report["from_ns"], "--to", report["to_ns"])

@@ -6,9 +6,11 @@
 
 #include "analysis/steps/finding.h"
 #include "analysis/steps/step_work.h"
+#include "base/decimal.h"
 #include "base/units.h"
 
 #define WARM_UP_FACTOR 2
+#define BRIEF_PAUSE_DIVISOR 10
 /* Past the range, this many steps are enough to tell what is usual, and so what is warm-up. */
 #define STEPS_TO_JUDGE_BY 1024
 
@@ -63,18 +65,31 @@ static bool hole_bears_on(const struct catalog *catalog, const struct hole *hole
                                : catalog->processes.items[catalog->tracks.items[steps->track].process].source);
 }
 
+/* As between the steps of a run that records only inside them. No step can hide there. */
+static bool is_brief_pause(const struct hole *hole, const struct step *step)
+{
+    return hole->cause == HOLE_NOT_RECORDED && hole->scope == HOLE_IN_SOURCE &&
+           saturating_add(hole->time.to_ns, -hole->time.from_ns) <= step_length(step) / BRIEF_PAUSE_DIVISOR;
+}
+
+static int compare_hole_starts(const void *a, const void *b)
+{
+    return COMPARE(((const struct hole *)a)->time.from_ns, ((const struct hole *)b)->time.from_ns);
+}
+
 static void mark_cut_steps(const struct catalog *catalog, struct steps *steps, const bool *uses_device)
 {
-    ARRAY(struct time_range) holes = {0};
+    ARRAY(struct hole) holes = {0};
     for (size_t i = 0; i < catalog->holes.count; i++)
         if (hole_bears_on(catalog, &catalog->holes.items[i], steps, uses_device))
-            *ARRAY_PUSH(holes) = catalog->holes.items[i].time;
-    sort_items(holes.items, holes.count, sizeof *holes.items, compare_range_starts);
+            *ARRAY_PUSH(holes) = catalog->holes.items[i];
+    sort_items(holes.items, holes.count, sizeof *holes.items, compare_hole_starts);
     int64_t missing_until_ns = 0;
     for (size_t i = 0, next = 0; i < steps->all.count; i++) {
         struct step *step = &steps->all.items[i];
-        for (; next < holes.count && holes.items[next].from_ns < step->time.to_ns; next++)
-            missing_until_ns = MAX_OF(missing_until_ns, holes.items[next].to_ns);
+        for (; next < holes.count && holes.items[next].time.from_ns < step->time.to_ns; next++)
+            if (!is_brief_pause(&holes.items[next], step))
+                missing_until_ns = MAX_OF(missing_until_ns, holes.items[next].time.to_ns);
         if (step->standing == STEP_MEASURED && missing_until_ns > step_own_time(step).from_ns)
             step->standing = STEP_CUT;
     }

@@ -298,11 +298,10 @@ static void note_outcome(struct recording_reader *reader, uint64_t size)
 bool recording_read(struct import *import, struct error *error)
 {
     /* A program may write faster than this reads. */
-    struct stat status;
-    bool is_going = import->fd >= 0 && file_is_locked(import->fd) && fstat(import->fd, &status) == 0;
-    return recording_read_part(
-        import, (struct recording_part){.is_going = is_going, .size = is_going ? (uint64_t)status.st_size : 0},
-        error);
+    uint64_t size = import->size_so_far;
+    if (size == 0 && import->fd >= 0 && file_is_locked(import->fd))
+        size = file_size(import->fd);
+    return recording_read_part(import, (struct recording_part){.is_going = size > 0, .size = size}, error);
 }
 
 static bool read_header(struct stream *stream, struct recording_header *header, struct error *error)

@@ -38,6 +38,21 @@ const names = async (page) => [...new Set((await cells(page, "#events")).map((ro
 const lists = async (page, name) => (await names(page)).includes(name);
 const follows = async (page) => (await page.getAttribute("#follow", "aria-pressed")) === "true";
 
+test("the overview of a followed run stays until the next is there", async (t) => {
+  const run = await record(t, "overview");
+  await run.tell("regions 3");
+  const page = await view(t, run.trace, "#tab=overview");
+  await page.waitForSelector("#overview .pace");
+  await page.evaluate(() => {
+    const section = document.querySelector("#overview");
+    window.wasFull = [];
+    const note = () => window.wasFull.push(section.querySelector(".pace") !== null);
+    new MutationObserver(note).observe(section, { childList: true });
+  });
+  await page.waitForFunction(() => window.wasFull.length >= 3);
+  assert.equal(await page.evaluate(() => window.wasFull.includes(false)), false);
+});
+
 test("the page follows a run until the user moves, keeps what it has then, and ends on the trace", async (t) => {
   const run = await record(t, "short");
   const page = await view(t, run.trace, "#tab=events");

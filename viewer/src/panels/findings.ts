@@ -3,7 +3,7 @@ import type { Evidence, Explanation, Finding, Fix } from "../data/findings";
 import { attempt, make } from "../dom";
 import { duration } from "../format";
 import { caveats, explained, goToEvidence, ownerOf, paceBase, savingOf } from "./explanation";
-import { registerPanel } from "./panel";
+import { registerPanel, showMeanwhile } from "./panel";
 import type { Host } from "./panel";
 import { pathBlock } from "./path";
 import { numberColumn, table } from "./table";
@@ -40,7 +40,7 @@ async function showFindings(
   signal: AbortSignal,
 ): Promise<void> {
   const { state } = host;
-  section.replaceChildren(make("p", "", "Looking for causes…"));
+  showMeanwhile(section, state, make("p", "", "Looking for causes…"));
   const explanation = await explained(host, signal);
   const { findings, fixes, bound } = explanation;
   const others = findings.filter((_, index) => !fixes.some((fix) => fix.finding === index));

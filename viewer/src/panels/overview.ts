@@ -9,7 +9,7 @@ import { CAUSE_FILLS } from "../timeline/idle_causes";
 import { PATH_PARTS } from "../timeline/kinds/path";
 import { caveats, explained, goToEvidence, ownerOf, paceBase, savingOf, windowsOf } from "./explanation";
 import { mostLate } from "./frame_choices";
-import { registerPanel } from "./panel";
+import { registerPanel, showMeanwhile } from "./panel";
 import type { Host } from "./panel";
 import { togglePath } from "./path";
 import { stepsChart } from "./steps_chart";
@@ -263,7 +263,7 @@ function standstillBlock({ standstill }: Explanation): Child[] {
 
 async function showOverview(section: HTMLElement, host: Host, signal: AbortSignal): Promise<void> {
   const { state } = host;
-  section.replaceChildren(make("p", "remark", "Looking for what sets the pace…"));
+  showMeanwhile(section, state, make("p", "remark", "Looking for what sets the pace…"));
   const explanation = await explained(host, signal);
   const { steps } = explanation;
   const late = explanation.bound ? [] : await lateFrames(host, signal);

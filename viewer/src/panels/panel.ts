@@ -4,6 +4,7 @@ import type { Offers } from "../data/analyses";
 import type { Span, Trace } from "../data/api";
 import type { Selection } from "../data/routes";
 import type { Errands } from "../errands";
+import { FOLLOWS } from "../state";
 import type { State } from "../state";
 import type { Timeline } from "../timeline/timeline";
 
@@ -49,6 +50,11 @@ export interface PanelKind {
   /** For the palette, beside the one that opens it. */
   commands?(host: Host): Command[];
   create(section: HTMLElement, host: Host): Panel;
+}
+
+/** While a run is followed, the last answer stays instead. Else it would be gone before it could be read. */
+export function showMeanwhile(section: HTMLElement, state: State, words: HTMLElement): void {
+  if (!state.choice(FOLLOWS) || !section.hasChildNodes()) section.replaceChildren(words);
 }
 
 const panelKinds: PanelKind[] = [];

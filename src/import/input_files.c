@@ -162,6 +162,20 @@ static bool add_remote_ranks(struct listing *listing, const char *output, int64_
     return ok;
 }
 
+static int64_t modified_ns(const struct stat *status)
+{
+    return status->st_mtim.tv_sec * NS_PER_SECOND + status->st_mtim.tv_nsec;
+}
+
+/* A recording that was kept beside its trace began before that was written. */
+static bool began_after(int recording_fd, const struct stat *trace)
+{
+    struct stat recording;
+    int64_t written_ns = modified_ns(trace);
+    return fstat(recording_fd, &recording) == 0 && modified_ns(&recording) > written_ns &&
+           recording_start_since_1970(recording_fd) > written_ns;
+}
+
 static bool add_operand(struct listing *listing, const char *path, struct error *error)
 {
     struct stat status;
@@ -176,7 +190,7 @@ static bool add_operand(struct listing *listing, const char *path, struct error 
     char *recording = xprintf("%s" RECORDING_SUFFIX, path);
     char *system = xprintf("%s" SYSTEM_LOG_SUFFIX, path);
     int fd = is_standard_input ? -1 : open(recording, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    bool is_unmade = fd >= 0 && (recording_is_being_written(fd) || !exists);
+    bool is_unmade = fd >= 0 && (recording_is_being_written(fd) || !exists || began_after(fd, &status));
     int64_t start_ns = is_unmade ? recording_start_since_1970(fd) : 0;
     if (fd >= 0)
         close(fd);

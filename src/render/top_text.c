@@ -129,17 +129,20 @@ static void put_ranks(struct screen *screen)
     const struct finding *late = run_status_late_rank(screen->status);
     const char *polling = run_status_polling_call(screen->status);
     bool has_ranks = screen->status->summary.parallel.ranks.count > 1;
-    if (screen->status->standstill.waiting_ranks)
-        describe_standstill(screen, STANDSTILL_RANKS);
-    else if (late)
+    bool some_wait = describe_standstill(screen, STANDSTILL_RANKS);
+    if (some_wait && screen->status->standstill.other_ranks == 0)
+        buffer_put_string(&screen->text, " gpuline explain looks for a deadlock.");
+    if (some_wait && late)
+        buffer_put_char(&screen->text, ' ');
+    if (late)
         buffer_printf(&screen->text, "Rank %d is the slowest: the others waited %s for it in all.", late->rank,
                       duration_text(late->ns).text);
-    else if (has_ranks && polling)
+    else if (has_ranks && !some_wait && polling)
         buffer_printf(&screen->text,
                       "Whether one keeps the others waiting is not known: they poll with %s, and may be "
                       "working in between.",
                       polling);
-    else if (has_ranks)
+    else if (has_ranks && !some_wait)
         buffer_put_string(&screen->text, "No rank keeps the others waiting for long.");
     if (screen->text.size)
         put_paragraph(screen, "Ranks    ");

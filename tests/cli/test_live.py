@@ -143,6 +143,18 @@ def test_a_capture_of_each_step_leaves_the_steps_whole(tmp_path):
 
 
 @pytest.mark.records
+def test_a_killed_run_is_read_by_its_name_though_an_earlier_trace_has_that_name(tmp_path):
+    run("convert", write_trace(tmp_path / "a.json", [region("earlier", 1, 1)]), "-o", tmp_path / "run.gpuline")
+    with Run(tmp_path) as going:
+        going.do("regions 3")
+        until(lambda: summary(going.trace)["events"] == 3)
+    until(lambda: "truncated" in notes(summary(going.trace)))
+    assert counts(spans(going.trace)) == {"region": 3}
+    run("convert", tmp_path / "a.json", "-o", going.trace)
+    assert counts(spans(going.trace)) == {"earlier": 1}
+
+
+@pytest.mark.records
 def test_a_killed_run_is_not_said_to_go_on(tmp_path):
     with Run(tmp_path) as going:
         going.do("regions 3")

@@ -164,6 +164,17 @@ def test_cuda_work_that_may_have_been_running_at_a_kill_is_a_hole(tmp_path, scri
     assert open_calls == (["cudaEventSynchronize"] if "hangs" in script else [])
 
 
+def test_a_rank_that_works_on_is_not_taken_for_the_one_that_hangs(tmp_path, program, monkeypatch):
+    for name, value in ENVIRONMENT.items():
+        monkeypatch.setenv(name, value)
+    with Run(tmp_path, "--trace", "mpi", command=(*MPIRUN, "-n", "3", program, "monitor")) as going:
+        until(lambda: going.recording.exists() and top(going.trace)["waiting_ranks"] == 1)
+        text = until(lambda: "read_input for" in (text := said("top", "--once", going.trace)) and text)
+        assert "Rank 0 is in no long MPI call" in text and "1 other rank is at work" in text
+        assert top(going.trace)["slowest_rank"] is None
+        going.finish()
+
+
 def test_the_rank_that_the_others_still_wait_for_is_named(tmp_path, program, monkeypatch):
     for name, value in ENVIRONMENT.items():
         monkeypatch.setenv(name, value)

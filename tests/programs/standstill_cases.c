@@ -3,7 +3,8 @@
  *   kernel   in a kernel, and then on the host in the region `checkpoint`
  *   beside   in a blocking read behind a kernel, while a thread finishes many others on a second queue
  *   phases   on the host in `checkpoint`, then in `load` before each of many kernels, then in no region
- *   rank     rank 0 in the region `read_input`, while the others are in a barrier */
+ *   rank     rank 0 in the region `read_input`, while the others are in a barrier
+ *   monitor  the same, but rank 1 is not among those, and works on */
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
 #include <gpuline/gpuline.h>
@@ -125,10 +126,32 @@ static void stand_in_rank(void)
     MPI_Finalize();
 }
 
+static void stand_beside_a_monitor(void)
+{
+    int rank;
+    MPI_Comm workers;
+    MPI_Request end;
+    MPI_Init(NULL, NULL);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Comm_split(MPI_COMM_WORLD, rank == 1, rank, &workers);
+    if (rank == 0) {
+        GPULINE_BEGIN("read_input");
+        wait_for_line(NULL);
+        GPULINE_END();
+    }
+    MPI_Barrier(workers);
+    MPI_Ibarrier(MPI_COMM_WORLD, &end);
+    for (int has_ended = 0; !has_ended; usleep(10000))
+        MPI_Test(&end, &has_ended, MPI_STATUS_IGNORE);
+    MPI_Finalize();
+}
+
 int main(int count, char **words)
 {
     if (count > 1 && strcmp(words[1], "rank") == 0)
         stand_in_rank();
+    else if (count > 1 && strcmp(words[1], "monitor") == 0)
+        stand_beside_a_monitor();
     else if (count > 1 && strcmp(words[1], "beside") == 0)
         stand_beside_other_work();
     else if (count > 1 && strcmp(words[1], "phases") == 0)

@@ -79,6 +79,10 @@ const char *run_status_polling_call(const struct run_status *status)
 
 const struct finding *run_status_late_rank(const struct run_status *status)
 {
+    /* Who was late before a hang says nothing of it. But a spare rank may wait while all the others work. */
+    const struct standstill *standstill = &status->standstill;
+    if (standstill->waiting_ranks && (standstill->silent_ranks || standstill->other_ranks < 2))
+        return NULL;
     for (size_t i = 0; i < status->fixes.count; i++) {
         const struct finding *finding = status->fixes.items[i].finding;
         if (finding->cause == CAUSE_LATE_RANK && finding->rank != NO_RANK)

@@ -123,9 +123,45 @@ static bool add_rank(struct dictionary *seen, int32_t rank)
     return is_new;
 }
 
-static void find_ranks(struct trace_reader *reader, struct time_range range, struct standstill *standstill)
+/* Those in which something has begun or ended lately. */
+static struct dictionary find_active_ranks(struct trace_reader *reader, int64_t end_ns)
+{
+    struct lane_list lanes = reader_lanes(reader);
+    struct dictionary active = {0};
+    struct span span;
+    for (size_t i = 0; i < lanes.count; i++) {
+        uint32_t track = lane_track(lanes.items[i].key);
+        if (reader_catalog(reader)->tracks.items[track].type == TRACK_THREAD &&
+            read_last_span(reader, &lanes.items[i], &span) &&
+            end_ns - (span.flags & SPAN_UNFINISHED ? span.start_ns : span.end_ns) < LONG_NS)
+            add_rank(&active, rank_of_track(reader_catalog(reader), track));
+    }
+    return active;
+}
+
+/* `seen` has the ranks that wait. */
+static void find_other_ranks(struct trace_reader *reader, int64_t end_ns, struct dictionary *seen,
+                             struct standstill *standstill)
 {
     const struct catalog *catalog = reader_catalog(reader);
+    struct dictionary active = find_active_ranks(reader, end_ns);
+    for (size_t i = 0; i < catalog->processes.count; i++) {
+        int32_t rank = catalog->processes.items[i].rank;
+        if (rank == NO_RANK || !add_rank(seen, rank))
+            continue;
+        bool is_silent = dictionary_get(&active, KEY_OF(rank)) == DICTIONARY_ABSENT;
+        if (is_silent ? standstill->silent_ranks == 0 || rank < standstill->first_other_rank
+                      : standstill->other_ranks == 0)
+            standstill->first_other_rank = rank;
+        standstill->other_ranks++;
+        standstill->silent_ranks += is_silent;
+    }
+    dictionary_free(&active);
+}
+
+static void find_ranks(struct trace_reader *reader, struct time_range range, int64_t end_ns,
+                       struct standstill *standstill)
+{
     struct lane_list lanes = reader_lanes(reader);
     struct dictionary seen = {0};
     struct span span;
@@ -139,12 +175,8 @@ static void find_ranks(struct trace_reader *reader, struct time_range range, str
             standstill->first_waiting_rank = rank;
         }
     }
-    for (size_t i = 0; i < catalog->processes.count && standstill->waiting_ranks; i++) {
-        int32_t rank = catalog->processes.items[i].rank;
-        if (rank != NO_RANK && add_rank(&seen, rank) &&
-            (standstill->other_ranks++ == 0 || rank < standstill->first_other_rank))
-            standstill->first_other_rank = rank;
-    }
+    if (standstill->waiting_ranks)
+        find_other_ranks(reader, end_ns, &seen, standstill);
     for (size_t i = 0; i < lanes.count && standstill->other_ranks; i++)
         if (read_open_span(reader, &lanes.items[i], range, &span) == standstill->first_other_rank &&
             span.start_ns >= standstill->region.start_ns)
@@ -163,7 +195,7 @@ struct standstill standstill_find(struct trace_reader *reader, struct time_range
         find_idle_devices(reader, end_ns, &standstill);
     }
     find_gpu_calls(reader, range, &standstill);
-    find_ranks(reader, range, &standstill);
+    find_ranks(reader, range, end_ns, &standstill);
     return standstill;
 }
 
@@ -220,6 +252,20 @@ static void describe_gpu_calls(struct buffer *out, struct trace_reader *reader,
     buffer_put_char(out, '.');
 }
 
+static void describe_other_rank(struct buffer *out, struct trace_reader *reader,
+                                const struct standstill *standstill, size_t alike)
+{
+    buffer_printf(out, " Rank %" PRId32, standstill->first_other_rank);
+    if (alike > 1)
+        buffer_printf(out, ", like %s more,", count_text(alike - 1).text);
+    buffer_put_string(out, " is in no long MPI call");
+    if (span_duration(&standstill->region)) {
+        buffer_put_string(out, ", and ");
+        put_stay(out, reader, &standstill->region);
+    }
+    buffer_put_char(out, '.');
+}
+
 static void describe_ranks(struct buffer *out, struct trace_reader *reader, const struct standstill *standstill)
 {
     if (standstill->waiting_ranks == 0)
@@ -230,17 +276,12 @@ static void describe_ranks(struct buffer *out, struct trace_reader *reader, cons
     if (more)
         buffer_printf(out, ", and %s more %s waiting in MPI", count_text(more).text, more == 1 ? "is" : "are");
     buffer_put_char(out, '.');
-    if (standstill->other_ranks == 0)
-        return;
-    buffer_printf(out, " Rank %" PRId32, standstill->first_other_rank);
-    if (standstill->other_ranks > 1)
-        buffer_printf(out, ", like %s more,", count_text(standstill->other_ranks - 1).text);
-    buffer_put_string(out, " is in no long MPI call");
-    if (span_duration(&standstill->region)) {
-        buffer_put_string(out, ", and ");
-        put_stay(out, reader, &standstill->region);
-    }
-    buffer_put_char(out, '.');
+    size_t alike = standstill->other_ranks == 1 ? 1 : standstill->silent_ranks;
+    if (alike)
+        describe_other_rank(out, reader, standstill, alike);
+    size_t active = standstill->other_ranks - alike;
+    if (active)
+        buffer_printf(out, " %s other rank%s at work.", count_text(active).text, active == 1 ? " is" : "s are");
 }
 
 bool standstill_describe(struct buffer *out, struct trace_reader *reader, const struct standstill *standstill,

@@ -20,8 +20,8 @@ struct standstill {
     int32_t first_waiting_rank;
     struct span longest_call; /* that rank's */
 
-    size_t other_ranks;
-    int32_t first_other_rank;
+    size_t other_ranks, silent_ranks; /* the second are those of them that have long had no event */
+    int32_t first_other_rank;         /* a silent one, if there is any */
     struct span region; /* the innermost that this rank has long been in; all zeros if there is none */
 };
 

@@ -126,30 +126,14 @@ uint64_t run_tail_size(const struct run_tail *tail)
     return fstat(tail->fd, &status) == 0 ? (uint64_t)status.st_size : 0;
 }
 
-static int64_t changed_ns(const struct stat *status)
-{
-    return status->st_ctim.tv_sec * NS_PER_SECOND + status->st_ctim.tv_nsec;
-}
-
-static char *output_path(const struct run_tail *tail)
+char *run_tail_whole_path(const struct run_tail *tail)
 {
     return slice_dup((struct slice){tail->path, strlen(tail->path) - strlen(RECORDING_SUFFIX)});
 }
 
-char *run_tail_whole_path(const struct run_tail *tail)
-{
-    char *output = output_path(tail);
-    struct stat trace, recording;
-    /* A run that was killed has left an earlier run's trace under its name. */
-    if (!run_tail_is_going(tail) && stat(output, &trace) == 0 && fstat(tail->fd, &recording) == 0 &&
-        recording.st_nlink && changed_ns(&trace) < changed_ns(&recording))
-        string_replace(&output, xstrdup(tail->path));
-    return output;
-}
-
 bool run_tail_is_alone(const struct run_tail *tail)
 {
-    char *output = output_path(tail);
+    char *output = run_tail_whole_path(tail);
     struct input_files files;
     bool is_alone =
         input_files_list(&(struct inputs){.paths = &output, .count = 1}, &files, &(struct error){0}) &&

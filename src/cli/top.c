@@ -22,7 +22,7 @@ struct watch {
     struct terminal terminal;
     size_t top_count;
     int64_t window_ns;
-    struct run_tail **tails; /* by operand; NULL for a run that had ended before */
+    struct run_tail **tails; /* NULL for a run that had ended before */
     char **whole_paths;
     size_t count;
     bool was_going; /* at the start */
@@ -43,11 +43,6 @@ static bool open_whole(struct watch *watch, struct error *error)
 {
     for (;;) {
         size_t going = count_going(watch);
-        for (size_t i = 0; i < watch->count; i++)
-            string_replace(&watch->whole_paths[i], watch->tails[i]
-                                                       ? run_tail_whole_path(watch->tails[i])
-                                                       : xstrdup(watch->options->operands.items[i]));
-        watch->reading.inputs.paths = watch->whole_paths;
         watch->reading.reader = NULL;
         bool is_open = reading_open(&watch->reading, error);
         if (is_open || count_going(watch) == going)
@@ -135,6 +130,23 @@ static void follow(struct watch *watch, struct error *error)
     }
 }
 
+/* A run's name and its recording are one. */
+static void add_run(struct watch *watch, const char *path)
+{
+    struct run_tail *tail = run_tail_open(path, watch->reading.inputs.memory_bytes);
+    char *whole_path = tail ? run_tail_whole_path(tail) : xstrdup(path);
+    for (size_t i = 0; i < watch->count; i++) {
+        if (strcmp(watch->whole_paths[i], whole_path) == 0) {
+            run_tail_close(tail);
+            free(whole_path);
+            return;
+        }
+    }
+    watch->was_going |= tail != NULL;
+    watch->tails[watch->count] = tail;
+    watch->whole_paths[watch->count++] = whole_path;
+}
+
 static int run(const struct options *options, struct error *error)
 {
     struct watch watch = {.options = options, .top_count = DEFAULT_TOP};
@@ -148,13 +160,12 @@ static int run(const struct options *options, struct error *error)
     }
     watch.window_ns =
         options->values[OPTION_FROM] ? -MAX_OF(watch.reading.from_ns, -TIME_LIMIT_NS) : DEFAULT_WINDOW_NS;
-    watch.count = options->operands.count;
-    watch.tails = xcalloc(watch.count, sizeof(struct run_tail *));
-    watch.whole_paths = xcalloc(watch.count, sizeof(char *));
-    for (size_t i = 0; i < watch.count; i++) {
-        watch.tails[i] = run_tail_open(options->operands.items[i], watch.reading.inputs.memory_bytes);
-        watch.was_going |= watch.tails[i] != NULL;
-    }
+    watch.tails = xcalloc(options->operands.count, sizeof(struct run_tail *));
+    watch.whole_paths = xcalloc(options->operands.count, sizeof(char *));
+    for (size_t i = 0; i < options->operands.count; i++)
+        add_run(&watch, options->operands.items[i]);
+    watch.reading.inputs.paths = watch.whole_paths;
+    watch.reading.inputs.count = watch.count;
     follow(&watch, error);
     for (size_t i = 0; i < watch.count; i++) {
         run_tail_close(watch.tails[i]);

@@ -60,8 +60,8 @@ static struct input_file *push(struct listing *listing, const char *path, bool i
     return file;
 }
 
-/* `ranks ranks/0.json` would count a rank twice, and nothing would show it. A file that is named twice itself
- * is plain to see, and is read twice. */
+/* `ranks ranks/0.json` would count a rank twice, and nothing would show it; so would a run's name with its
+ * recording. A file that is named twice itself is plain to see, and is read twice. */
 static bool check_listed_once(struct listing *listing, const char *path, bool is_in_folder,
                               const struct stat *status, struct error *error)
 {
@@ -72,7 +72,12 @@ static bool check_listed_once(struct listing *listing, const char *path, bool is
         return true;
     }
     const struct input_file *first = &listing->files->all.items[*place];
-    return first->operand == listing->operand || (!is_in_folder && !first->is_in_folder) ||
+    char *const *operands = listing->inputs->paths;
+    bool is_plain =
+        strcmp(path, operands[listing->operand]) == 0 && strcmp(first->path, operands[first->operand]) == 0;
+    bool is_repeated = !is_in_folder && !first->is_in_folder &&
+                       strcmp(operands[first->operand], operands[listing->operand]) == 0;
+    return first->operand == listing->operand || is_plain || is_repeated ||
            error_set(error, ERROR_USAGE, "%s would be read twice, through %s and through %s", path,
                      listing->inputs->paths[first->operand], listing->inputs->paths[listing->operand]);
 }

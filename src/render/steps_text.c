@@ -33,7 +33,7 @@ static void put_steps(struct buffer *text, struct trace_reader *reader, const st
     buffer_put_char(text, '.');
     if (steps->first_steady)
         buffer_printf(text, " Warm-up ends at %s.", duration_text(first->time.from_ns).text);
-    if (first->behind_ns > step_length(first) / BEHIND_DIVISOR)
+    if (first == steps->all.items && first->behind_ns > step_length(first) / BEHIND_DIVISOR)
         buffer_printf(text, " The first step counts from %s, when earlier work was done.",
                       duration_text(step_own_time(first).from_ns).text);
     if (steps->cut_count)

@@ -106,8 +106,8 @@ static void put_pace(struct screen *screen)
     }
     bool are_frames = steps->track != NO_INDEX && frames->made.count && steps->track == frames->pace.track;
     if (steps->all.count && !are_frames) {
-        buffer_printf(&screen->text, "%s in this time, of usually %s.", count_text(steps->all.count).text,
-                      duration_text(steps->median_ns).text);
+        buffer_printf(&screen->text, "%s in this time, of usually %s.",
+                      count_text(steps_measured_count(steps)).text, duration_text(steps->median_ns).text);
         put_paragraph(screen, "Steps    ");
     } else if (!frames->made.count) {
         buffer_put_string(
@@ -210,9 +210,9 @@ static void put_nothing_yet(struct screen *screen)
         put_paragraph(screen, "Paused   ");
         return;
     }
-    buffer_put_string(&screen->text, "No call or region has begun since capture did. If the program hangs in "
-                                     "one that began earlier, that is not seen.");
-    put_paragraph(screen, "Waiting  ");
+    buffer_put_string(&screen->text, "A call or region that began before the capture is not seen, even if the "
+                                     "program hangs in it. With --last, only snapshots are seen.");
+    put_paragraph(screen, "Note     ");
 }
 
 void top_write_text(struct buffer *out, const struct terminal *terminal, struct trace_reader *reader,

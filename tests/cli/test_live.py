@@ -27,8 +27,9 @@ class Run:
     def __init__(self, folder, *flags, command=(CASES,)):
         self.trace = folder / "run.gpuline"
         self.recording = folder / "run.gpuline.recording"
+        flags = flags if "--last" in flags else ("--no-drop", *flags)
         self.process = subprocess.Popen(
-            [GPULINE, "record", "-q", "--no-drop", "-o", self.trace, *flags, "--", *command],
+            [GPULINE, "record", "-q", "-o", self.trace, *flags, "--", *command],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
@@ -133,13 +134,13 @@ def test_top_does_not_end_on_an_earlier_trace_when_its_run_is_killed(tmp_path):
 @pytest.mark.records
 def test_a_capture_of_each_step_leaves_the_steps_whole(tmp_path):
     with Run(tmp_path, "--capture-range", "step") as going:
-        going.tell("begin step")
-        for _ in range(5):
-            time.sleep(0.3)
-            going.tell("end", "begin step")
-        going.tell("end")
+        for _ in range(6):
+            going.do("begin step", "regions 100", "end")
+            time.sleep(0.02)
         going.finish()
-    assert json.loads(run("explain", "--json", going.trace).out)["steps"]["count"] >= 3
+    steps = json.loads(run("explain", "--json", going.trace).out)["steps"]
+    assert (steps["count"], steps["cut"]) == (6, 0)
+    assert all(step["length_ns"] == step["host_ns"] for step in steps["list"])
 
 
 @pytest.mark.records

@@ -75,6 +75,27 @@ def test_a_job_in_the_background_leaves_the_steps_their_lengths(tmp_path):
     assert column(steps(write_trace(tmp_path / "t.json", events)), "length_ns") == [60] + [100] * 39
 
 
+def test_steps_that_end_together_share_their_time(tmp_path):
+    """Each fifth launches a job on a second stream, and those go on long after the loop."""
+    events = []
+    for step in range(40):
+        begin = 10 * (step + 1)
+        events += [region("step", begin, 8), *launch(step + 1, begin + 1, begin + 2, 1)]
+        if step % 5 == 0:
+            events += launch(100 + step, begin + 3, 20 + 1000 * step, 5000, stream=8)
+    found = steps(write_trace(tmp_path / "t.json", events))
+    assert (found["median_ns"], column(found, "length_ns")[5:]) == (1_000_000, [1000] * 35)
+
+
+def test_steps_whose_work_has_not_run_are_left_out(tmp_path):
+    events = []
+    for step in range(60):
+        call, work = launch(step + 1, 10 * step + 11, 20 + 1000 * step, 1000)
+        events += [region("step", 10 * step + 10, 8), call, *([work] if step < 20 else [])]
+    found = steps(write_trace(tmp_path / "t.json", events))
+    assert (found["count"], found["warm_up"], found["median_ns"]) == (19, 0, 1_000_000)
+
+
 def test_a_backlog_is_no_background_where_its_last_kernels_are_missing(tmp_path):
     events = []
     for step in range(60):

@@ -4,6 +4,7 @@ import json
 import os
 import pty
 import select
+import signal
 import subprocess
 
 import pytest
@@ -89,6 +90,15 @@ def test_it_says_so_if_nothing_has_been_recorded(tmp_path):
 
 
 @pytest.mark.records
+def test_the_time_after_a_flight_recorders_snapshot_is_unknown(tmp_path):
+    with Run(tmp_path, "--last", "60s") as going:
+        going.do("regions 3")
+        going.process.send_signal(signal.SIGUSR1)
+        until(lambda: top(going.trace, "--from", "-600s")["events"] == 3)
+        assert "flight recorder" in run("top", "--once", "--from", "-600s", going.trace).out
+
+
+@pytest.mark.records
 def test_it_follows_several_launchers_until_the_last_has_ended(tmp_path):
     (tmp_path / "other").mkdir()
     with Run(tmp_path) as first, Run(tmp_path / "other") as second:
@@ -96,6 +106,8 @@ def test_it_follows_several_launchers_until_the_last_has_ended(tmp_path):
         second.do("regions 4")
         both = (first.recording, second.recording, "--from", "-600s")
         until(lambda: top(*both)["events"] == 7)
+        assert top(first.trace, *both)["events"] == 7
+        assert "read twice" in run("summary", first.trace, first.recording, status=2).err
         with subprocess.Popen([GPULINE, "top", *both], stdout=subprocess.PIPE, text=True) as watcher:
             assert "still going" in until(lambda: watcher.stdout.readline().strip())
             first.finish()

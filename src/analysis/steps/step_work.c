@@ -137,6 +137,8 @@ static void leave_out_background_work(struct steps *steps, const struct work_end
 {
     int64_t later_ends_ns[OVERTAKING_STEPS] = {0};
     size_t later_count = 0;
+    /* Work that outlasts the loop may be what the run waits for. */
+    int64_t loop_end_ns = steps->all.items[steps->all.count - 1].host.to_ns;
     for (size_t i = steps->all.count; i-- > 0;) {
         struct step *step = &steps->all.items[i];
         if (!ends[i].exists)
@@ -147,7 +149,7 @@ static void leave_out_background_work(struct steps *steps, const struct work_end
         /* With all its work. Else a backlog whose last part is not recorded would all be left out in turn. */
         later_ends_ns[later_count++ % OVERTAKING_STEPS] = step->time.to_ns;
         int64_t rest_ns = ends[i].without_last_lane_ns <= overtaken_ns ? ends[i].without_last_lane_ns : 0;
-        if (step->time.to_ns > overtaken_ns)
+        if (step->time.to_ns > overtaken_ns && step->time.to_ns <= loop_end_ns)
             step->time.to_ns = MAX_OF(step->host.to_ns, rest_ns);
     }
 }

@@ -6,11 +6,11 @@
 
 #include "analysis/steps/finding.h"
 #include "analysis/steps/step_work.h"
-#include "base/decimal.h"
 #include "base/units.h"
 
 #define WARM_UP_FACTOR 2
-#define BRIEF_PAUSE_DIVISOR 10
+/* What holds for this part of the steps is how the run goes, and no accident. */
+#define COMMON_DIVISOR 4
 /* Past the range, this many steps are enough to tell what is usual, and so what is warm-up. */
 #define STEPS_TO_JUDGE_BY 1024
 
@@ -65,35 +65,105 @@ static bool hole_bears_on(const struct catalog *catalog, const struct hole *hole
                                : catalog->processes.items[catalog->tracks.items[steps->track].process].source);
 }
 
-/* As between the steps of a run that records only inside them. No step can hide there. */
-static bool is_brief_pause(const struct hole *hole, const struct step *step)
-{
-    return hole->cause == HOLE_NOT_RECORDED && hole->scope == HOLE_IN_SOURCE &&
-           saturating_add(hole->time.to_ns, -hole->time.from_ns) <= step_length(step) / BRIEF_PAUSE_DIVISOR;
-}
+typedef ARRAY(struct hole) hole_list;
 
 static int compare_hole_starts(const void *a, const void *b)
 {
     return COMPARE(((const struct hole *)a)->time.from_ns, ((const struct hole *)b)->time.from_ns);
 }
 
+/* The step whose annotation a pause of the capture leads up to, from the one before; or NULL. */
+static struct step *step_after_pause(const struct steps *steps, const struct hole *hole)
+{
+    if (steps->by_kernels || hole->cause != HOLE_NOT_RECORDED || hole->scope != HOLE_IN_SOURCE)
+        return NULL;
+    int64_t middle_ns = hole->time.from_ns / 2 + hole->time.to_ns / 2;
+    size_t low = 0;
+    for (size_t high = steps->all.count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (steps->all.items[middle].host.to_ns <= middle_ns)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    bool is_between = low > 0 && low < steps->all.count && middle_ns <= steps->all.items[low].host.from_ns;
+    return is_between ? &steps->all.items[low] : NULL;
+}
+
+/* A run that records only inside its steps has each of them whole. It then counts from the pause's end. */
+static void excuse_pauses_between_steps(struct steps *steps, hole_list *holes)
+{
+    size_t between = 0, kept = 0;
+    for (size_t i = 0; i < holes->count; i++)
+        between += step_after_pause(steps, &holes->items[i]) != NULL;
+    if (between < 2 || between * COMMON_DIVISOR < steps->all.count)
+        return;
+    for (size_t i = 0; i < holes->count; i++) {
+        struct step *step = step_after_pause(steps, &holes->items[i]);
+        if (step)
+            step->behind_ns = MAX_OF(step->host.from_ns - step->time.from_ns, 0);
+        else
+            holes->items[kept++] = holes->items[i];
+    }
+    holes->count = kept;
+}
+
+/* Where the host is ahead, steps whose work has yet to run seem to end with the last work that has. */
+static void cut_steps_with_work_to_come(struct steps *steps, const hole_list *holes)
+{
+    size_t first = steps->all.count - 1;
+    bool lacks_work = false;
+    for (size_t i = 0; i < holes->count; i++)
+        lacks_work |= holes->items[i].cause == HOLE_LOST_WORK &&
+                      holes->items[i].time.to_ns > steps->all.items[first].time.to_ns;
+    while (first > 0 && step_length(&steps->all.items[first]) == 0)
+        first--;
+    for (size_t i = first; lacks_work && first + 1 < steps->all.count && i < steps->all.count; i++)
+        if (steps->all.items[i].standing == STEP_MEASURED)
+            steps->all.items[i].standing = STEP_CUT;
+}
+
 static void mark_cut_steps(const struct catalog *catalog, struct steps *steps, const bool *uses_device)
 {
-    ARRAY(struct hole) holes = {0};
+    hole_list holes = {0};
     for (size_t i = 0; i < catalog->holes.count; i++)
         if (hole_bears_on(catalog, &catalog->holes.items[i], steps, uses_device))
             *ARRAY_PUSH(holes) = catalog->holes.items[i];
     sort_items(holes.items, holes.count, sizeof *holes.items, compare_hole_starts);
+    excuse_pauses_between_steps(steps, &holes);
+    cut_steps_with_work_to_come(steps, &holes);
     int64_t missing_until_ns = 0;
     for (size_t i = 0, next = 0; i < steps->all.count; i++) {
         struct step *step = &steps->all.items[i];
         for (; next < holes.count && holes.items[next].time.from_ns < step->time.to_ns; next++)
-            if (!is_brief_pause(&holes.items[next], step))
-                missing_until_ns = MAX_OF(missing_until_ns, holes.items[next].time.to_ns);
+            missing_until_ns = MAX_OF(missing_until_ns, holes.items[next].time.to_ns);
         if (step->standing == STEP_MEASURED && missing_until_ns > step_own_time(step).from_ns)
             step->standing = STEP_CUT;
     }
     free(holes.items);
+}
+
+static bool ends_with_the_one_before(const struct step *step)
+{
+    return step->standing == STEP_MEASURED && step_length(step) == 0;
+}
+
+/* On several streams, steps can end in bunches, and most would then have no length. */
+static void share_lengths_in_bunches(struct steps *steps)
+{
+    struct step *all = steps->all.items;
+    size_t bunched = 0;
+    for (size_t i = 0; i < steps->all.count; i++)
+        bunched += ends_with_the_one_before(&all[i]);
+    if (bunched * COMMON_DIVISOR < steps->all.count)
+        return;
+    for (size_t first = 0, end = 1; first < steps->all.count; first = end++) {
+        while (end < steps->all.count && ends_with_the_one_before(&all[end]))
+            end++;
+        int64_t share_ns = step_length(&all[first]) / (int64_t)(end - first);
+        for (size_t i = first; all[first].standing == STEP_MEASURED && i < end; i++)
+            all[i].shared_ns = share_ns;
+    }
 }
 
 static int compare_ns(const void *a, const void *b)
@@ -246,6 +316,7 @@ bool steps_find(struct trace_reader *reader, struct time_range range, const char
     steps->first_steady = MIN_OF(steps->first_steady, steps->all.count);
     mark_cut_steps(reader_catalog(reader), steps, uses_device);
     free(uses_device);
+    share_lengths_in_bunches(steps);
     if (!quota.lacks_start)
         pass_long_first_steps(steps);
     keep_to_range(steps, range);

@@ -24,11 +24,13 @@ struct step {
      * trace's first starts with its annotation. */
     struct time_range time;
     struct time_range host; /* of its annotation; empty if steps were found by their kernels */
-    /* Of the trace's first step: how much of `time` passed before earlier work was done. */
+    /* Of the trace's first step: how much of `time` passed before earlier work was done. Of another: before the
+     * capture began again. */
     int64_t behind_ns;
-    uint32_t name;    /* a string id */
-    uint8_t phase;    /* an enum step_phase */
-    uint8_t standing; /* an enum step_standing */
+    int64_t shared_ns; /* if not 0, its length: its part of the time of several steps that ended together */
+    uint32_t name;     /* a string id */
+    uint8_t phase;     /* an enum step_phase */
+    uint8_t standing;  /* an enum step_standing */
 };
 
 /* Of the measured steps after warm-up. */
@@ -90,6 +92,14 @@ static inline size_t steps_steady_count(const struct steps *steps)
     return steps->all.count - steps->first_steady;
 }
 
+static inline size_t steps_measured_count(const struct steps *steps)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < steps->all.count; i++)
+        count += steps->all.items[i].standing == STEP_MEASURED;
+    return count;
+}
+
 static inline bool steps_have_phases(const struct steps *steps)
 {
     return steps->phases[PHASE_PREFILL].count || steps->phases[PHASE_DECODE].count;
@@ -103,5 +113,5 @@ static inline struct time_range step_own_time(const struct step *step)
 
 static inline int64_t step_length(const struct step *step)
 {
-    return step->time.to_ns - step->time.from_ns - step->behind_ns;
+    return step->shared_ns ? step->shared_ns : step->time.to_ns - step->time.from_ns - step->behind_ns;
 }

@@ -11,7 +11,8 @@
 /* Why a rank or a thread was late. */
 struct lateness {
     bool is_known;
-    bool has_more_work; /* for its GPU; else `cause` says */
+    bool has_more_work;  /* for its GPU; else `cause` says */
+    bool is_of_one_case; /* of many, which has most of the time */
     enum cause cause;
     uint32_t doing; /* a string id: what it spent the extra time in; or 0 */
     enum detail detail;

@@ -34,7 +34,7 @@ struct party {
     size_t encounter_count, debt_count;
     struct encounter encounters[REMEMBERED];
     struct debt debts[REMEMBERED];
-    uint64_t late_instance; /* the last time that its messages came late, and when the last of those came */
+    uint64_t late_instance; /* the last time that it came late, and when it had last come then */
     int64_t late_until_ns;
     uint32_t leader, place; /* of its team: the track that forked it, and the string that says where */
 };
@@ -207,14 +207,14 @@ static void measure_leads(struct inquiry *inquiry, const struct meeting *meeting
     inquiry->on_time_lead_ns = llround(total_ns / (double)MAX_OF(on_time, 1));
 }
 
-/* A rank that sends late is late once, however many of its messages the others were already waiting for. */
+/* A rank is late once, however many of its messages and collectives the others were already waiting for. */
 static uint64_t instance_of(struct inquiry *inquiry, const struct meeting *meeting, const struct member *waiter,
                             const struct member *late)
 {
-    if (meeting->type != MEETING_MESSAGE)
+    if (meeting->type != MEETING_MESSAGE && meeting->type != MEETING_COLLECTIVE)
         return inquiry->ledger->instances;
     struct party *party = party_of(inquiry, late->track);
-    if (!party->late_instance || graph_span(inquiry->graph, waiter->span)->start_ns >= party->late_until_ns)
+    if (!party->late_instance || waiter->wait.from_ns >= party->late_until_ns)
         party->late_instance = inquiry->ledger->instances;
     party->late_until_ns = MAX_OF(party->late_until_ns, late->arrived_ns);
     return party->late_instance;

@@ -12,6 +12,8 @@
 
 #define KINDS_OF_OWN_WORK (KINDS_SPANS & ~KIND_BIT(KIND_OMP) & ~KIND_BIT(KIND_MARK))
 #define PIECES_MAX 100000
+/* Among no more, one case may be drawn most by chance. */
+#define FEW_CASES 8
 
 struct excess {
     struct span span; /* one with the name; all zeros for time outside any but a step */
@@ -43,10 +45,18 @@ static void add_thread(struct comparison *comparison, struct host *host, uint32_
     }
 }
 
-static uint32_t longest_kernel(struct trace_reader *reader, uint32_t device, struct time_range time)
+/* Of a device; or if that is NO_INDEX, as for one that ranks share, of a process's streams. */
+static uint32_t longest_kernel(struct trace_reader *reader, uint32_t device, uint32_t process,
+                               struct time_range time)
 {
+    const struct catalog *catalog = reader_catalog(reader);
     struct span_cursor *kernels = span_cursor_new(reader, time, KIND_BIT(KIND_KERNEL));
-    span_cursor_add_streams(kernels, device);
+    if (device != NO_INDEX)
+        span_cursor_add_streams(kernels, device);
+    for (uint32_t track = 0; device == NO_INDEX && track < catalog->tracks.count; track++)
+        if (catalog->tracks.items[track].type == TRACK_STREAM &&
+            catalog->tracks.items[track].process == process)
+            span_cursor_add_track(kernels, track);
     int64_t longest_ns = 0;
     uint32_t name = 0;
     for (const struct found_span *found; (found = span_cursor_next(kernels));) {
@@ -87,7 +97,7 @@ static struct lateness lateness_of_device(struct trace_reader *reader, const str
         largest = excess_ns[cause] > excess_ns[largest] ? cause : largest;
     if (computing_ns > 0 && computing_ns >= excess_ns[largest])
         return (struct lateness){
-            .is_known = true, .has_more_work = true, .doing = longest_kernel(reader, device, time)};
+            .is_known = true, .has_more_work = true, .doing = longest_kernel(reader, device, NO_INDEX, time)};
     struct lateness lateness = {.is_known = excess_ns[largest] > 0 && cause_has_remedy(largest),
                                 .cause = largest};
     name_largest_site(ledger, device, &lateness);
@@ -188,9 +198,10 @@ static struct lateness judge_case(struct trace_reader *reader, struct host *host
         (!excess.span.name || excess.span.start_ns < example->whole.from_ns))
         return (struct lateness){.is_known = false};
     uint32_t device = device_of_rank(catalog, explanation, site->key.late.rank);
-    if (waits_for_gpu(&excess.span) && device != NO_INDEX)
-        return (struct lateness){
-            .is_known = true, .has_more_work = true, .doing = longest_kernel(reader, device, example->whole)};
+    uint32_t kernel =
+        waits_for_gpu(&excess.span) ? longest_kernel(reader, device, late->process, example->whole) : 0;
+    if (waits_for_gpu(&excess.span) && (device != NO_INDEX || kernel))
+        return (struct lateness){.is_known = true, .has_more_work = true, .doing = kernel};
     struct lateness lateness = lateness_of_excess(excess);
     if (is_taking_turns(reader, host, example, excess))
         lateness.detail = DETAIL_IN_TURN;
@@ -231,6 +242,10 @@ struct lateness lateness_find(struct trace_reader *reader, struct host *host,
         if (++verdict->votes > best->votes)
             best = verdict;
     }
+    size_t alike = 0;
+    for (size_t i = 0; site->drawn && i < DRAWN_CASES; i++)
+        alike += site->drawn->cases[i].number == best->example.number;
+    best->reason.is_of_one_case = site->count > FEW_CASES && alike > DRAWN_CASES / 2;
     site->longest = best->example;
     site->drawn = NULL;
     return best->reason;

@@ -37,11 +37,11 @@ static void find_due_work(const struct catalog *catalog, int64_t end_ns, struct 
     }
 }
 
-static bool ends_in_pause(const struct catalog *catalog)
+static bool ends_in_hole(const struct catalog *catalog, enum hole_cause cause)
 {
     for (const struct hole *hole = catalog->holes.items; hole < catalog->holes.items + catalog->holes.count;
          hole++)
-        if (hole->scope == HOLE_IN_SOURCE && hole->cause == HOLE_NOT_RECORDED && hole->time.to_ns == INT64_MAX)
+        if (hole->scope == HOLE_IN_SOURCE && hole->cause == cause && hole->time.to_ns == INT64_MAX)
             return true;
     return false;
 }
@@ -123,40 +123,45 @@ static bool add_rank(struct dictionary *seen, int32_t rank)
     return is_new;
 }
 
-/* Those in which something has begun or ended lately. */
-static struct dictionary find_active_ranks(struct trace_reader *reader, int64_t end_ns)
+/* By rank: for how many milliseconds nothing has begun or ended in it. */
+static struct dictionary measure_silences(struct trace_reader *reader, int64_t end_ns)
 {
     struct lane_list lanes = reader_lanes(reader);
-    struct dictionary active = {0};
+    struct dictionary silences = {0};
     struct span span;
     for (size_t i = 0; i < lanes.count; i++) {
         uint32_t track = lane_track(lanes.items[i].key);
-        if (reader_catalog(reader)->tracks.items[track].type == TRACK_THREAD &&
-            read_last_span(reader, &lanes.items[i], &span) &&
-            end_ns - (span.flags & SPAN_UNFINISHED ? span.start_ns : span.end_ns) < LONG_NS)
-            add_rank(&active, rank_of_track(reader_catalog(reader), track));
+        if (reader_catalog(reader)->tracks.items[track].type != TRACK_THREAD ||
+            !read_last_span(reader, &lanes.items[i], &span))
+            continue;
+        int32_t rank = rank_of_track(reader_catalog(reader), track);
+        int64_t silent_ns = MAX_OF(end_ns - (span.flags & SPAN_UNFINISHED ? span.start_ns : span.end_ns), 0);
+        uint32_t *least_ms = dictionary_at(&silences, KEY_OF(rank));
+        *least_ms = (uint32_t)MIN_OF(silent_ns / NS_PER_MS, (int64_t)*least_ms);
     }
-    return active;
+    return silences;
 }
 
-/* `seen` has the ranks that wait. */
+/* `seen` has the ranks that wait. The likeliest to hold them up is one that fell silent as they began to. */
 static void find_other_ranks(struct trace_reader *reader, int64_t end_ns, struct dictionary *seen,
                              struct standstill *standstill)
 {
     const struct catalog *catalog = reader_catalog(reader);
-    struct dictionary active = find_active_ranks(reader, end_ns);
+    struct dictionary silences = measure_silences(reader, end_ns);
+    int64_t nearest_ns = INT64_MAX;
     for (size_t i = 0; i < catalog->processes.count; i++) {
         int32_t rank = catalog->processes.items[i].rank;
         if (rank == NO_RANK || !add_rank(seen, rank))
             continue;
-        bool is_silent = dictionary_get(&active, KEY_OF(rank)) == DICTIONARY_ABSENT;
-        if (is_silent ? standstill->silent_ranks == 0 || rank < standstill->first_other_rank
-                      : standstill->other_ranks == 0)
+        int64_t silent_ns = dictionary_get(&silences, KEY_OF(rank)) * NS_PER_MS;
+        int64_t apart_ns =
+            silent_ns < LONG_NS ? INT64_MAX : llabs(silent_ns - span_duration(&standstill->longest_call));
+        if (standstill->other_ranks++ == 0 || apart_ns < nearest_ns)
             standstill->first_other_rank = rank;
-        standstill->other_ranks++;
-        standstill->silent_ranks += is_silent;
+        nearest_ns = MIN_OF(nearest_ns, apart_ns);
+        standstill->silent_ranks += silent_ns >= LONG_NS;
     }
-    dictionary_free(&active);
+    dictionary_free(&silences);
 }
 
 static void find_ranks(struct trace_reader *reader, struct time_range range, int64_t end_ns,
@@ -191,7 +196,9 @@ struct standstill standstill_find(struct trace_reader *reader, struct time_range
     if (notes_tell_of_due_work(reader_notes(reader)))
         find_due_work(reader_catalog(reader), end_ns, &standstill);
     if (notes_tell_of_going_run(reader_notes(reader))) {
-        standstill.is_paused = ends_in_pause(reader_catalog(reader));
+        standstill.awaits_snapshot = ends_in_hole(reader_catalog(reader), HOLE_OVERWRITTEN);
+        standstill.is_paused =
+            standstill.awaits_snapshot || ends_in_hole(reader_catalog(reader), HOLE_NOT_RECORDED);
         find_idle_devices(reader, end_ns, &standstill);
     }
     find_gpu_calls(reader, range, &standstill);
@@ -290,7 +297,9 @@ bool standstill_describe(struct buffer *out, struct trace_reader *reader, const 
     size_t size = out->size;
     switch (part) {
     case STANDSTILL_PAUSE:
-        buffer_put_string(out, standstill->is_paused
+        buffer_put_string(out, standstill->awaits_snapshot
+                                   ? "This is a flight recorder, so nothing after its last snapshot is seen."
+                               : standstill->is_paused
                                    ? "Capture is off now, so what the program is doing is not recorded."
                                    : "");
         break;

@@ -4,7 +4,8 @@
 #include "query/spans.h"
 
 struct standstill {
-    bool is_paused; /* the run is still going, and nothing is being captured */
+    bool is_paused;       /* the run is still going, and nothing is being captured */
+    bool awaits_snapshot; /* the same, as it is a flight recorder */
 
     uint32_t device; /* on which launched work has been due for longest, or NO_INDEX */
     int64_t due_ns;

@@ -198,6 +198,8 @@ static void describe_place(struct buffer *out, struct trace_reader *reader, cons
 
 static void describe_reason(struct buffer *out, struct trace_reader *reader, const struct evidence *evidence)
 {
+    if (evidence->lateness.is_of_one_case)
+        buffer_put_string(out, ", though one of those cost the most");
     if (!evidence->code.function || !cause_is_lateness(evidence->site.key.cause) ||
         evidence->lateness.has_more_work || evidence->lateness.detail == DETAIL_IN_TURN) {
         describe_lateness(out, reader, &evidence->lateness);

@@ -180,6 +180,8 @@ void snapshots_finish(struct recording_reader *reader)
 {
     const struct snapshots *snapshots = &reader->snapshots;
     snapshots_settle(reader);
+    if (reader->part.is_going && snapshots->to_ns)
+        holes_add(&reader->holes, HOLE_OVERWRITTEN, (struct time_range){snapshots->to_ns, INT64_MAX});
     notes_add(sink_notes(reader->sink), "several-windows", snapshots->window_count > 1 && snapshots->to_ns,
               "nothing was kept between the trace's %u windows, so that time is neither busy nor idle; "
               "the first is --absolute --from %" PRId64 " --to %" PRId64

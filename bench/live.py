@@ -42,7 +42,7 @@ GPU_RECORDING_SIZES = {"10 M": 10**7, "100 M": 10**8}
 HALO_STEPS = (40_000, 240_000)
 AFTERWARDS = {"GPULINE_SORT_ALL": "1"}
 SCREENS = 10
-LAMMPS_SECONDS = int(os.environ.get("GPULINE_BENCH_SECONDS", "240"))
+LAMMPS_SECONDS = int(os.environ.get("GPULINE_BENCH_SECONDS", "480"))
 STRETCHES_IN_TURN = 3
 ROUNDS_MIN = 30  # for an interval that takes the mean to be normal
 

@@ -523,6 +523,25 @@ def test_two_late_ranks_are_both_named_and_fixed_together(tmp_path):
     assert fix["saving_per_step_ns"] == pytest.approx(6_000_000, rel=0.02)
 
 
+def test_one_long_delay_among_many_short_ones_is_said_to_be_one(tmp_path):
+    for rank in range(2):
+        p, start = Program(), 1000
+        for step in range(20):
+            late_us = 500_000 if step == 10 else 500
+            p.now = start
+            p.compute(1000 + rank * late_us, "load")
+            p.launch(start + 1080 + late_us - p.now - 7, name="ncclDevKernel_AllReduce_Sum_f32_RING_LL")
+            p.sync()
+            p.regions.append((f"step {step}", start, p.now))
+            start += 1100 + late_us
+        trace = json.loads(p.write(tmp_path / f"{rank}.json").read_text())
+        trace["distributedInfo"] = {"rank": rank, "world_size": 2}
+        (tmp_path / f"{rank}.json").write_text(json.dumps(trace))
+    (late,) = [finding for finding in explain(tmp_path)["findings"] if finding["cause"] == "late-rank"]
+    assert (late["rank"], late["count"]) == (1, 20)
+    assert "one of those cost the most" in late["evidence"][0]["message"]
+
+
 def test_a_range_that_ends_in_a_gap_has_a_path_and_a_what_if(tmp_path):
     p = Program()
     p.launch(100)

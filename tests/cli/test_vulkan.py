@@ -80,7 +80,8 @@ def standin(tmp_path):
 
 
 def test_passes_agree_with_the_programs_own_queries(tmp_path):
-    trace, work, out = recorded(tmp_path, "planted")
+    # lavapipe takes some 50 us from one timestamp to the next, which must be little of a pass on any machine.
+    trace, work, out = recorded(tmp_path, "planted", 1000)
     assert [row["name"] for row in work] == ["upload", "shadows", "lighting", "post"] * FRAMES
     assert {pick(row, "kind", "bytes") for row in work[::4]} == {("copy", STORAGE_BYTES)}
     # lavapipe's threads can be preempted between the program's timestamp and ours, so the median counts.

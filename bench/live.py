@@ -203,18 +203,23 @@ def stored_recording(scratch: Path, events: int) -> tuple[Path, float, float]:
     return stored, elapsed, peak_mb
 
 
+def storing_speed(work: str, rate: float, peak_mb: float, remark: str, exact: bool) -> Result:
+    return Result(
+        f"{work}, stored",
+        f"{rate / 1e6:.1f} M a second; peak {peak_mb:.0f} MB{remark}",
+        f">= 6 M; < {PEAK_LIMIT_MB:.0f} MB",
+        exact and rate >= 6e6 and peak_mb < PEAK_LIMIT_MB,
+    )
+
+
 def recorded(scratch: Path) -> Iterator[Result]:
     sizes = {"10 M": 10**7, "100 M": 10**8} | ({"1 B": 10**9} if "--billion" in sys.argv else {})
     before = 0.0
     for label, events in sizes.items():
         stored, elapsed, peak_mb = stored_recording(scratch, events)
         exact = summary(stored)["events"] == events + 1
-        yield Result(
-            f"{label} recorded regions with 100,000 names, stored",
-            f"{events / elapsed / 1e6:.1f} M a second; peak {peak_mb:.0f} MB{'' if exact else '; WRONG count'}",
-            f">= 6 M; < {PEAK_LIMIT_MB:.0f} MB",
-            exact and events / elapsed >= 6e6 and peak_mb < PEAK_LIMIT_MB,
-        )
+        work, remark = f"{label} recorded regions with 100,000 names", "" if exact else "; WRONG count"
+        yield storing_speed(work, events / elapsed, peak_mb, remark, exact)
         if before:
             yield against(f"{label} recorded: time to store", elapsed, "a tenth of it", before, 11, exact)
         before = elapsed
@@ -235,13 +240,8 @@ def recorded_gpu(scratch: Path) -> Iterator[Result]:
             runs.append((*seconds_and_peak("env", setting, *convert), summary(stored)))
         (elapsed, peak_mb, report), (sorted_elapsed, _, sorted_report) = runs
         exact = report == sorted_report and not report["notes"]
-        yield Result(
-            f"{label} recorded events of a GPU run, stored",
-            f"{events / elapsed / 1e6:.1f} M a second; peak {peak_mb:.0f} MB; "
-            f"{events / sorted_elapsed / 1e6:.1f} M if all is sorted{'' if exact else '; WRONG summary'}",
-            f">= 6 M; < {PEAK_LIMIT_MB:.0f} MB",
-            exact and events / elapsed >= 6e6 and peak_mb < PEAK_LIMIT_MB,
-        )
+        remark = f"; {events / sorted_elapsed / 1e6:.1f} M if all is sorted{'' if exact else '; WRONG summary'}"
+        yield storing_speed(f"{label} recorded events of a GPU run", events / elapsed, peak_mb, remark, exact)
         if before:
             yield against(f"{label} of a GPU run: time to store", elapsed, "a tenth of it", before, 11, exact)
         before = elapsed

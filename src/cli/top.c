@@ -43,7 +43,6 @@ static bool open_whole(struct watch *watch, struct error *error)
 {
     for (;;) {
         size_t going = count_going(watch);
-        watch->reading.reader = NULL;
         bool is_open = reading_open(&watch->reading, error);
         if (is_open || count_going(watch) == going)
             return is_open;

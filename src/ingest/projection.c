@@ -40,6 +40,14 @@ void projection_push_work(struct projection *projection, uint32_t process, uint6
     sorter_push(projection->by_correlation, (struct sort_key){process, correlation, 1}, KEY_OF(*work));
 }
 
+static void add_event(struct projection *projection, uint32_t process, const struct on_host *event)
+{
+    if (projection->delay)
+        projection_delay_event(projection->delay, process, event);
+    else
+        projection_push(projection, process, event);
+}
+
 void projection_add_range(struct projection *projection, struct host_moment moment, uint64_t key, bool is_end,
                           uint32_t name)
 {
@@ -49,10 +57,7 @@ void projection_add_range(struct projection *projection, struct host_moment mome
                             .name = name,
                             .happening = is_end ? RANGE_ENDS : RANGE_BEGINS};
     projection->has_ranges = true;
-    if (projection->delay)
-        projection_delay_event(projection->delay, moment.process, &event);
-    else
-        projection_push(projection, moment.process, &event);
+    add_event(projection, moment.process, &event);
 }
 
 void projection_add_call(struct projection *projection, struct host_moment moment, uint64_t correlation)
@@ -85,10 +90,7 @@ void projection_join(struct projection *projection)
         } else if (record.key.major == call_key.major && record.key.middle == call_key.middle) {
             struct on_host event = {.time_ns = call.time_ns, .thread = call.thread, .happening = WORK_LAUNCHED};
             memcpy(&event.work, record.payload.data, sizeof event.work);
-            if (projection->delay)
-                projection_delay_event(projection->delay, call.process, &event);
-            else
-                projection_push(projection, call.process, &event);
+            add_event(projection, call.process, &event);
         } else if (projection->delay) {
             projection_delay_uncalled(projection->delay, (uint32_t)record.key.major, record.key.middle);
         }

@@ -186,3 +186,8 @@ static inline bool tracks_share_group(const struct track *a, const struct track 
 {
     return a->device == b->device && (a->device != NO_INDEX || a->process == b->process);
 }
+
+static inline int32_t catalog_track_rank(const struct catalog *catalog, uint32_t track)
+{
+    return catalog->processes.items[catalog->tracks.items[track].process].rank;
+}

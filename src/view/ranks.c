@@ -72,14 +72,10 @@ bool arrows_to_draw(struct trace_reader *reader, struct time_range range, arrow_
     return false;
 }
 
-static int32_t rank_of(const struct catalog *catalog, uint32_t track)
-{
-    return catalog->processes.items[catalog->tracks.items[track].process].rank;
-}
-
 static int compare_ranks(const void *a, const void *b, void *catalog)
 {
-    return COMPARE(rank_of(catalog, *(const uint32_t *)a), rank_of(catalog, *(const uint32_t *)b));
+    return COMPARE(catalog_track_rank(catalog, *(const uint32_t *)a),
+                   catalog_track_rank(catalog, *(const uint32_t *)b));
 }
 
 static track_list first_of_each_rank(struct trace_reader *reader, const uint32_t *order, enum track_type type)
@@ -89,7 +85,7 @@ static track_list first_of_each_rank(struct trace_reader *reader, const uint32_t
     struct dictionary seen = {0};
     for (size_t i = 0, lanes; i < catalog->tracks.count; i++) {
         const struct track *track = &catalog->tracks.items[order[i]];
-        int32_t rank = rank_of(catalog, order[i]);
+        int32_t rank = catalog_track_rank(catalog, order[i]);
         reader_track_lanes(reader, order[i], &lanes);
         if (lanes == 0 || rank == NO_RANK || track->type != type ||
             (type == TRACK_STREAM && track_overlap_device(catalog, track) == NO_INDEX))

@@ -118,7 +118,9 @@ static void cut_steps_with_work_to_come(struct steps *steps, const hole_list *ho
                       holes->items[i].time.to_ns > steps->all.items[first].time.to_ns;
     while (first > 0 && step_length(&steps->all.items[first]) == 0)
         first--;
-    for (size_t i = first; lacks_work && first + 1 < steps->all.count && i < steps->all.count; i++)
+    if (!lacks_work || first + 1 == steps->all.count)
+        return;
+    for (size_t i = first; i < steps->all.count; i++)
         if (steps->all.items[i].standing == STEP_MEASURED)
             steps->all.items[i].standing = STEP_CUT;
 }

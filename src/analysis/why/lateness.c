@@ -197,11 +197,12 @@ static struct lateness judge_case(struct trace_reader *reader, struct host *host
     if (site->key.cause == CAUSE_THREAD_IMBALANCE &&
         (!excess.span.name || excess.span.start_ns < example->whole.from_ns))
         return (struct lateness){.is_known = false};
-    uint32_t device = device_of_rank(catalog, explanation, site->key.late.rank);
-    uint32_t kernel =
-        waits_for_gpu(&excess.span) ? longest_kernel(reader, device, late->process, example->whole) : 0;
-    if (waits_for_gpu(&excess.span) && (device != NO_INDEX || kernel))
-        return (struct lateness){.is_known = true, .has_more_work = true, .doing = kernel};
+    if (waits_for_gpu(&excess.span)) {
+        uint32_t device = device_of_rank(catalog, explanation, site->key.late.rank);
+        uint32_t kernel = longest_kernel(reader, device, late->process, example->whole);
+        if (device != NO_INDEX || kernel)
+            return (struct lateness){.is_known = true, .has_more_work = true, .doing = kernel};
+    }
     struct lateness lateness = lateness_of_excess(excess);
     if (is_taking_turns(reader, host, example, excess))
         lateness.detail = DETAIL_IN_TURN;
@@ -230,7 +231,10 @@ struct lateness lateness_find(struct trace_reader *reader, struct host *host,
     struct verdict *best = verdicts, *end = verdicts + 1;
     for (size_t i = 0; site->drawn && i < DRAWN_CASES && best->votes <= DRAWN_CASES / 2; i++) {
         const struct instance *example = &site->drawn->cases[i];
-        struct lateness reason = judge_case(reader, host, explanation, ledger, site, example);
+        /* A case with most of the time is drawn again and again, and is the longest to read. */
+        bool is_judged = memcmp(example, &best->example, sizeof *example) == 0;
+        struct lateness reason =
+            is_judged ? best->reason : judge_case(reader, host, explanation, ledger, site, example);
         struct verdict *verdict = verdicts;
         while (verdict < end && !is_same_reason(&verdict->reason, &reason))
             verdict++;

@@ -86,16 +86,11 @@ static bool ends_in_open_span(struct trace_reader *reader, const struct lane *la
            span_duration(span) >= LONG_NS && span->start_ns < range.to_ns && span->end_ns > range.from_ns;
 }
 
-static int32_t rank_of_track(const struct catalog *catalog, uint32_t track)
-{
-    return catalog->processes.items[catalog->tracks.items[track].process].rank;
-}
-
 /* The rank of such a lane, else NO_RANK. */
 static int32_t read_open_span(struct trace_reader *reader, const struct lane *lane, struct time_range range,
                               struct span *span)
 {
-    int32_t rank = rank_of_track(reader_catalog(reader), lane_track(lane->key));
+    int32_t rank = catalog_track_rank(reader_catalog(reader), lane_track(lane->key));
     return rank != NO_RANK && ends_in_open_span(reader, lane, range, span) ? rank : NO_RANK;
 }
 
@@ -134,7 +129,7 @@ static struct dictionary measure_silences(struct trace_reader *reader, int64_t e
         if (reader_catalog(reader)->tracks.items[track].type != TRACK_THREAD ||
             !read_last_span(reader, &lanes.items[i], &span))
             continue;
-        int32_t rank = rank_of_track(reader_catalog(reader), track);
+        int32_t rank = catalog_track_rank(reader_catalog(reader), track);
         int64_t silent_ns = MAX_OF(end_ns - (span.flags & SPAN_UNFINISHED ? span.start_ns : span.end_ns), 0);
         uint32_t *least_ms = dictionary_at(&silences, KEY_OF(rank));
         *least_ms = (uint32_t)MIN_OF(silent_ns / NS_PER_MS, (int64_t)*least_ms);
@@ -206,6 +201,14 @@ struct standstill standstill_find(struct trace_reader *reader, struct time_range
     return standstill;
 }
 
+static void describe_pause(struct buffer *out, const struct standstill *standstill)
+{
+    if (standstill->awaits_snapshot)
+        buffer_put_string(out, "This is a flight recorder, so nothing after its last snapshot is seen.");
+    else if (standstill->is_paused)
+        buffer_put_string(out, "Capture is off now, so what the program is doing is not recorded.");
+}
+
 static void describe_due_work(struct buffer *out, struct trace_reader *reader,
                               const struct standstill *standstill)
 {
@@ -245,7 +248,7 @@ static void describe_gpu_calls(struct buffer *out, struct trace_reader *reader,
     if (standstill->gpu_calls == 0)
         return;
     const struct catalog *catalog = reader_catalog(reader);
-    int32_t rank = rank_of_track(catalog, standstill->gpu_call.track);
+    int32_t rank = catalog_track_rank(catalog, standstill->gpu_call.track);
     size_t more = standstill->gpu_calls - 1;
     buffer_put_string(out, "Thread ");
     put_short_name(out, slice_of(catalog->tracks.items[standstill->gpu_call.track].tid));
@@ -296,13 +299,7 @@ bool standstill_describe(struct buffer *out, struct trace_reader *reader, const 
 {
     size_t size = out->size;
     switch (part) {
-    case STANDSTILL_PAUSE:
-        buffer_put_string(out, standstill->awaits_snapshot
-                                   ? "This is a flight recorder, so nothing after its last snapshot is seen."
-                               : standstill->is_paused
-                                   ? "Capture is off now, so what the program is doing is not recorded."
-                                   : "");
-        break;
+    case STANDSTILL_PAUSE: describe_pause(out, standstill); break;
     case STANDSTILL_DUE_WORK: describe_due_work(out, reader, standstill); break;
     case STANDSTILL_IDLE_DEVICES: describe_idle_devices(out, reader, standstill); break;
     case STANDSTILL_GPU_CALLS: describe_gpu_calls(out, reader, standstill); break;

@@ -122,8 +122,7 @@ bool run_tail_is_going(const struct run_tail *tail)
 
 uint64_t run_tail_size(const struct run_tail *tail)
 {
-    struct stat status;
-    return fstat(tail->fd, &status) == 0 ? (uint64_t)status.st_size : 0;
+    return file_size(tail->fd);
 }
 
 char *run_tail_whole_path(const struct run_tail *tail)
